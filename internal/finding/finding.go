@@ -1,0 +1,138 @@
+// Package finding defines the one value that every check produces and every report renders.
+package finding
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Kind is a class of bug. The names are part of the command line's interface.
+type Kind string
+
+// The kinds of finding.
+const (
+	OutOfBounds    Kind = "out-of-bounds"
+	Misaligned     Kind = "misaligned"
+	NullPointer    Kind = "null-pointer"
+	WildPointer    Kind = "wild-pointer"
+	UseAfterFree   Kind = "use-after-free"
+	UseAfterReturn Kind = "use-after-return"
+	HostPointer    Kind = "host-pointer"
+	DevicePointer  Kind = "device-pointer"
+	ForeignContext Kind = "foreign-context"
+	ReadOnly       Kind = "read-only"
+	InvalidFree    Kind = "invalid-free"
+	APIMisuse      Kind = "api-misuse"
+	Uninitialized  Kind = "uninitialized"
+	Race           Kind = "race"
+	Sync           Kind = "sync"
+	Deadlock       Kind = "deadlock"
+	Leak           Kind = "leak"
+	Trap           Kind = "trap"
+)
+
+// A Role says what happened at a location.
+type Role string
+
+// The roles of a location.
+const (
+	RoleAccess    Role = "access"    // the instruction or API call at fault
+	RoleInlined   Role = "inlined"   // where the location before it was inlined
+	RoleCaller    Role = "caller"    // the call that led to the location before it
+	RoleOther     Role = "other"     // the other side of a race, or another place where threads wait
+	RoleLoaded    Role = "loaded"    // the load that brought in a bad pointer or an undefined value
+	RoleAllocated Role = "allocated" // where the memory was allocated
+	RoleFreed     Role = "freed"     // where it was freed
+	RoleLaunched  Role = "launched"  // where the kernel was launched
+)
+
+// A Location is a position that a finding names. Device code without line information is located in its PTX.
+type Location struct {
+	Role     Role   `json:"role"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	Column   int    `json:"column,omitempty"`
+	Function string `json:"function,omitempty"` // demangled
+
+	// The instruction and the thread, on the innermost location of each piece of device code.
+	Instruction string  `json:"instruction,omitempty"`
+	PTXFile     string  `json:"ptx_file,omitempty"`
+	PTXLine     int     `json:"ptx_line,omitempty"`
+	Thread      *Thread `json:"thread,omitempty"`
+}
+
+// A Thread is one thread of a launch.
+type Thread struct {
+	Block  [3]int `json:"block"`
+	Thread [3]int `json:"thread"`
+}
+
+func (t Thread) String() string {
+	return fmt.Sprintf("block (%d,%d,%d), thread (%d,%d,%d)",
+		t.Block[0], t.Block[1], t.Block[2], t.Thread[0], t.Thread[1], t.Thread[2])
+}
+
+// An Access is the load, store or copy that a finding is about.
+type Access struct {
+	Operation string `json:"operation"` // "read", "write" or "atomic"
+	Address   uint64 `json:"address"`
+	Size      uint64 `json:"size"`
+}
+
+// Memory is the object that a finding is about.
+type Memory struct {
+	Name     string `json:"name,omitempty"`
+	Kind     string `json:"kind"` // "device", "managed", "pinned", "shared", "local", "constant", "parameter", ...
+	Address  uint64 `json:"address"`
+	Size     uint64 `json:"size"`
+	Argument int    `json:"argument,omitempty"` // the kernel argument that points into it, from 1
+
+	// First and Last are the lowest and highest offsets, from the object's start, of the bytes hit
+	// by all the accesses merged into the finding.
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+}
+
+// A Finding is one bug: what happened, where, to whose memory, and what to do about it.
+// Repeats at the same place are merged and counted; the details are those of the first.
+type Finding struct {
+	Kind    Kind   `json:"kind"`
+	Message string `json:"message"`          // one line: "4-byte read just past the end of x"
+	Kernel  string `json:"kernel,omitempty"` // as the module spells it; empty for a bug in host code
+	Count   int    `json:"count"`
+
+	// Warning marks something that may be intended. It is listed apart and fails nothing.
+	Warning bool `json:"warning,omitempty"`
+
+	Locations []Location `json:"locations"`
+	Access    *Access    `json:"access,omitempty"`
+	Memory    *Memory    `json:"memory,omitempty"`
+	Threads   []Thread   `json:"threads,omitempty"` // the first MaxThreads of those that hit it
+	Details   []string   `json:"details,omitempty"` // facts, a sentence each
+	Notes     []string   `json:"notes,omitempty"`   // advice, a sentence each
+}
+
+// MaxThreads is how many threads a finding lists.
+const MaxThreads = 64
+
+// Error returns the finding in one line.
+func (f *Finding) Error() string {
+	text := fmt.Sprintf("%s: %s", f.Kind, f.Message)
+	if len(f.Locations) > 0 {
+		text += fmt.Sprintf(" at %s:%d", f.Locations[0].File, f.Locations[0].Line)
+	}
+	return text
+}
+
+// Merge counts other, a repeat of the same bug, in f.
+func (f *Finding) Merge(other *Finding) {
+	f.Count += other.Count
+	for _, t := range other.Threads {
+		if len(f.Threads) < MaxThreads && !slices.Contains(f.Threads, t) {
+			f.Threads = append(f.Threads, t)
+		}
+	}
+	if m, o := f.Memory, other.Memory; m != nil && o != nil && m.Address == o.Address {
+		m.First, m.Last = min(m.First, o.First), max(m.Last, o.Last)
+	}
+}
