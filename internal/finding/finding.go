@@ -4,6 +4,7 @@ package finding
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A Kind is a class of bug. The names are part of the command line's interface.
@@ -61,6 +62,11 @@ type Location struct {
 	Thread      *Thread `json:"thread,omitempty"`
 }
 
+// Short returns the file's last element and the line: "saxpy.cu:9". The path may be of any system.
+func (l Location) Short() string {
+	return fmt.Sprintf("%s:%d", l.File[strings.LastIndexAny(l.File, `/\`)+1:], l.Line)
+}
+
 // A Thread is one thread of a launch.
 type Thread struct {
 	Block  [3]int `json:"block"`
@@ -78,6 +84,8 @@ type Access struct {
 	Address   uint64 `json:"address"`
 	Size      uint64 `json:"size"`
 }
+
+func (a Access) String() string { return fmt.Sprintf("%d-byte %s", a.Size, a.Operation) }
 
 // Memory is the object that a finding is about.
 type Memory struct {
@@ -119,7 +127,7 @@ const MaxThreads = 64
 func (f *Finding) Error() string {
 	text := fmt.Sprintf("%s: %s", f.Kind, f.Message)
 	if len(f.Locations) > 0 {
-		text += fmt.Sprintf(" at %s:%d", f.Locations[0].File, f.Locations[0].Line)
+		text += " at " + f.Locations[0].Short()
 	}
 	return text
 }

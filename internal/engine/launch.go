@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"io"
+	"sync/atomic"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// Dim3 is an extent or a position in x, y and z.
+type Dim3 [3]int
+
+// Count returns the number of positions in the extent.
+func (d Dim3) Count() int { return d[0] * d[1] * d[2] }
+
+// at returns the position with the given linear index, x varying fastest.
+func (d Dim3) at(index int) Dim3 {
+	return Dim3{index % d[0], index / d[0] % d[1], index / (d[0] * d[1])}
+}
+
+// A Launch is one run of a kernel over a grid.
+type Launch struct {
+	Kernel      *Kernel
+	Grid, Block Dim3 // Grid counts blocks, with or without clusters
+	Cluster     Dim3 // zero: what the kernel requires, or no clusters
+	Shared      int  // bytes of dynamic shared memory
+	Cooperative bool
+	Params      []byte       // laid out as Kernel.Params says
+	Launched    memory.Trace // may be nil
+
+	Options
+
+	// StackLimit is the stack, in bytes for each thread, of a kernel that recurses or calls indirectly.
+	// Zero means CUDA's default.
+	StackLimit int
+	Heap       *Heap     // serves malloc in the kernel; without one, malloc returns null
+	Output     io.Writer // takes each printf in one Write, from one goroutine at a time; may be nil
+	Asserts    io.Writer // likewise takes the line that CUDA prints for each failed assert
+	Resources  any       // the context's textures and surfaces, for the instructions that use them
+	Observers  []Observer
+
+	// Stalled, if set, is called when every thread is waiting for memory to change. It lets anything else
+	// that could change it run for a moment (the host, another stream), and reports whether there is any.
+	Stalled func() bool
+
+	// Done, if set, counts finished blocks as the launch runs.
+	Done *atomic.Int64
+}
+
+// Options say how to run launches.
+type Options struct {
+	Jobs      int  // cores to use; zero means all
+	KeepGoing bool // a bad access is dropped, and neither retires its thread nor faults the launch
+	SkipSync  bool // do not report the misuse of barriers and warp operations
+
+	// Suppress, if set, is asked once about each distinct finding. One that it claims is returned in
+	// Result.Suppressed, and treated as under KeepGoing.
+	Suppress func(*finding.Finding) bool
+
+	// Random runs blocks and warps in an order drawn from Seed, on one core.
+	Random bool
+	Seed   uint64
+
+	Path Path
+}
+
+// A Path is a choice of the engine's accelerators. All give the same results.
+type Path uint8
+
+// The paths, from fastest to plainest.
+const (
+	Fastest  Path = iota // everything that this CPU can run
+	Portable             // no assembly
+	Plain                // one lane at a time, as the reference for the others
+)
+
+// A Fault is the sticky error that a GPU gives for a launch, by its CUDA error code.
+type Fault int
+
+// The faults.
+const (
+	NoFault            Fault = 0
+	IllegalAddress     Fault = 700
+	AssertFailed       Fault = 710
+	IllegalInstruction Fault = 715
+	MisalignedAddress  Fault = 716
+	InvalidSpace       Fault = 717
+	InvalidPC          Fault = 718
+	LaunchFailure      Fault = 719
+)
+
+// A Result is what came of a launch that ran, whether or not it ran to its end.
+type Result struct {
+	Findings   []*finding.Finding // in the order met, merged by place
+	Suppressed []*finding.Finding
+	Fault      Fault
+	Accesses   uint64 // loads, stores and atomics checked, counted by thread
+}
+
+// An Interrupted is the error for a launch that was cancelled.
+type Interrupted struct {
+	Cause        error // the context's
+	Kernel       string
+	Done, Blocks int
+	Where        []finding.Location // where some of the running threads were
+}
+
+func (e *Interrupted) Unwrap() error { return e.Cause }

@@ -1,0 +1,186 @@
+package memory
+
+import (
+	"fmt"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// An Object is anything with bounds, as a report names it: a region, a shared array, a local frame.
+type Object struct {
+	Name             string
+	Kind             string // completes "16 bytes of ... memory"
+	Base, Size       uint64
+	Argument         int // the kernel argument that points into it, from 1
+	Allocated, Freed Trace
+}
+
+// Title is the object's name in a sentence.
+func (o Object) Title() string {
+	switch {
+	case o.Name != "":
+		return o.Name
+	case o.Argument > 0:
+		return fmt.Sprintf("argument %d's buffer", o.Argument)
+	}
+	return fmt.Sprintf("a %d-byte %s allocation", o.Size, o.Kind)
+}
+
+// Finding returns a finding about an access to the object, with a sentence that describes the object and
+// the bytes hit. Its locations are where the object was allocated and freed; the caller puts the access first.
+func (o Object) Finding(kind finding.Kind, a finding.Access, message string) *finding.Finding {
+	first := int64(a.Address - o.Base)
+	last := first + int64(a.Size) - 1
+	f := bare(kind, a, message)
+	f.Memory = &finding.Memory{
+		Name: o.Name, Kind: o.Kind, Address: o.Base, Size: o.Size, Argument: o.Argument, First: first, Last: last,
+	}
+	text := fmt.Sprintf("%s is %s of %s memory", o.Title(), Bytes(o.Size), o.Kind)
+	if o.Name == "" {
+		text = fmt.Sprintf("the allocation is %s of %s memory", Bytes(o.Size), o.Kind)
+	}
+	if o.Argument > 0 {
+		text += fmt.Sprintf(" (argument %d)", o.Argument)
+	}
+	for _, at := range [][]finding.Location{o.Allocated.Locations(finding.RoleAllocated), o.Freed.Locations(finding.RoleFreed)} {
+		if len(at) > 0 {
+			text += fmt.Sprintf(", %s at %s", at[0].Role, at[0].Short())
+			f.Locations = append(f.Locations, at...)
+		}
+	}
+	if first == last {
+		f.Details = []string{fmt.Sprintf("%s; the %s covers byte %d", text, a.Operation, first)}
+	} else {
+		f.Details = []string{fmt.Sprintf("%s; the %s covers bytes %d..%d", text, a.Operation, first, last)}
+	}
+	return f
+}
+
+// OutOfBounds returns the finding for an access that is not wholly inside the object.
+func (o Object) OutOfBounds(a finding.Access) *finding.Finding {
+	var where string
+	switch end := o.Base + o.Size; {
+	case a.Address < o.Base && o.Base-a.Address < a.Size:
+		where = "starts " + Bytes(o.Base-a.Address) + " before the start of"
+	case a.Address < o.Base && o.Base-a.Address == a.Size:
+		where = "just before the start of"
+	case a.Address < o.Base:
+		where = Bytes(o.Base-a.Address) + " before the start of"
+	case a.Address < end:
+		where = "runs " + Bytes(a.Size-(end-a.Address)) + " past the end of"
+	case a.Address == end:
+		where = "just past the end of"
+	default:
+		where = Bytes(a.Address-end) + " past the end of"
+	}
+	return o.Finding(finding.OutOfBounds, a, fmt.Sprintf("%s %s %s", a, where, o.Title()))
+}
+
+// Misaligned returns the finding for an access inside the object whose address is no multiple of align.
+func (o Object) Misaligned(a finding.Access, align uint64) *finding.Finding {
+	f := o.Finding(finding.Misaligned, a, fmt.Sprintf("%s of %s is %s off a %d-byte boundary",
+		a, o.Title(), Bytes(a.Address%align), align))
+	f.Notes = []string{"a pointer cast to a wider type must be a multiple of that type's size"}
+	return f
+}
+
+// Bytes returns "1 byte" or "n bytes".
+func Bytes(n uint64) string {
+	if n == 1 {
+		return "1 byte"
+	}
+	return fmt.Sprintf("%d bytes", n)
+}
+
+func bare(kind finding.Kind, a finding.Access, message string, notes ...string) *finding.Finding {
+	return &finding.Finding{Kind: kind, Message: message, Count: 1, Access: &a, Notes: notes}
+}
+
+// nullReach is how far from zero an address still counts as a null pointer plus an index.
+// Linux maps nothing so low, not even a program that is not position-independent.
+const nullReach = 4 << 20
+
+// Diagnose explains why code in c may not make an access, by a kernel or as the device side of a copy.
+// describe, if not nil, stands in for Region.Object, to add what the caller knows.
+func (c *Context) Diagnose(a finding.Access, describe func(*Region) Object) *finding.Finding {
+	r := c.Space.Nearest(a.Address)
+	if r == nil {
+		return c.diagnoseStray(a)
+	}
+	o := r.Object()
+	if describe != nil {
+		o = describe(r)
+	}
+	inside := a.Address-r.Base < r.Size
+	var f *finding.Finding
+	switch {
+	case r.Kind == alloctable.Host:
+		f = o.Finding(finding.HostPointer, a, fmt.Sprintf("%s of %s, which is host memory", a, o.Title()))
+		f.Notes = []string{hostCures["memory"]}
+	case r.Freed() && (inside || a.Address-r.Base < r.Size+pageSize):
+		f = o.Finding(finding.UseAfterFree, a, fmt.Sprintf("%s of %s after it was freed", a, o.Title()))
+	case !c.Sees(r) && inside:
+		f = c.diagnoseForeign(a, r, o)
+	case !r.Holds(a.Address, a.Size):
+		f = o.OutOfBounds(a)
+	case r.Protection() == NoAccess:
+		f = o.Finding(finding.WildPointer, a, fmt.Sprintf("%s of %s, which is mapped without access", a, o.Title()))
+		f.Notes = []string{"grant access to the mapping with cuMemSetAccess"}
+	default:
+		f = o.ReadOnly(a)
+	}
+	return f
+}
+
+// ReadOnly returns the finding for a write to an object that device code may only read.
+func (o Object) ReadOnly(a finding.Access) *finding.Finding {
+	return o.Finding(finding.ReadOnly, a, fmt.Sprintf("%s to %s, which device code may only read", a, o.Title()))
+}
+
+func (c *Context) diagnoseForeign(a finding.Access, r *Region, o Object) *finding.Finding {
+	owner, cure := "context", "allocate it in the context that uses it, or enable peer access between the two"
+	if r.Owner.Process != c.Process {
+		owner, cure = "process", "share it with cudaIpcGetMemHandle and cudaIpcOpenMemHandle; a pointer means nothing in another process"
+	}
+	f := o.Finding(finding.ForeignContext, a, fmt.Sprintf("%s of %s, which belongs to another %s", a, o.Title(), owner))
+	f.Notes = []string{cure}
+	return f
+}
+
+var hostCures = map[string]string{
+	"memory": "a GPU cannot reach ordinary host memory: copy the data to a cudaMalloc buffer, or allocate it with cudaMallocManaged",
+	"heap":   "a GPU cannot reach memory from malloc or new: copy the data to a cudaMalloc buffer, or allocate it with cudaMallocManaged",
+	"stack":  "a GPU cannot reach the host's stack: pass the value itself, not a pointer or reference to it, or copy it to a cudaMalloc buffer",
+	"static": "a GPU cannot reach the host's globals: copy the data to a cudaMalloc buffer, or for a __device__ variable take the address with cudaGetSymbolAddress",
+}
+
+// diagnoseStray explains an access that is near no region.
+func (c *Context) diagnoseStray(a finding.Access) *finding.Finding {
+	addr := a.Address
+	if addr == 0 {
+		return bare(finding.NullPointer, a, fmt.Sprintf("%s through a null pointer", a))
+	}
+	if addr < nullReach || -addr < pageSize {
+		return bare(finding.NullPointer, a, fmt.Sprintf("%s at offset %d from a null pointer", a, int64(addr)))
+	}
+	if c.HostMemory != nil && (addr < Lowest || addr >= Highest) {
+		if kind := c.HostMemory(addr); kind != "" {
+			what := "host " + kind + " memory"
+			if kind == "memory" {
+				what = "host memory"
+			}
+			return bare(finding.HostPointer, a, fmt.Sprintf("%s of %s at %#x", a, what, addr), hostCures[kind])
+		}
+	}
+	f := bare(finding.WildPointer, a, fmt.Sprintf("%s at %#x, which belongs to nothing", a, addr))
+	switch {
+	case addr>>32 == Poison*0x01010101:
+		f.Notes = []string{"the address looks like the contents of memory that nothing has written"}
+	case addr>>32 == 0 || addr>>32 == 1<<32-1:
+		f.Notes = []string{"the address fits in 32 bits: a pointer may have been cut short, or an integer used as one"}
+	case Lowest <= addr && addr < Highest:
+		f.Notes = []string{fmt.Sprintf("it may have been freed long ago; only the last %d frees are remembered", KeptFrees)}
+	}
+	return f
+}

@@ -1,0 +1,225 @@
+// Package memory is the emulated address space: regions with exact bounds, the bytes behind them, and
+// the diagnosis of an access that no region allows.
+//
+// The allocation table is the source of truth. A cache in front of it answers in constant time.
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+)
+
+// Device addresses lie in [Lowest, Highest), which Linux gives to no heap, stack, library or sanitizer.
+//
+// The range is cut into zones of equal size, each of slots smaller than the last. Allocations take slots
+// in order, so a program's first thousand lie 8 GiB apart, the gaps shrink as the space fills, and no address
+// comes round again until the last zone is used up.
+const (
+	Lowest  = 4 << zoneShift
+	Highest = Lowest + uint64(len(slotShifts))<<zoneShift
+
+	zoneShift = 43
+)
+
+var slotShifts = [...]uint8{33, 31, 28, 25, 22, 18}
+
+// KeptFrees is how many freed regions are remembered, with who allocated and freed them.
+const KeptFrees = 1 << 16
+
+// Alignment is that of every allocation, as on a GPU.
+const Alignment = 512
+
+// ErrExhausted is wrapped by the error for an allocation that the system or the address space has no room for.
+var ErrExhausted = errors.New("out of memory")
+
+// A Space is one address space, shared by every context of every device. It is safe for concurrent use.
+type Space struct {
+	table *alloctable.Table[*Region]
+	cache [1 << 18]atomic.Pointer[Region]
+
+	mu       sync.Mutex
+	next     uint64
+	wrapped  bool
+	reserved *alloctable.Table[struct{}]
+	contexts uint64
+	pins     int
+	orphans  []*Store // of regions freed while pinned
+}
+
+// NewSpace returns an empty address space.
+func NewSpace() *Space {
+	return &Space{table: alloctable.New[*Region](KeptFrees), reserved: alloctable.New[struct{}](0), next: Lowest}
+}
+
+// NewContext returns a context of the given process that owns nothing yet.
+func (s *Space) NewContext(process int) *Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.contexts++
+	return &Context{Space: s, ID: s.contexts, Process: process}
+}
+
+// slotShift returns the log of the slot size at addr. Outside the device's range, a slot is a page.
+func slotShift(addr uint64) uint8 {
+	if zone := (addr - Lowest) >> zoneShift; zone < uint64(len(slotShifts)) {
+		return slotShifts[zone]
+	}
+	return pageShift
+}
+
+// place chooses the next address for size bytes: half a slot of gap, the bytes, and a gap to a slot's end.
+func (s *Space) place(size, align uint64) (uint64, error) {
+	for laps := 0; laps < 2 && size < Highest-Lowest && align < Highest-Lowest; {
+		slot := uint64(1) << slotShift(s.next)
+		base := roundUp(s.next+slot/2, max(align, Alignment))
+		end := roundUp(base+size+slot/4, slot)
+		if end >= Highest {
+			// Start again after the first zone, whose few slots are likely to be held for good.
+			s.next, s.wrapped = Lowest+1<<zoneShift, true
+			laps++
+			continue
+		}
+		s.next = end
+		if !s.wrapped || vacant(s.table, base, size) && vacant(s.reserved, base, size) {
+			return base, nil
+		}
+	}
+	return 0, fmt.Errorf("%w: no addresses left for %d bytes", ErrExhausted, size)
+}
+
+// vacant reports whether no allocation that t knows, live or freed, is near the size bytes at base.
+func vacant[O any](t *alloctable.Table[O], base, size uint64) bool {
+	middle := base + size/2
+	near, ok := t.Nearest(middle)
+	return !ok || near.Distance(middle) > size/2+pageSize
+}
+
+func roundUp(n, to uint64) uint64 { return (n + to - 1) / to * to }
+
+// Reserve sets aside addresses for regions to be mapped at later. align may be zero.
+func (s *Space) Reserve(size, align uint64) (uint64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	base, err := s.place(size, align)
+	if err != nil {
+		return 0, err
+	}
+	return base, s.reserved.Add(alloctable.Allocation[struct{}]{Base: base, Size: size})
+}
+
+// Unreserve undoes Reserve.
+func (s *Space) Unreserve(base uint64) error { return s.reserved.Free(base) }
+
+// Map makes r, whose Size, Owner and Kind are set, part of the space.
+//
+// Without a Store, it gets a fresh one that holds poison. Without a Base, it gets a fresh address, which
+// is congruent to its Offset modulo the page size, so that a view is aligned just as what it views.
+func (s *Space) Map(r *Region) (err error) {
+	if r.Base == 0 {
+		skew := r.Offset % pageSize
+		s.mu.Lock()
+		r.Base, err = s.place(r.Size+skew, 0)
+		s.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		r.Base += skew
+	}
+	if r.Store == nil {
+		if r.Store, err = NewStore(r.Size, Poison); err != nil {
+			return err
+		}
+	}
+	switch r.Kind {
+	case alloctable.Constant:
+		r.Protect(ReadOnly)
+	case alloctable.Host:
+		r.Protect(NoAccess)
+	}
+	r.Store.Retain()
+	err = s.table.Add(alloctable.Allocation[*Region]{Base: r.Base, Size: r.Size, Kind: r.Kind, Context: r.Owner.ID, Origin: r})
+	if err != nil {
+		r.Store.Release()
+	}
+	return err
+}
+
+// Free ends r's life, and gives its bytes back to the system once nothing else maps them.
+// It reports false if r was freed already.
+func (s *Space) Free(r *Region, at Trace) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.Freed() {
+		return false
+	}
+	r.freedAt.Store(&at)
+	r.Protect(freed)
+	_ = s.table.Free(r.Base) // cannot fail: r is live
+	if s.pins > 0 && r.Kind != alloctable.Heap {
+		s.orphans = append(s.orphans, r.Store)
+	} else {
+		r.Store.Release()
+	}
+	return true
+}
+
+// Pin keeps the bytes of freed regions in place until Unpin. Whoever uses the bytes of regions that
+// another goroutine may free, as a launch does, holds a pin meanwhile.
+func (s *Space) Pin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pins++
+}
+
+// Unpin undoes Pin.
+func (s *Space) Unpin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pins--; s.pins == 0 {
+		for _, store := range s.orphans {
+			store.Release()
+		}
+		s.orphans = nil
+	}
+}
+
+// Find returns the live or recently freed region that holds the byte at addr, or nil.
+func (s *Space) Find(addr uint64) *Region {
+	// Consecutive slots have consecutive entries, and each zone starts at a different one.
+	entry := &s.cache[(addr>>(slotShift(addr)&63)+(addr>>zoneShift)*40503)%uint64(len(s.cache))]
+	if r := entry.Load(); r != nil && addr-r.Base < r.Size && !r.Freed() {
+		return r
+	}
+	a, _ := s.table.Owner(addr)
+	if a.Origin != nil {
+		entry.Store(a.Origin)
+	}
+	return a.Origin
+}
+
+// Nearest returns the live or recently freed region that a pointer to addr most likely came from, or nil
+// if none is near enough to say.
+func (s *Space) Nearest(addr uint64) *Region {
+	a, ok := s.table.Nearest(addr)
+	reach := uint64(1) << 36 // any 32-bit index into 16-byte elements
+	if addr < Lowest-reach || addr >= Highest {
+		reach = 1 // among the host's addresses, what follows registered memory is the host's own
+	}
+	if !ok || a.Distance(addr) > reach {
+		return nil
+	}
+	return a.Origin
+}
+
+// Live returns the live regions in address order.
+func (s *Space) Live() []*Region {
+	var regions []*Region
+	for _, a := range s.table.Live() {
+		regions = append(regions, a.Origin)
+	}
+	return regions
+}

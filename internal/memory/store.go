@@ -1,0 +1,139 @@
+package memory
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// Poison is the byte that fresh memory holds. Eight of them are no valid address, and four are a float
+// and an integer too large to pass for results.
+const Poison = 0xDB
+
+const (
+	pageShift = 12
+	pageSize  = 1 << pageShift
+
+	// mappedSize is the size from which a store comes straight from the system and is filled page by page.
+	mappedSize = 256 << 10
+)
+
+// A Store is the bytes behind one or more regions, or behind a block's shared or local memory.
+type Store struct {
+	data []byte
+
+	// While lazy, the pages whose bit in filled is clear have yet to be set to fill.
+	lazy     atomic.Bool
+	filled   []atomic.Uint64
+	mu       sync.Mutex
+	unfilled int
+	fill     byte
+
+	refs    atomic.Int32
+	release func()
+
+	// Defined says that every byte counts as written from the start, as in memory that the host writes unseen.
+	Defined bool
+
+	// Init and Race hold what the checkers of those names know about these bytes.
+	Init, Race atomic.Value
+}
+
+// NewStore returns size bytes that each read as fill. Pages cost nothing until they are touched.
+func NewStore(size uint64, fill byte) (*Store, error) {
+	if size < mappedSize {
+		s := &Store{data: Aligned(int(size))}
+		Fill(s.data, fill)
+		return s, nil
+	}
+	data, release, err := mapPages(size)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{data: data, release: release, fill: fill}
+	if fill != 0 {
+		s.unfilled = int((size + pageSize - 1) >> pageShift)
+		s.filled = make([]atomic.Uint64, (s.unfilled+63)/64)
+		s.lazy.Store(true)
+	}
+	return s, nil
+}
+
+// Wrap returns a store over data, which must be 8-byte aligned. release, if not nil, is called when
+// the last region over it is freed and no launch can still be using it.
+func Wrap(data []byte, release func()) *Store { return &Store{data: data, release: release} }
+
+// Aligned returns size zero bytes, aligned for atomic access to any of their words.
+func Aligned(size int) []byte {
+	words := make([]uint64, size/8+1)
+	return unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), size)
+}
+
+// Fill sets every byte of p to b.
+func Fill(p []byte, b byte) {
+	if b == 0 || len(p) == 0 {
+		clear(p)
+		return
+	}
+	p[0] = b
+	for n := 1; n < len(p); {
+		n += copy(p[n:], p[:min(n, 8<<10)]) // the source stays in the cache
+	}
+}
+
+// Size returns the store's length in bytes.
+func (s *Store) Size() uint64 { return uint64(len(s.data)) }
+
+// Retain keeps the bytes alive without a region over them, until a matching Release.
+func (s *Store) Retain() { s.refs.Add(1) }
+
+// Release undoes Retain.
+func (s *Store) Release() {
+	if s.refs.Add(-1) != 0 {
+		return
+	}
+	s.data, s.filled = nil, nil
+	s.Init, s.Race = atomic.Value{}, atomic.Value{}
+	if s.release != nil {
+		s.release()
+	}
+}
+
+// Bytes returns the n bytes at offset, for reading or writing.
+func (s *Store) Bytes(offset, n uint64) []byte {
+	if s.lazy.Load() && n > 0 {
+		s.touch(offset, n, false)
+	}
+	return s.data[offset : offset+n : offset+n]
+}
+
+// Overwrite is Bytes for a caller that is about to write them all, which saves filling them first.
+func (s *Store) Overwrite(offset, n uint64) []byte {
+	if s.lazy.Load() && n > 0 {
+		s.touch(offset, n, true)
+	}
+	return s.data[offset : offset+n : offset+n]
+}
+
+// Lazy reports whether Bytes may yet have pages to fill, so that a wide range should not be asked for idly.
+func (s *Store) Lazy() bool { return s.lazy.Load() }
+
+func (s *Store) touch(offset, n uint64, overwrite bool) {
+	for page := offset >> pageShift; page <= (offset+n-1)>>pageShift; page++ {
+		word, bit := &s.filled[page/64], uint64(1)<<(page%64)
+		if word.Load()&bit != 0 {
+			continue
+		}
+		s.mu.Lock()
+		if word.Load()&bit == 0 {
+			start, end := page<<pageShift, min((page+1)<<pageShift, s.Size())
+			if !overwrite || start < offset || end > offset+n {
+				Fill(s.data[start:end], s.fill)
+			}
+			word.Or(bit)
+			s.unfilled--
+			s.lazy.Store(s.unfilled > 0)
+		}
+		s.mu.Unlock()
+	}
+}
