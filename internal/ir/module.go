@@ -36,6 +36,15 @@ type Module struct {
 	Vars        []*Var   // module scope, in order of declaration
 	Funcs       []*Func  // kernels and device functions, one for each name
 	Sources     []string // the text of each PTX file that the module was made from
+
+	// Aliases has the second names that .alias gives to functions. Operands are already resolved through it.
+	Aliases map[string]*Alias
+}
+
+// An Alias is another name for a function.
+type Alias struct {
+	Linkage Linkage
+	Func    *Func
 }
 
 // Func returns the kernel or function called name, or nil.
