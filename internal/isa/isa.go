@@ -5,7 +5,14 @@
 // except for the forms marked approximate.
 package isa
 
-import "github.com/ptxemu/ptxemu/internal/ir"
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+)
 
 // A Form is an opcode with one choice of modifiers and types.
 //
@@ -15,8 +22,16 @@ import "github.com/ptxemu/ptxemu/internal/ir"
 type Form struct {
 	// Name is the spelling in the manual's order, as compilers write it: "fma.rn.ftz.f32", "setp.lt.s32",
 	// "cvt.rn.f32.s32". The engine finds its vector paths by it, so a form that computes anything else
-	// (another operand count, a video selector, a lop3 table) has a longer name.
+	// (another operand count, a video selector, a lop3 table) has a longer name, which ends in its
+	// Operands: "setp.lt.s32 p|q, a, b".
 	Name string
+
+	// Operands is how the operands are written, with a letter for each register, results first:
+	// "p|q, a, b", "d.b0, a.h1, b, c", "d, a, b, c, 0xe8".
+	Operands string
+
+	// Approximate marks a form whose result the manual only bounds, and which is not the GPU's to the bit.
+	Approximate bool
 
 	// Dst and Src are the types of the results and the sources.
 	Dst, Src []ir.Type
@@ -39,3 +54,71 @@ type Binding struct {
 	Form     *Form
 	Dst, Src []ir.Operand
 }
+
+// Defines reports whether opcode is one of this package's.
+func Defines(opcode string) bool { return table[opcode] != nil }
+
+// Bind matches an instruction to its form. The error is an *ir.Unsupported if no form has its modifiers,
+// and an *ir.Error if its operands are wrong.
+func Bind(in *ir.Inst) (Binding, error) {
+	var misfit error
+	for s := range matches(in.Op, in.Mods) {
+		binding, err := s.bind(in)
+		if err != nil {
+			// Among the lines of an opcode the plainest comes last, and makes the clearest complaint.
+			misfit = err
+		} else if binding.Form != nil {
+			return binding, nil
+		}
+	}
+	if misfit != nil {
+		return Binding{}, misfit
+	}
+	return Binding{}, &ir.Unsupported{Pos: in.Pos, What: in.Name()}
+}
+
+// Lookup returns the form with a plain name such as "add.s32", or nil.
+func Lookup(name string) *Form {
+	words := strings.Split(name, ".")
+	for s := range matches(words[0], words[1:]) {
+		if f := s.form(); f != nil && f.Name == name {
+			return f
+		}
+	}
+	return nil
+}
+
+// Opcodes returns this package's opcodes, sorted.
+func Opcodes() []string { return slices.Sorted(maps.Keys(table)) }
+
+// Forms lists every choice of modifiers and types for opcode. Where operands choose among many forms, as
+// video selectors and constant tables do, it lists a fixed sample of those.
+func Forms(opcode string) iter.Seq[*Form] {
+	return func(yield func(*Form) bool) {
+		seen := map[string]bool{}
+		for _, r := range table[opcode] {
+			for s := range r.specs() {
+				f := s.form()
+				if f == nil || seen[f.Name] {
+					continue
+				}
+				seen[f.Name] = true
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Syntax returns the syntax lines of opcode, for documentation. Sets explains their capitalised names.
+func Syntax(opcode string) []string {
+	var lines []string
+	for _, r := range table[opcode] {
+		lines = append(lines, r.syntax)
+	}
+	return lines
+}
+
+// Sets returns the modifiers, separated by "|", that each capitalised name in a syntax line stands for.
+func Sets() map[string]string { return maps.Clone(sets) }

@@ -1,0 +1,53 @@
+package isa
+
+import "math/bits"
+
+// PTX ISA, "Extended-Precision Integer Arithmetic Instructions".
+func init() {
+	defineN("add.cc.LONG d, a, b", withCarry)
+	defineN("addc.cc.LONG d, a, b", withCarry)
+	define("addc.LONG d, a, b", lastCarry)
+	defineN("sub.cc.LONG d, a, b", withCarry)
+	defineN("subc.cc.LONG d, a, b", withCarry)
+	define("subc.LONG d, a, b", lastCarry)
+	defineN("mad.hi|lo.cc.LONG d, a, b, c", withCarry)
+	defineN("madc.hi|lo{.cc}.LONG d, a, b, c", withCarry)
+}
+
+// complement is what to xor the second term with. The GPU subtracts by adding the complement, so after a
+// subtraction its flag means "no borrow". That shows when a program mixes the two, as in sub.cc, addc.
+func complement(s *spec) uint64 {
+	return s.to().Mask() * bit(s.opcode() == "sub" || s.opcode() == "subc")
+}
+
+// lastCarry ends a chain: it takes a carry and gives none.
+func lastCarry(s *spec) eval {
+	mask, flip := s.to().Mask(), complement(s)
+	return func(a, b, carry uint64) uint64 { return (a + (b ^ flip) + carry) & mask }
+}
+
+// withCarry adds two terms and a carry. The first term of a mad is a product.
+func withCarry(s *spec) evalN {
+	t, flip := integerOf(s.to()), complement(s)
+	sources, width, carryIn, carryOut := len(s.operands)-1, t.width(), s.carryIn(), s.has("cc")
+	first := func(a, _, _ uint64) uint64 { return a }
+	if sources == 3 {
+		first = mulInt(s)
+	}
+	return func(dst, src []uint64) {
+		carry := flip & 1
+		if carryIn {
+			carry = src[sources]
+		}
+		sum, carry := bits.Add64(first(src[0], src[1], 0), src[sources-1]^flip, carry)
+		dst[0] = sum & t.mask
+		if carryOut {
+			dst[1] = carry | sum>>width
+		}
+	}
+}
+
+func (s *spec) carryIn() bool {
+	op := s.opcode()
+	return op == "addc" || op == "subc" || op == "madc"
+}

@@ -1,0 +1,127 @@
+package isa
+
+// PTX ISA, "Comparison and Selection Instructions" and "Half Precision Comparison Instructions".
+func init() {
+	// Each line also has a form that combines the comparison with a predicate.
+	for _, combine := range [][2]string{{".BOOL", ", c:pred"}, {"", ""}} {
+		op, c := combine[0], combine[1]
+		for _, line := range []string{
+			".eq|ne" + op + ".BITS", ".UCMP" + op + ".UINT", ".CMP" + op + ".SINT",
+			".FCMP" + op + "{.ftz}.f32", ".FCMP" + op + ".f64",
+		} {
+			defineN("setp"+line+" p:pred|q:pred, a, b"+c, setBoth)
+			define("setp"+line+" p:pred, a, b"+c, setPredicate)
+		}
+		define("setp.FCMP"+op+"{.ftz}.f16 p:pred, a, b"+c, setPredicate)
+		define("setp.FCMP"+op+".bf16 p:pred, a, b"+c, setPredicate)
+		defineN("setp.FCMP"+op+"{.ftz}.f16x2 p:pred|q:pred, a, b"+c, setHalves)
+		defineN("setp.FCMP"+op+".bf16x2 p:pred|q:pred, a, b"+c, setHalves)
+
+		for _, line := range []string{
+			".eq|ne" + op + ".I32|f32|f16|bf16.BITS",
+			".UCMP" + op + ".I32|f32.UINT",
+			".CMP" + op + ".f16|bf16.UINT",
+			".CMP" + op + ".I32|f32|f16|bf16.SINT",
+			".FCMP" + op + "{.ftz}.I32|f32|f16.f32",
+			".FCMP" + op + ".bf16.f32|f16",
+			".FCMP" + op + ".I32|f32|f16|bf16.f64",
+			".FCMP" + op + "{.ftz}.u16|s16|I32|f16.f16",
+			".FCMP" + op + ".u16|s16|I32.bf16",
+			".FCMP" + op + "{.ftz}.I32|f16x2.f16x2",
+			".FCMP" + op + ".I32|bf16x2.bf16x2",
+		} {
+			define("set"+line+" d, a, b"+c, setValue)
+		}
+	}
+	define("selp.ANY d, a, b, c:pred", always(func(a, b, c uint64) uint64 { return b ^ (a^b)&-c }))
+	define("slct.ANY.s32 d, a:first, b:first, c", selectBySign)
+	define("slct{.ftz}.ANY.f32 d, a:first, b:first, c", selectBySign)
+}
+
+// A relation is a set of the ways in which two values can compare.
+type relation uint64
+
+const (
+	less relation = 1 << iota
+	equal
+	greater
+	unordered
+)
+
+var relations = map[string]relation{
+	"eq": equal, "ne": less | greater, "lt": less, "le": less | equal, "gt": greater, "ge": greater | equal,
+	"lo": less, "ls": less | equal, "hi": greater, "hs": greater | equal,
+	"equ": unordered | equal, "neu": unordered | less | greater, "ltu": unordered | less,
+	"leu": unordered | less | equal, "gtu": unordered | greater, "geu": unordered | greater | equal,
+	"num": less | equal | greater, "nan": unordered,
+}
+
+// holds gives 1 if ordered values a and b compare in one of the ways in r.
+func holds[T int64 | uint64](r relation, a, b T) uint64 {
+	return uint64(r) >> (bit(a >= b) + bit(a > b)) & 1
+}
+
+// comparison tests two values of the source type, or of its elements if it is packed.
+func comparison(s *spec, r relation) eval {
+	if s.from().Integer() {
+		t := integerOf(s.from())
+		return func(a, b, _ uint64) uint64 { return holds(r, t.rank(a), t.rank(b)) }
+	}
+	f := floatOf(s, s.from())
+	least := max(1, f.MinNormal*bit(f.ftz)) // smaller magnitudes are all +0
+	return func(a, b, _ uint64) uint64 {
+		absA, absB := f.Abs(a), f.Abs(b)
+		switch larger := max(absA, absB); {
+		case larger > f.Inf:
+			return bit(r&unordered != 0)
+		case larger < least:
+			return bit(r&equal != 0)
+		}
+		return holds(r, f.rank(a), f.rank(b))
+	}
+}
+
+// predicate is a comparison, combined with the third source if there is one.
+func predicate(s *spec, r relation) eval {
+	compare, combine := comparison(s, r), pick(s, boolOps)
+	if combine == nil {
+		return compare
+	}
+	return func(a, b, c uint64) uint64 { return combine(compare(a, b, 0), c, 0) }
+}
+
+func setPredicate(s *spec) eval { return predicate(s, pick(s, relations)) }
+
+// setBoth gives a second result from the opposite comparison.
+func setBoth(s *spec) evalN {
+	p, q, last := setPredicate(s), predicate(s, ^pick(s, relations)), len(s.operands)-3
+	return func(dst, src []uint64) {
+		a, b, c := src[0], src[1], src[last]
+		dst[0], dst[1] = p(a, b, c), q(a, b, c)
+	}
+}
+
+func setHalves(s *spec) evalN {
+	p, last := setPredicate(s), len(s.operands)-3
+	return func(dst, src []uint64) {
+		a, b, c := src[0], src[1], src[last]
+		dst[0], dst[1] = p(a&0xffff, b&0xffff, c), p(a>>16, b>>16, c)
+	}
+}
+
+func setValue(s *spec) eval {
+	p, truth := setPredicate(s), s.to().Mask()
+	if !s.to().Integer() {
+		truth = floatOf(s, s.to()).One
+	}
+	if _, pair := element(s.from()); pair {
+		truth &= 0xffff
+		return func(a, b, c uint64) uint64 { return truth * (p(a&0xffff, b&0xffff, c) | p(a>>16, b>>16, c)<<16) }
+	}
+	return func(a, b, c uint64) uint64 { return truth * p(a, b, c) }
+}
+
+func selectBySign(s *spec) eval {
+	compare := comparison(s, greater|equal)
+	return func(a, b, c uint64) uint64 { return b ^ (a^b)&-compare(c, 0, 0) }
+}

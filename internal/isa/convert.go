@@ -1,0 +1,161 @@
+package isa
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/softfloat"
+)
+
+// PTX ISA, "Data Movement and Conversion Instructions: cvt" and "cvt.pack".
+func init() {
+	define("cvt{.sat}.ANYINT.ANYINT d, a", intToInt)
+
+	define("cvt.RND{.ftz}{.sat}.f32.ANYINT d, a", intToFloat)
+	define("cvt.RND{.sat}.f16|f64.ANYINT d, a", intToFloat)
+	define("cvt.RND.bf16.ANYINT d, a", intToFloat)
+
+	define("cvt.IRND{.ftz}{.sat}.ANYINT.f32 d, a", floatToInt)
+	define("cvt.IRND{.sat}.ANYINT.f16|f64 d, a", floatToInt)
+	define("cvt.IRND.ANYINT.bf16 d, a", floatToInt)
+
+	define("cvt{.IRND}{.ftz}{.sat}.f32.f32 d, a", floatToFloat)
+	define("cvt{.IRND}{.sat}.f64.f64 d, a", floatToFloat)
+	define("cvt{.IRND}{.sat}.f16.f16 d, a", floatToFloat)
+	define("cvt{.IRND}.bf16.bf16 d, a", floatToFloat)
+
+	define("cvt{.ftz}{.sat}.f64.f32 d, a", floatToFloat)
+	define("cvt{.ftz}{.sat}.f32.f16 d, a", floatToFloat)
+	define("cvt{.sat}.f64.f16 d, a", floatToFloat)
+	define("cvt{.ftz}.f32.bf16 d, a", floatToFloat)
+	define("cvt.f64.bf16 d, a", floatToFloat)
+
+	define("cvt.RND{.ftz}{.sat}.f32.f64 d, a", floatToFloat)
+	define("cvt.RND{.ftz}{.sat}.f16.f32 d, a", floatToFloat)
+	define("cvt.RND{.sat}.f16.f64 d, a", floatToFloat)
+	define("cvt.RND{.ftz}.bf16.f32 d, a", floatToFloat)
+	define("cvt.RND.bf16.f64 d, a", floatToFloat)
+	define("cvt{.RND}.bf16.f16 d, a", floatToFloat)
+	define("cvt{.RND}.f16.bf16 d, a", floatToFloat)
+
+	define("cvt.rn|rz{.relu}{.satfinite}.f16|bf16.f32 d, a", floatToFloat)
+	define("cvt.rn|rz{.relu}{.satfinite}.f16x2|bf16x2.f32 d, a, b", twoToPair)
+	define("cvt.rna{.satfinite}.tf32.f32 d, a", toTF32)
+	define("cvt.rn|rz{.relu}.tf32.f32 d, a", toTF32)
+	define("cvt.rn.satfinite{.relu}.FP8.f32 d, a, b", twoToPair)
+	define("cvt.rn.satfinite{.relu}.FP8.f16x2 d, a", pairToPair)
+	define("cvt.rn{.relu}.f16x2.FP8 d, a", pairToPair)
+
+	define("cvt.pack.sat.u16|s16.s32 d:u32, a, b", packIntegers)
+	define("cvt.pack.sat.u2|s2|u4|s4|u8|s8.s32.b32 d:u32, a:s32, b:s32, c", packIntegers)
+}
+
+func intToInt(s *spec) eval {
+	to, from := integerOf(s.to()), integerOf(s.from())
+	switch {
+	case !s.has("sat"):
+		return func(a, _, _ uint64) uint64 { return from.extend(a) & to.mask }
+	case to.max() >= from.max() && to.sign >= from.sign:
+		return nil // nothing could saturate
+	case from.sign == 0:
+		return func(a, _, _ uint64) uint64 { return min(a, to.max()) }
+	}
+	return func(a, _, _ uint64) uint64 { return to.clamp(from.value(a)) }
+}
+
+func intToFloat(s *spec) eval {
+	to, from := floatOf(s, s.to()), integerOf(s.from())
+	if to.plain() && s.from().Size() < 8 {
+		switch to.Format {
+		case softfloat.F32:
+			return func(a, _, _ uint64) uint64 { return uint64(math.Float32bits(float32(from.value(a)))) }
+		case softfloat.F64:
+			return func(a, _, _ uint64) uint64 { return math.Float64bits(float64(from.value(a))) }
+		}
+	}
+	return func(a, _, _ uint64) uint64 {
+		negative := from.negative(a)
+		if negative {
+			a = -a & from.mask
+		}
+		return to.write(to.Integer(a, negative, to.mode))
+	}
+}
+
+// convertedFloat is floatOf for one side of a conversion, where .ftz applies to f32 alone.
+func convertedFloat(s *spec, t ir.Type) *float {
+	f := floatOf(s, t)
+	f.ftz = f.ftz && t == ir.F32
+	return f
+}
+
+func floatToInt(s *spec) eval {
+	to, from := integerOf(s.to()), convertedFloat(s, s.from())
+	var nan uint64
+	if s.from() == ir.F64 || to.width() == 64 {
+		nan = 1 << (to.width() - 1)
+	}
+	integral := softfloat.Integral(from.mode)
+	lowest, beyond := -float64(to.sign), math.Ldexp(1, bits.Len64(to.max()))
+	return func(a, _, _ uint64) uint64 {
+		switch x := integral(from.read(a)); {
+		case x != x:
+			return nan
+		case x <= lowest:
+			return to.sign
+		case x >= beyond:
+			return to.max()
+		case x >= 1<<63:
+			return uint64(x)
+		default:
+			return uint64(int64(x)) & to.mask
+		}
+	}
+}
+
+func floatToFloat(s *spec) eval {
+	to, from := convertedFloat(s, s.to()), convertedFloat(s, s.from())
+	var integral func(float64) float64
+	if s.has("rni") || s.has("rzi") || s.has("rmi") || s.has("rpi") {
+		integral = softfloat.Integral(from.mode)
+	}
+	// As in arithmetic, only f64 keeps the payload of a NaN.
+	payload := !to.sat && (s.to() == ir.F64 || s.from() == ir.F64)
+	narrowing := bits.Len64(softfloat.F64.MinNormal) - bits.Len64(to.MinNormal)
+	return func(a, _, _ uint64) uint64 {
+		x := from.read(a)
+		switch {
+		case payload && x != x:
+			wide := math.Float64bits(x) | quiet64
+			return wide>>63*to.Sign | to.Inf | wide>>narrowing&(to.MinNormal-1)
+		case integral != nil:
+			x = integral(x)
+		}
+		return to.write(x)
+	}
+}
+
+func toTF32(s *spec) eval {
+	convert := floatToFloat(s)
+	return func(a, _, _ uint64) uint64 { return convert(a, 0, 0) << softfloat.TF32Padding }
+}
+
+// twoToPair puts a in the upper half of the result and b in the lower.
+func twoToPair(s *spec) eval {
+	convert, half := floatToFloat(s), 4*s.to().Size()
+	return func(a, b, _ uint64) uint64 { return convert(a, 0, 0)<<half | convert(b, 0, 0) }
+}
+
+func pairToPair(s *spec) eval {
+	convert, half := twoToPair(s), 4*s.from().Size()
+	return func(a, _, _ uint64) uint64 { return convert(a>>half, a&(1<<half-1), 0) }
+}
+
+func packIntegers(s *spec) eval {
+	width := pick(s, map[string]uint{"u2": 2, "s2": 2, "u4": 4, "s4": 4, "u8": 8, "s8": 8, "u16": 16, "s16": 16})
+	t := newInteger(width, s.has("s2") || s.has("s4") || s.has("s8") || s.has("s16"))
+	return func(a, b, c uint64) uint64 {
+		return uint64(uint32((c<<width|t.clamp(s32.value(a)))<<width | t.clamp(s32.value(b))))
+	}
+}
