@@ -10,7 +10,7 @@ import (
 
 // The limits on a module. They are far above what compilers write, and keep time and memory linear in its size.
 const (
-	MaxSize            = 512 << 20 // bytes of text
+	MaxSize            = 256 << 20 // bytes of text
 	maxNesting         = 256       // scopes, and operators or brackets within an expression
 	maxStatementTokens = 1 << 18   // an initialiser in braces counts as one
 	maxInstructions    = 1 << 20   // in one function

@@ -17,9 +17,12 @@ import (
 
 // Parse parses the PTX module in text, whose positions it reports under name.
 // The error is an *ir.Error or an *ir.Unsupported, as are those of the functions' bodies.
-func Parse(name string, text []byte) (_ *ir.Module, err error) {
+func Parse(name string, text []byte) (*ir.Module, error) { return ParseAt(name, 1, text) }
+
+// ParseAt is Parse for text that starts at the given line of its file.
+func ParseAt(name string, line int, text []byte) (_ *ir.Module, err error) {
 	defer catch(&err)
-	start := lexer.Position{Filename: name, Line: 1, Column: 1}
+	start := lexer.Position{Filename: name, Line: line, Column: 1}
 	if len(text) > MaxSize {
 		fail(start, "the module is larger than %d MiB, the limit", MaxSize>>20)
 	}

@@ -1,0 +1,76 @@
+// Package ptx reads PTX modules and describes their kernels.
+//
+// It takes PTX up to ISA 9 and beyond as nvcc, clang, Triton and Numba write it, whether or not every instruction
+// can be emulated. Reading is quick even for a large library, because a function's body is parsed only when it is
+// needed: a mistake in one is reported then, and keeps no other kernel from running.
+package ptx
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/bridge"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/ptxfile"
+)
+
+// A Module is the device code of one file. It never changes, and is safe for concurrent use.
+type Module bridge.Handle
+
+// Parse reads a module from data, which may be PTX text, the output of cuobjdump -ptx, a fatbin, or an object,
+// library or executable that has PTX in it. Errors and reports call it name. A mistake in the text is an [*Error].
+func Parse(name string, data []byte) (*Module, error) {
+	m, err := ptxfile.Module(name, data)
+	if err != nil {
+		return nil, public(err)
+	}
+	return (*Module)(bridge.New(m)), nil
+}
+
+// ParseFile is [Parse] for the contents of a file.
+func ParseFile(path string) (*Module, error) {
+	data, err := ptxfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Name returns the name that the module was read under.
+func (m *Module) Name() string { return bridge.IR(m).Name }
+
+// Version returns the version of the PTX ISA that the module states, such as "9.0".
+func (m *Module) Version() string { return bridge.IR(m).Version }
+
+// Target returns what the module was compiled for, such as "sm_90a" or "sm_80, debug".
+func (m *Module) Target() string { return strings.Join(bridge.IR(m).Target, ", ") }
+
+// Kernels returns the kernels that the module defines, in order.
+func (m *Module) Kernels() []Kernel {
+	var kernels []Kernel
+	for _, f := range bridge.IR(m).Funcs {
+		if f.Kernel && f.Body != nil {
+			kernels = append(kernels, newKernel(bridge.IR(m), f))
+		}
+	}
+	return kernels
+}
+
+// An Error is a mistake in PTX text. Line and Column count from 1.
+type Error struct {
+	File         string
+	Line, Column int
+	Message      string
+}
+
+// Error returns "file:line:column: message".
+func (e *Error) Error() string {
+	return ir.Pos{File: e.File, Line: e.Line, Column: e.Column}.String() + ": " + e.Message
+}
+
+func public(err error) error {
+	if e, ok := errors.AsType[*ir.Error](err); ok {
+		return &Error{e.Pos.File, e.Pos.Line, e.Pos.Column, e.Message}
+	}
+	return err
+}
