@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ptxemu/ptxemu/internal/atomicfile"
+	"github.com/ptxemu/ptxemu/internal/job"
+	"github.com/ptxemu/ptxemu/internal/report"
+)
+
+const argumentHelp = `Give one --arg for each of the kernel's parameters, in order:
+
+  1000  -3  0x10  2.5      a scalar, typed by the parameter; f32:2.5 or s64:7 states the type
+  null                     a null pointer
+  device:f32x1000[:FILL]   a buffer of that size; FILL is zeros (default), iota, random, uninit or a number
+  device:x.npy             a buffer with that file's contents
+  host: managed: pinned: freed: foreign:
+                           as device:, in that kind of memory
+  x  x+16                  a pointer to the buffer named x earlier, or 16 bytes into it
+  {s32:3,x}                a struct by value
+
+With no --arg, the launch comes from the launch file beside FILE: kernel.toml for kernel.ptx.`
+
+// jobFlags are the flags of the commands that take a job.
+type jobFlags struct {
+	checkFlags
+	request job.Request
+	saves   []string
+	prints  []string
+}
+
+func (f *jobFlags) register(cmd *cobra.Command) {
+	flags, r := cmd.Flags(), &f.request
+	flags.SortFlags = false
+	flags.StringVar(&r.Kernel, "kernel", "", "`NAME` of the kernel, mangled or not (default: the only one)")
+	flags.StringVar(&r.Grid, "grid", "", "`X[,Y[,Z]]` blocks (default 1)")
+	flags.StringVar(&r.Block, "block", "", "`X[,Y[,Z]]` threads in a block (default: what the kernel requires, or 1)")
+	flags.StringVar(&r.Cluster, "cluster", "", "`X[,Y[,Z]]` blocks in a cluster")
+	flags.IntVar(&r.Shared, "shared", 0, "`BYTES` of dynamic shared memory")
+	flags.BoolVar(&r.Cooperative, "cooperative", false, "launch cooperatively, so that the grid can synchronise")
+	flags.StringArrayVar(&r.Args, "arg", nil, "`[NAME=]VALUE` of the next parameter")
+	flags.StringVar(&r.LaunchFile, "launch", "", "take buffers, launches and expectations from the TOML `FILE`")
+	flags.StringArrayVar(&f.saves, "save", nil, "afterwards, write a buffer to a file: `NAME=FILE.npy`")
+	flags.StringArrayVar(&r.Expects, "expect", nil, "afterwards, a buffer must equal a file: `NAME=FILE.npy`")
+	flags.Float64Var(&r.Absolute, "atol", 0, "let an element differ from the one expected by `X`")
+	flags.Float64Var(&r.Relative, "rtol", 0, "and by a further `X` times its magnitude")
+	flags.StringArrayVar(&f.prints, "print", nil, "afterwards, print the buffer called `NAME`")
+	f.checkFlags.register(cmd)
+}
+
+// load returns the job that the flags and file describe, and notes it in rep.
+func (f *jobFlags) load(file string, rep *report.Report) (*job.Job, error) {
+	rep.Subject, f.sourceDirs = file, append(f.sourceDirs, filepath.Dir(file))
+	f.request.File, f.request.Outputs = file, f.prints
+	for _, text := range f.saves {
+		name, path, _ := strings.Cut(text, "=")
+		if path == "" {
+			return nil, fmt.Errorf("--save takes NAME=FILE.npy, not %q", text)
+		}
+		f.request.Outputs = append(f.request.Outputs, name)
+	}
+	j, err := f.request.Load()
+	if err != nil {
+		return nil, err
+	}
+	rep.Notes = append(rep.Notes, j.Notes...)
+	return j, nil
+}
+
+// deliver checks, prints and saves the job's buffers, given each one's final bytes.
+func (f *jobFlags) deliver(cmd *cobra.Command, j *job.Job, final func(name string) []byte, rep *report.Report) error {
+	for _, e := range j.Expects {
+		if err := e.Check(final(e.Buffer)); err != nil {
+			rep.Failures = append(rep.Failures, err.Error())
+		}
+	}
+	for _, name := range f.prints {
+		if err := j.Buffer(name).Array(final(name)).Print(cmd.OutOrStdout(), name); err != nil {
+			return err
+		}
+	}
+	for _, text := range f.saves {
+		name, path, _ := strings.Cut(text, "=")
+		if err := atomicfile.Write(path, j.Buffer(name).Array(final(name)).Encode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// oneFile is the Args of a command that takes a file.
+func oneFile(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one FILE, but got %d; see `%s --help`", cmd.Name(), len(args), cmd.CommandPath())
+	}
+	return nil
+}

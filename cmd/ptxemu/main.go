@@ -1,0 +1,47 @@
+// Command ptxemu runs CUDA kernels on the CPU and checks every access that they make.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ptxemu/ptxemu/internal/report"
+)
+
+func main() {
+	err := newRootCommand().Execute()
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "ptxemu:", err)
+		os.Exit(report.StatusNotDone)
+	}
+}
+
+// An exitStatus is the error of a command that has said all it has to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ptxemu",
+		Short: "Run CUDA kernels on the CPU, with every access checked to the byte",
+		Long: `ptxemu runs CUDA kernels on the CPU and checks every access to the byte. It needs no GPU.
+
+Exit status: 0 clean; 1 findings, or an expectation or comparison that failed; 2 the job could not be done.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newRunCommand(),
+	)
+	return root
+}

@@ -1,0 +1,71 @@
+// Package atomicfile replaces files so that a reader sees the old contents or the new, never part of either.
+package atomicfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path with what write produces, making its folder if need be. If anything
+// fails, the old file stays as it was. A symbolic link is followed, and a pipe or device is written in place.
+func Write(path string, write func(io.Writer) error) error {
+	err := replace(path, write)
+	if err == nil {
+		return nil
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // the temporary file's name would only confuse
+	}
+	return fmt.Errorf("cannot write %s: %w", path, err)
+}
+
+func replace(path string, write func(io.Writer) error) error {
+	old, err := os.Stat(path)
+	exists := err == nil
+	if exists && !old.Mode().IsRegular() {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return fill(f, write)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	// Unlike os.CreateTemp, this gives a new file the permissions that the umask asks for.
+	f, err := os.OpenFile(filepath.Join(dir, ".ptxemu-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	err = fill(f, write)
+	if err == nil && exists {
+		err = os.Chmod(f.Name(), old.Mode().Perm())
+	}
+	if err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name()) // the first error is the one to tell
+	}
+	return err
+}
+
+// fill writes f and closes it.
+func fill(f *os.File, write func(io.Writer) error) error {
+	w := bufio.NewWriter(f)
+	err := write(w)
+	if err == nil {
+		err = w.Flush()
+	}
+	return errors.Join(err, f.Close())
+}

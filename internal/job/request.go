@@ -1,0 +1,200 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/ptxfile"
+	"github.com/ptxemu/ptxemu/internal/signature"
+	"github.com/ptxemu/ptxemu/internal/syntax"
+)
+
+// A Request is a job as the command line gives it.
+type Request struct {
+	File       string // a module, or a launch file
+	LaunchFile string
+
+	// One launch. With a launch file that holds one, these replace what it says.
+	Kernel, Grid, Block, Cluster string
+	Shared                       int
+	Cooperative                  bool
+	Args                         []string
+
+	Expects []string // NAME=FILE
+	Tolerance
+	Outputs []string // the names of buffers that will be read afterwards
+}
+
+// A NoLaunchError is the error for a request that names a module but no launch.
+type NoLaunchError struct {
+	Module  *ir.Module
+	Kernels []*ir.Func // the one asked for, or all
+}
+
+func (e *NoLaunchError) Error() string {
+	return fmt.Sprintf("no launch was given for %s: use --grid, --block and --arg, or a launch file; `ptxemu run %[1]s` suggests one", e.Module.Name)
+}
+
+// Load reads the files that the request names and returns its job, checked against the module.
+//
+// A request with no Args and no launch file uses the launch file beside its module, if there is one.
+func (r Request) Load() (*Job, error) {
+	if isLaunchFile(r.File) {
+		if r.LaunchFile != "" {
+			return nil, fmt.Errorf("%s and %s are both launch files", r.File, r.LaunchFile)
+		}
+		r.File, r.LaunchFile = "", r.File
+	}
+	file, module, err := r.read()
+	if err != nil {
+		return nil, err
+	}
+	b := &builder{job: &Job{Module: module}}
+	switch {
+	case file != nil && (r.LaunchFile != "" || file.launches(module, r.Kernel)):
+		err = r.fromFile(b, file)
+	case r.Args == nil && !r.shaped():
+		err = r.noLaunch(module)
+	default:
+		err = b.launch(r.over(launchSpec{}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.job, r.outputs(b)
+}
+
+func isLaunchFile(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
+
+func withExtension(path, extension string) string {
+	return strings.TrimSuffix(path, filepath.Ext(path)) + extension
+}
+
+// read returns the request's launch file, which may be nil, and its module.
+func (r Request) read() (file *launchFile, module *ir.Module, err error) {
+	path := r.LaunchFile
+	if path == "" && r.Args == nil {
+		if info, err := os.Stat(withExtension(r.File, ".toml")); err == nil && !info.IsDir() {
+			path = withExtension(r.File, ".toml")
+		}
+	}
+	if path != "" {
+		if file, err = readLaunchFile(path); err != nil {
+			return nil, nil, err
+		}
+	}
+	paths := []string{r.File}
+	if file != nil {
+		if named := file.modules(); r.File == "" || len(named) > 1 && named[0] == filepath.Clean(r.File) {
+			paths = named
+		}
+	}
+	module, err = ReadModule(paths...)
+	return file, module, err
+}
+
+// ReadModule returns the module in a file of any kind that holds PTX, or that of several files linked.
+func ReadModule(paths ...string) (*ir.Module, error) {
+	var modules []*ir.Module
+	for _, path := range paths {
+		data, err := ptxfile.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		m, err := ptxfile.Module(path, data)
+		if err != nil || len(paths) == 1 {
+			return m, err
+		}
+		modules = append(modules, m)
+	}
+	return syntax.Link(paths[0], modules...)
+}
+
+// shaped reports whether the request says anything of a launch's size.
+func (r Request) shaped() bool {
+	return r.Grid != "" || r.Block != "" || r.Cluster != "" || r.Shared != 0 || r.Cooperative
+}
+
+// over returns spec with whatever the request gives in its place.
+func (r Request) over(spec launchSpec) launchSpec {
+	replace := func(field *any, flag string) {
+		if flag != "" {
+			*field = flag
+		}
+	}
+	replace(&spec.Grid, r.Grid)
+	replace(&spec.Block, r.Block)
+	replace(&spec.Cluster, r.Cluster)
+	spec.Kernel, spec.Shared = cmp.Or(r.Kernel, spec.Kernel), cmp.Or(r.Shared, spec.Shared)
+	spec.Cooperative = spec.Cooperative || r.Cooperative
+	if r.Args != nil {
+		spec.Args = nil
+		for _, arg := range r.Args {
+			spec.Args = append(spec.Args, arg)
+		}
+	}
+	return spec
+}
+
+func (r Request) fromFile(b *builder, file *launchFile) error {
+	switch {
+	case r.Args != nil:
+		return fmt.Errorf("the arguments come from %s, so --arg cannot be used", file.source.Path)
+	case len(file.Launches) == 1:
+		file.Launches[0] = r.over(file.Launches[0])
+	case r.shaped() || r.Kernel != "":
+		return fmt.Errorf("%s holds %d launches, so flags cannot change them; edit it instead", file.source.Path, len(file.Launches))
+	}
+	if r.LaunchFile == "" {
+		b.job.Notes = append(b.job.Notes, "launched as "+file.source.Path+" says")
+	}
+	return file.build(b)
+}
+
+// launches reports whether the file launches the named kernel. Every file launches the empty name.
+func (f *launchFile) launches(m *ir.Module, name string) bool {
+	asked, _ := signature.Find(m, name)
+	return name == "" || slices.ContainsFunc(f.Launches, func(l launchSpec) bool {
+		kernel, err := signature.Find(m, l.Kernel)
+		return err == nil && kernel == asked
+	})
+}
+
+func (r Request) noLaunch(m *ir.Module) error {
+	if len(r.Expects)+len(r.Outputs) > 0 {
+		return errors.New("there are no buffers to save, print or compare, as no launch was given; use --grid, --block and --arg")
+	}
+	kernels := signature.Kernels(m)
+	if r.Kernel != "" || len(kernels) == 0 {
+		kernel, err := signature.Find(m, r.Kernel)
+		if err != nil {
+			return err
+		}
+		kernels = []*ir.Func{kernel}
+	}
+	return &NoLaunchError{m, kernels}
+}
+
+func (r Request) outputs(b *builder) error {
+	for _, text := range r.Expects {
+		name, file, ok := strings.Cut(text, "=")
+		if !ok || file == "" {
+			return fmt.Errorf("--expect takes NAME=FILE.npy, not %q", text)
+		}
+		if err := b.expect(name, expectSpec{File: file, Atol: r.Absolute, Rtol: r.Relative}); err != nil {
+			return fmt.Errorf("--expect %s: %w", name, err)
+		}
+	}
+	for _, name := range r.Outputs {
+		if _, err := b.readable(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// A Style says how text is printed.
+type Style struct {
+	Color bool
+	Limit int // on the findings printed, and again on the warnings; zero means none
+}
+
+// ANSI attributes.
+const (
+	plain  = ""
+	bold   = "1"
+	faint  = "2"
+	red    = "1;31"
+	green  = "1;32"
+	yellow = "1;33"
+	cyan   = "36"
+)
+
+// WriteText writes the report for a person to read. Its last line is the summary, unless the job
+// failed before anything was checked.
+func (r *Report) WriteText(w io.Writer, style Style) error {
+	p := &printer{Style: style, sources: r.Sources}
+	p.findings(r.Findings, "finding", "findings")
+	p.findings(r.Warnings, "warning", "warnings")
+	for _, text := range r.Failures {
+		p.line(red, "failed: ", plain, text)
+	}
+	for _, text := range r.Notes {
+		p.line(cyan, "note: ", plain, text)
+	}
+	for _, text := range r.Errors {
+		p.line(red, "ptxemu: ", plain, text)
+	}
+	switch status := r.Status(); {
+	case status == StatusClean && r.Launches > 0:
+		p.line(green, "ptxemu: ", plain, r.Summary())
+	case status != StatusNotDone || r.Launches+len(r.Findings) > 0:
+		p.line(bold, "ptxemu: ", plain, r.Summary())
+	}
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+// Text returns one finding as WriteText prints it, without colour.
+func (r *Report) Text(f *finding.Finding) string {
+	p := &printer{sources: r.Sources}
+	p.finding(f)
+	return p.String()
+}
+
+type printer struct {
+	strings.Builder
+	Style
+	sources Sources
+}
+
+// line prints pairs of an attribute and a text. A control character in a name or a source line must not reach a terminal.
+func (p *printer) line(pairs ...string) {
+	for pair := range slices.Chunk(pairs, 2) {
+		text := strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) && r != '\t' && r != '\n' {
+				return unicode.ReplacementChar
+			}
+			return r
+		}, pair[1])
+		if p.Color && pair[0] != plain && text != "" {
+			text = "\x1b[" + pair[0] + "m" + text + "\x1b[0m"
+		}
+		p.WriteString(text)
+	}
+	p.WriteByte('\n')
+}
+
+func (p *printer) findings(all []*finding.Finding, one, many string) {
+	for i, f := range all {
+		if i == p.Limit && i > 0 {
+			p.line(plain, fmt.Sprintf("%s not shown; --print-limit 0 shows all\n", Count(len(all)-i, "more "+one, "more "+many)))
+			return
+		}
+		p.finding(f)
+		p.line()
+	}
+}
+
+func (p *printer) finding(f *finding.Finding) {
+	color := red
+	if f.Warning {
+		color = yellow
+	}
+	p.line(color, fmt.Sprintf("%s[%s]", level(f), f.Kind), bold, ": "+f.Message)
+	var history [][]finding.Location
+	for _, stack := range stacks(f.Locations) {
+		switch at := stack[0]; {
+		case at.Role != finding.RoleAllocated && at.Role != finding.RoleFreed && at.Role != finding.RoleLaunched:
+			p.stack(stack)
+		case len(stack) > 1 || !strings.Contains(strings.Join(f.Details, " "), leadIn(at.Role)+at.Short()):
+			history = append(history, stack)
+		}
+	}
+	for _, text := range f.Details {
+		p.line(plain, "  "+text)
+	}
+	for _, stack := range history {
+		p.stack(stack)
+	}
+	if text := repeats(f); text != "" {
+		p.line(plain, "  "+text)
+	}
+	for _, text := range f.Notes {
+		p.line(cyan, "  note: ", plain, text)
+	}
+}
+
+// level is "error" or "warning".
+func level(f *finding.Finding) string {
+	if f.Warning {
+		return "warning"
+	}
+	return "error"
+}
+
+// repeats says how often a finding was met, if more than once.
+func repeats(f *finding.Finding) string {
+	if f.Count < 2 {
+		return ""
+	}
+	text := fmt.Sprintf("seen %d times", f.Count)
+	switch n := len(f.Threads); {
+	case n >= finding.MaxThreads && f.Count > n:
+		text += fmt.Sprintf(", in %d or more threads", n)
+	case n > 0:
+		text += ", in " + Count(n, "thread", "threads")
+	}
+	if m := f.Memory; m != nil && f.Access != nil && uint64(m.Last-m.First) >= f.Access.Size {
+		text += fmt.Sprintf(", over bytes %d..%d", m.First, m.Last)
+	}
+	return text
+}
+
+// stacks splits locations into places, each followed by the frames that led to it.
+func stacks(locations []finding.Location) [][]finding.Location {
+	var all [][]finding.Location
+	for i, at := range locations {
+		frame := at.Role == finding.RoleInlined || at.Role == finding.RoleCaller ||
+			i > 0 && at.Role == locations[i-1].Role && at.Instruction == "" && at.Thread == nil
+		if i == 0 || !frame {
+			all = append(all, nil)
+		}
+		all[len(all)-1] = append(all[len(all)-1], at)
+	}
+	return all
+}
+
+// leadIn returns the words before a position in the given role.
+func leadIn(role finding.Role) string {
+	switch role {
+	case finding.RoleAccess:
+		return ""
+	case finding.RoleCaller:
+		return "called from "
+	case finding.RoleOther:
+		return "and at "
+	}
+	return string(role) + " at "
+}
+
+// place returns the i-th frame of a stack in words: "inlined at scan.cu:9 in scan(int*)".
+func place(stack []finding.Location, i int) (lead, position, function string) {
+	at := stack[i]
+	if i > 0 && at.Role != finding.RoleInlined {
+		at.Role = finding.RoleCaller
+	}
+	if at.Function != "" {
+		function = " in " + at.Function
+	}
+	return leadIn(at.Role), at.Short(), function
+}
+
+func (p *printer) stack(stack []finding.Location) {
+	for i, at := range stack {
+		lead, position, function := place(stack, i)
+		p.line(plain, "  "+lead, bold, position, plain, function)
+		if text, ok := p.sources[at.File][at.Line]; ok && (i == 0 || !inLibrary(at)) {
+			p.line(faint, fmt.Sprintf("%5d |", at.Line), plain, " "+text)
+		}
+	}
+	if text := machineView(stack[0]); text != "" {
+		p.line(faint, "  "+text)
+	}
+}
+
+// inLibrary reports whether a location is in an installed header, which the user is unlikely to have written.
+func inLibrary(at finding.Location) bool {
+	file := slashed(at.File)
+	return strings.HasPrefix(file, "/usr/include/") ||
+		strings.Contains(file, "/include/") && strings.Contains(strings.ToLower(file), "/cuda")
+}
+
+// machineView returns the instruction at a location with its PTX line and thread, as far as they are known.
+func machineView(at finding.Location) string {
+	var where []string
+	if at.PTXLine > 0 && at.PTXFile != at.File {
+		where = append(where, finding.Location{File: at.PTXFile, Line: at.PTXLine}.Short())
+	}
+	if at.Thread != nil {
+		where = append(where, at.Thread.String())
+	}
+	return strings.TrimSpace(strings.Join(strings.Fields(at.Instruction), " ") + "     " + strings.Join(where, ", "))
+}

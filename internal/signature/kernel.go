@@ -1,0 +1,98 @@
+// Package signature says how a module's kernels are named and what their parameters are for, which PTX
+// declares only in part.
+package signature
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
+)
+
+// Kernels returns the kernels that m defines.
+func Kernels(m *ir.Module) []*ir.Func {
+	var kernels []*ir.Func
+	for _, f := range m.Funcs {
+		if f.Kernel && f.Body != nil {
+			kernels = append(kernels, f)
+		}
+	}
+	return kernels
+}
+
+var abiTag = regexp.MustCompile(`\[abi:[^\]]*\]`)
+
+// Title returns a symbol as its source spells it, with its parameters' types if it has them.
+func Title(symbol string) string { return abiTag.ReplaceAllString(finding.Demangle(symbol), "") }
+
+// Names returns the names that a symbol answers to, from the most exact to the shortest:
+// itself, "void ns::scan<int>(int*)", "ns::scan<int>", "ns::scan" and "scan".
+func Names(symbol string) []string {
+	without := func(options ...demangle.Option) string {
+		return abiTag.ReplaceAllString(demangle.Filter(symbol, append(options, demangle.NoRust, demangle.MaxLength(10))...), "")
+	}
+	plain := without(demangle.NoParams, demangle.NoTemplateParams)
+	return []string{symbol, Title(symbol), without(demangle.NoParams), plain, plain[strings.LastIndex(plain, ":")+1:]}
+}
+
+// Find returns the one kernel that answers to name, or the module's only kernel if name is empty.
+// Its error lists the kernels to choose from.
+func Find(m *ir.Module, name string) (*ir.Func, error) {
+	kernels := Kernels(m)
+	switch {
+	case len(kernels) == 0:
+		return nil, fmt.Errorf("%s has no kernels", m.Name)
+	case name == "" && len(kernels) == 1:
+		return kernels[0], nil
+	case name == "":
+		return nil, fmt.Errorf("%s has %d kernels; choose one with --kernel:%s", m.Name, len(kernels), list(kernels))
+	}
+	if f := m.Func(name); f != nil && f.Kernel && f.Body != nil {
+		return f, nil
+	}
+	switch found := matches(kernels, name); len(found) {
+	case 0:
+		return nil, fmt.Errorf("%s has no kernel called %q; it has:%s", m.Name, name, list(kernels))
+	case 1:
+		return found[0], nil
+	default:
+		return nil, fmt.Errorf("%q names %d kernels of %s; choose one:%s", name, len(found), m.Name, list(found))
+	}
+}
+
+// matches returns the kernels that answer to name most exactly. Spaces do not count.
+func matches(kernels []*ir.Func, name string) []*ir.Func {
+	squeeze := strings.NewReplacer(" ", "").Replace
+	byRank, best := map[int][]*ir.Func{}, -1
+	for _, f := range kernels {
+		for rank, candidate := range Names(f.Name) {
+			if squeeze(candidate) == squeeze(name) {
+				byRank[rank] = append(byRank[rank], f)
+				if best < 0 || rank < best {
+					best = rank
+				}
+				break
+			}
+		}
+	}
+	return byRank[best]
+}
+
+func list(kernels []*ir.Func) string {
+	const shown = 40
+	var text strings.Builder
+	for _, f := range kernels[:min(len(kernels), shown)] {
+		text.WriteString("\n  " + f.Name)
+		if title := Title(f.Name); title != f.Name {
+			text.WriteString("    " + title)
+		}
+	}
+	if len(kernels) > shown {
+		fmt.Fprintf(&text, "\n  and %d more, which `ptxemu info` lists", len(kernels)-shown)
+	}
+	return text.String()
+}
