@@ -28,6 +28,7 @@ type Store struct {
 	mu       sync.Mutex
 	unfilled int
 	fill     byte
+	fetch    func(offset uint64, page []byte) // if set, fills pages instead
 
 	refs    atomic.Int32
 	release func()
@@ -127,7 +128,9 @@ func (s *Store) touch(offset, n uint64, overwrite bool) {
 		s.mu.Lock()
 		if word.Load()&bit == 0 {
 			start, end := page<<pageShift, min((page+1)<<pageShift, s.Size())
-			if !overwrite || start < offset || end > offset+n {
+			if s.fetch != nil {
+				s.fetch(start, s.data[start:end])
+			} else if !overwrite || start < offset || end > offset+n {
 				Fill(s.data[start:end], s.fill)
 			}
 			word.Or(bit)

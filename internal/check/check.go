@@ -1,0 +1,110 @@
+// Package check names the checks, and defines what an optional checker is told about the host's operations.
+// The checkers themselves are its subpackages.
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A Set is a choice of checks.
+type Set uint8
+
+// The checks. Memory is made whether or not a set holds it.
+const (
+	Memory Set = 1 << iota
+	Sync
+	Init
+	Race
+	Leak
+
+	Default = Memory | Sync
+	All     = Memory | Sync | Init | Race | Leak
+)
+
+var names = []string{"memory", "sync", "init", "race", "leak"}
+
+// Parse returns the checks in a comma-separated list of their names, or "all".
+func Parse(list string) (Set, error) {
+	set := Memory
+	for name := range strings.SplitSeq(list, ",") {
+		name = strings.TrimSpace(name)
+		switch i := slices.Index(names, name); {
+		case i >= 0:
+			set |= 1 << i
+		case name == "all":
+			set = All
+		default:
+			return 0, fmt.Errorf("unknown check %q; the checks are %s and all", name, strings.Join(names, ", "))
+		}
+	}
+	return set, nil
+}
+
+// Has reports whether s holds the check.
+func (s Set) Has(check Set) bool { return s&check != 0 }
+
+// Names returns the names of the checks in s.
+func (s Set) Names() []string {
+	var list []string
+	for i, name := range names {
+		if s.Has(1 << i) {
+			list = append(list, name)
+		}
+	}
+	return list
+}
+
+// An Observer watches the operations of every stream. Its methods are called from one goroutine at a time,
+// in the order in which the operations run. Another operation may run while a launch is stalled.
+type Observer interface {
+	// Launching is called just before a launch runs, and may add to its Observers. If finished is not nil,
+	// it is called when the launch has ended, however it ended, and may add to the result's findings.
+	Launching(op *Operation, l *engine.Launch) (finished func(*engine.Result))
+
+	// Touching is called just before an operation other than a launch touches memory: once for each row
+	// of a pitched copy. It returns any findings.
+	Touching(op *Operation, t Touch) []*finding.Finding
+}
+
+// An Operation is a launch, a copy, a memset or a stream-ordered allocation or free.
+type Operation struct {
+	Name   string       // of the call that submitted it: "cudaMemcpyAsync"
+	Trace  memory.Trace // where that call was made; may be nil
+	Stream string       // in a sentence: "the default stream", "stream 2"
+
+	Stamp Stamp
+	Clock Clock // covers this operation and all that are ordered before it
+}
+
+// An Action is what an operation does to memory.
+type Action uint8
+
+// The actions.
+const (
+	Copy     Action = iota // reads Src and writes Dst
+	Write                  // writes known bytes to Dst: a memset, or a stream's write of a value
+	Allocate               // begins Dst's life in stream order; its contents are undefined
+	Free                   // ends Dst's life in stream order
+)
+
+// A Touch is an action on Size contiguous bytes.
+type Touch struct {
+	Action   Action
+	Dst, Src Span
+	Size     uint64
+}
+
+// A Span is where touched bytes start. Without a Region, they are the host's own, which no kernel reaches.
+type Span struct {
+	Region *memory.Region
+	Addr   uint64
+}
+
+// Offset returns where the bytes start in the region's store.
+func (s Span) Offset() uint64 { return s.Addr - s.Region.Base + s.Region.Offset }

@@ -1,0 +1,77 @@
+package host
+
+// A Limit is a resource limit of a context, numbered as in both APIs.
+type Limit int
+
+// The limits.
+const (
+	LimitStack Limit = iota
+	LimitPrintfBuffer
+	LimitHeap
+	LimitSyncDepth
+	LimitPendingLaunches
+	LimitL2FetchGranularity
+	LimitPersistingL2
+)
+
+const maxStack = 512 << 10
+
+var defaultLimits = map[Limit]uint64{
+	LimitStack: 1024, LimitPrintfBuffer: 8650752, LimitHeap: 8 << 20,
+	LimitSyncDepth: 2, LimitPendingLaunches: 2048, LimitL2FetchGranularity: 64, LimitPersistingL2: 0,
+}
+
+// Limit returns a limit's value.
+func (c *Context) Limit(l Limit) (uint64, error) {
+	defer c.lock()()
+	value, ok := c.limits[l]
+	if !ok {
+		return 0, UnsupportedLimit
+	}
+	return value, c.sticky
+}
+
+// SetLimit sets a limit for the launches submitted from now on.
+func (c *Context) SetLimit(l Limit, value uint64) error {
+	defer c.lock()()
+	old, ok := c.limits[l]
+	switch {
+	case !ok:
+		return UnsupportedLimit
+	case l == LimitStack && value > maxStack:
+		return errorf(InvalidValue, "a thread's stack can be at most %d bytes", maxStack)
+	case l == LimitHeap && value > c.sys.options.Memory:
+		return errorf(OutOfMemory, "the heap cannot be larger than the device's memory")
+	}
+	c.drain()
+	if l == LimitHeap && value != old {
+		if len(c.heapRegions()) > 0 {
+			return errorf(InvalidValue, "the heap cannot be resized while kernels hold memory from it")
+		}
+		c.heap = nil
+	}
+	c.limits[l] = value
+	return c.sticky
+}
+
+// A Setting is a preference of a context that a program may read back, and that changes no result.
+type Setting int
+
+// The settings.
+const (
+	SettingFlags Setting = iota
+	SettingCache
+	SettingSharedBanks
+)
+
+// Setting returns what Set last set, or zero.
+func (c *Context) Setting(s Setting) uint32 {
+	defer c.lock()()
+	return c.settings[s]
+}
+
+// Set sets a setting.
+func (c *Context) Set(s Setting, value uint32) {
+	defer c.lock()()
+	c.settings[s] = value
+}

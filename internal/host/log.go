@@ -1,0 +1,148 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// MaxFindings is how many distinct findings a System keeps. Further ones are only counted.
+const MaxFindings = 10000
+
+// A Summary is what a System has checked and found.
+type Summary struct {
+	Checks   check.Set
+	Launches int
+	Accesses uint64
+
+	// Findings holds warnings too. It and Suppressed are in the order met, merged by place.
+	Findings, Suppressed []*finding.Finding
+	Dropped              int // findings met after MaxFindings others
+}
+
+// A log gathers findings. It has a lock of its own, and needs no other.
+type log struct {
+	suppress func(*finding.Finding) bool
+	announce func(*finding.Finding)
+
+	mu                sync.Mutex
+	kept, hidden      findingList
+	launches, dropped int
+	accesses          uint64
+}
+
+// A findingList holds copies of findings, one for each place.
+type findingList struct {
+	list   []*finding.Finding
+	places map[string]*finding.Finding
+}
+
+// add merges f into the list, and reports whether its place is new and whether there was room for it.
+func (l *findingList) add(f *finding.Finding) (first, kept bool) {
+	key := place(f)
+	if earlier := l.places[key]; earlier != nil {
+		earlier.Merge(f)
+		return false, true
+	}
+	if len(l.list) == MaxFindings {
+		return true, false
+	}
+	if l.places == nil {
+		l.places = map[string]*finding.Finding{}
+	}
+	f = detach(f)
+	l.list, l.places[key] = append(l.list, f), f
+	return true, true
+}
+
+func (l *findingList) snapshot() []*finding.Finding {
+	var list []*finding.Finding
+	for _, f := range l.list {
+		list = append(list, detach(f))
+	}
+	return list
+}
+
+// detach returns a copy of f that shares with it nothing that Merge changes.
+func detach(f *finding.Finding) *finding.Finding {
+	c := *f
+	c.Threads = slices.Clone(f.Threads)
+	if f.Memory != nil {
+		m := *f.Memory
+		c.Memory = &m
+	}
+	return &c
+}
+
+// place returns what two findings have in common if they are the same bug.
+func place(f *finding.Finding) string {
+	var key strings.Builder
+	for _, at := range f.Locations {
+		switch at.Role {
+		case finding.RoleAllocated, finding.RoleFreed, finding.RoleLaunched, finding.RoleLoaded:
+			if f.Kind != finding.Leak {
+				continue
+			}
+		}
+		fmt.Fprintln(&key, at.File, at.Line, at.Column)
+	}
+	if key.Len() == 0 || f.Kind == finding.Leak {
+		key.WriteString(f.Message)
+	}
+	fmt.Fprintln(&key, f.Kind, f.Kernel, f.Warning)
+	if f.Access != nil {
+		key.WriteString(f.Access.Operation)
+	}
+	if f.Memory != nil {
+		fmt.Fprint(&key, f.Memory.Argument)
+	}
+	return key.String()
+}
+
+// add logs f, and reports whether it counts: whether no suppression claims it.
+func (l *log) add(f *finding.Finding) bool {
+	hide := l.suppress != nil && l.suppress(f)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if hide {
+		l.hidden.add(f)
+		return false
+	}
+	switch first, kept := l.kept.add(f); {
+	case !kept:
+		l.dropped++
+	case first && l.announce != nil:
+		l.announce(f)
+	}
+	return true
+}
+
+// addLaunch logs what came of a launch, and returns the findings that count.
+func (l *log) addLaunch(result *engine.Result) []*finding.Finding {
+	l.mu.Lock()
+	l.launches++
+	l.accesses += result.Accesses
+	for _, f := range result.Suppressed {
+		l.hidden.add(f)
+	}
+	l.mu.Unlock()
+	return l.addAll(result.Findings)
+}
+
+func (l *log) addAll(findings []*finding.Finding) []*finding.Finding {
+	return slices.DeleteFunc(findings, func(f *finding.Finding) bool { return !l.add(f) })
+}
+
+func (l *log) summary() Summary {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Summary{
+		Launches: l.launches, Accesses: l.accesses,
+		Findings: l.kept.snapshot(), Suppressed: l.hidden.snapshot(), Dropped: l.dropped,
+	}
+}

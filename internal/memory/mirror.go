@@ -1,0 +1,86 @@
+package memory
+
+import (
+	"bytes"
+	"io"
+	"sync/atomic"
+)
+
+// A Mirror is a store that stands in for memory held elsewhere. It fetches a page when that is first touched.
+type Mirror struct {
+	Store  *Store
+	Offset uint64 // of the first mirrored byte in Store, whose pages line up with the original's
+
+	original Original
+	origin   uint64            // the original's address for the store's first byte
+	fetched  map[uint64][]byte // by offset: each touched page as it was when last in step
+}
+
+// An Original is memory that can be mirrored, by address.
+type Original interface {
+	io.ReaderAt
+	io.WriterAt
+}
+
+// NewMirror returns a mirror of the size bytes at addr. What cannot be read or written there is skipped,
+// as it is only when the original's owner has gone.
+func NewMirror(original Original, addr, size uint64) (*Mirror, error) {
+	m := &Mirror{Offset: addr % pageSize, original: original, origin: addr - addr%pageSize, fetched: map[uint64][]byte{}}
+	s, err := NewStore(m.Offset+size, 0)
+	if err != nil {
+		return nil, err
+	}
+	s.Defined, s.fetch = true, m.fetch
+	s.unfilled = int((s.Size() + pageSize - 1) >> pageShift)
+	s.filled = make([]atomic.Uint64, (s.unfilled+63)/64)
+	s.lazy.Store(true)
+	m.Store = s
+	return m, nil
+}
+
+func (m *Mirror) fetch(offset uint64, page []byte) {
+	_, _ = m.original.ReadAt(page, int64(m.origin+offset))
+	m.fetched[offset] = append(m.fetched[offset][:0], page...)
+}
+
+// Sync writes back the bytes that have changed in the store, and no others, since the original may have
+// changed beside them. Then it fetches the touched pages again if they are still in use, or else forgets them.
+// Nothing may use the store meanwhile.
+func (m *Mirror) Sync(inUse bool) {
+	s := m.Store
+	for offset, before := range m.fetched {
+		page := s.data[offset:][:len(before)]
+		if !bytes.Equal(page, before) {
+			m.writeChanges(offset, page, before)
+		}
+		if inUse {
+			m.fetch(offset, page)
+			continue
+		}
+		delete(m.fetched, offset)
+		index := offset >> pageShift
+		s.filled[index/64].And(^(uint64(1) << (index % 64)))
+		s.unfilled++
+		s.lazy.Store(true)
+	}
+}
+
+// writeChanges writes the changed stretch of a page in one go, keeping what the original has between the changes.
+func (m *Mirror) writeChanges(offset uint64, page, before []byte) {
+	first, last := 0, len(page)-1
+	for page[first] == before[first] {
+		first++
+	}
+	for page[last] == before[last] {
+		last--
+	}
+	at := int64(m.origin+offset) + int64(first)
+	merged := make([]byte, last+1-first)
+	_, _ = m.original.ReadAt(merged, at)
+	for i := first; i <= last; i++ {
+		if page[i] != before[i] {
+			merged[i-first] = page[i]
+		}
+	}
+	_, _ = m.original.WriteAt(merged, at)
+}
