@@ -4,15 +4,19 @@ import "strings"
 
 // A blockIndex holds the little that must be known of function bodies before any is parsed.
 type blockIndex struct {
-	// lastOperands has the names that end an instruction, as a function does in the mov that takes its address.
-	lastOperands map[string]bool
+	// operands has every name that may be a source operand or an initial value, which is where
+	// a function's address is taken. It lacks those that isIndexed rejects.
+	operands map[string]bool
 	// files has the offsets of .file directives, which hold for the whole module wherever they stand.
 	files []int
 }
 
+// isIndexed reports whether names that start with c are indexed. Compilers' registers, millions of them, are not.
+func isIndexed(c byte) bool { return isNameByte[c] && !isDigit[c] }
+
 var isInert = func() (set [256]bool) {
 	for c := range set {
-		set[c] = !strings.ContainsRune(`{}/";`, rune(c))
+		set[c] = !strings.ContainsRune(`{}/",=(`, rune(c))
 	}
 	return set
 }()
@@ -22,62 +26,54 @@ var isInert = func() (set [256]bool) {
 func (s *scanner) blockEnd(start int) int {
 	depth := 0
 	for i, plain := start, start; i < len(s.text); i = s.span(i, &isInert) {
-		passed := s.text[plain:i]
+		end := i + 1
 		switch s.text[i] {
 		case '{':
 			depth++
-			i++
 		case '}':
-			i++
 			if depth--; depth == 0 {
-				return i
+				return end
 			}
-		case ';':
-			s.index.noteLastOperand(passed)
-			i++
 		case '/':
-			s.index.noteLastOperand(passed)
-			i = max(i+1, s.commentEnd(i))
+			end = max(end, s.commentEnd(i))
 		case '"':
-			s.index.noteFile(passed, plain)
-			i = s.stringEnd(i)
+			s.noteFile(plain, i)
+			end = s.stringEnd(i)
 		}
-		plain = i
+		s.noteOperand(end)
+		i, plain = end, end
 	}
 	s.failAt(start, `this "{" is never closed: is the file cut short?`)
 	return 0
 }
 
-// trailingName splits text, less the space at its end, before the name that ends it.
-func trailingName(text string) (before, name string) {
-	end := len(text)
-	for end > 0 && isSpace[text[end-1]] {
-		end--
-	}
-	start := end
-	for start > 0 && isNameByte[text[start-1]] {
-		start--
-	}
-	if start > 0 && text[start-1] == '%' {
-		start--
-	}
-	return text[:start], text[start:end]
-}
-
-func (x *blockIndex) noteLastOperand(statement string) {
-	before, name := trailingName(statement)
-	// Compilers write millions of registers and numbers here, and name no function as they do those.
-	if x == nil || name == "" || isDigit[name[0]] || name[0] == '%' && isDigit[name[len(name)-1]] {
+// noteOperand looks at what follows a comma, a bracket or a comment.
+func (s *scanner) noteOperand(offset int) {
+	start := s.span(offset, &isSpace)
+	if !isIndexed(s.at(start)) || s.index == nil {
 		return
 	}
-	if before = strings.TrimSpace(before); before == "" || strings.HasSuffix(before, ",") {
-		x.lastOperands[name] = true
+	end := s.span(start, &isNameByte)
+	if !s.startsArguments(end) {
+		s.index.operands[s.text[start:end]] = true
 	}
 }
 
-// noteFile looks at the text, starting at offset, that comes before a string.
-func (x *blockIndex) noteFile(text string, offset int) {
-	if at := strings.LastIndex(text, ".file"); x != nil && at >= 0 {
-		x.files = append(x.files, offset+at)
+// startsArguments reports whether a call's list of arguments is next, so that the name before it is called directly.
+func (s *scanner) startsArguments(offset int) bool {
+	for _, c := range []byte(",(") {
+		if offset = s.span(offset, &isSpace); s.at(offset) != c {
+			return false
+		}
+		offset++
+	}
+	first := s.at(s.span(offset, &isSpace))
+	return first == ')' || first == '%' || isIndexed(first)
+}
+
+// noteFile looks at a stretch of text that comes before a string.
+func (s *scanner) noteFile(start, end int) {
+	if at := strings.LastIndex(s.text[start:end], ".file"); at >= 0 && s.index != nil {
+		s.index.files = append(s.index.files, start+at)
 	}
 }

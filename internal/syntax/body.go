@@ -13,12 +13,13 @@ import (
 // A body resolves the statements of one function, in order.
 type body struct {
 	*ir.Body
-	module      *module
-	scopes      []scope // the first has the parameters
-	locator     locator
-	initialiser initialiser
-	names       map[string][]string // each instruction name, split at its dots
-	targets     int                 // the entries of all lists of targets
+	module       *module
+	scopes       []scope // the first has the parameters
+	locator      locator
+	initialiser  initialiser
+	names        map[string][]string // each instruction name, split at its dots
+	targets      int                 // the entries of all lists of targets
+	operandCount int
 }
 
 func (m *module) parseBody(f *ir.Func, block lexer.Token) (_ *ir.Body, err error) {
@@ -53,10 +54,14 @@ func (m *module) parseBody(f *ir.Func, block lexer.Token) (_ *ir.Body, err error
 
 func (b *body) add(s *bodyStatement) {
 	switch {
-	case s.Instruction != nil:
-		b.addInstruction(s.Instruction, s.Pos)
-	case s.Loc != nil:
-		b.locator.add(s.Loc)
+	case s.Run != nil:
+		for i := range s.Run.steps {
+			if step := &s.Run.steps[i]; step.name != "" {
+				b.addInstruction(&step.instruction)
+			} else {
+				b.locator.add(&step.loc)
+			}
+		}
 	case s.Label != nil:
 		b.addLabel(s.Label, s.Pos)
 	case s.Punct == "{":
@@ -70,12 +75,13 @@ func (b *body) add(s *bodyStatement) {
 	}
 }
 
-func (b *body) addInstruction(syntax *instruction, pos lexer.Position) {
-	name := b.names[syntax.name]
+func (b *body) addInstruction(syntax *instruction) {
+	pos, name := syntax.pos, b.names[syntax.name]
 	if name == nil {
 		name = strings.Split(syntax.name, ".")
 		b.names[syntax.name] = name
 	}
+	b.countOperands(len(syntax.operands), pos)
 	in := ir.Inst{
 		Op: name[0], Mods: name[1:], Args: make([]ir.Operand, len(syntax.operands)),
 		Pos: position(pos), Loc: b.locator.current, Text: strings.TrimSpace(b.module.text[pos.Offset:syntax.end]),
@@ -95,6 +101,12 @@ func (b *body) addInstruction(syntax *instruction, pos lexer.Position) {
 	}
 	if len(b.Regs) > maxRegisters {
 		fail(pos, "the function uses more than %d registers, the limit", maxRegisters)
+	}
+}
+
+func (b *body) countOperands(more int, pos lexer.Position) {
+	if b.operandCount += more; b.operandCount > maxOperands {
+		fail(pos, "the function has more than %d operands, the limit", maxOperands)
 	}
 }
 

@@ -13,6 +13,9 @@ import (
 )
 
 // A constant is the value of a constant expression. PTX ISA, "Constants".
+//
+// Where the manual is silent or ptxas departs from it, ptxas is followed, as it decides what a GPU sees:
+// a remainder is unsigned, a shift's count is taken modulo 64, and "?:" does not convert the side it picks.
 type constant struct {
 	kind     ir.OperandKind // IntOp, F32Op or F64Op
 	unsigned bool
@@ -118,12 +121,10 @@ func (e *expr) constant() constant {
 	case e.form == binaryExpr:
 		return binary(&e.token, e.args[0].constant(), e.args[1].constant())
 	case e.form == conditionalExpr:
-		then, otherwise := e.args[1].constant(), e.args[2].constant()
-		if e.args[0].integer() == 0 {
-			then, otherwise = otherwise, then
+		if e.args[0].integer() != 0 {
+			return e.args[1].constant()
 		}
-		then.unsigned = then.unsigned || otherwise.unsigned
-		return then
+		return e.args[2].constant()
 	}
 	fail(e.token.Pos, "unexpected %s (expected a constant)", describe(&e.token))
 	return constant{}
@@ -164,14 +165,14 @@ func binary(operator *lexer.Token, a, b constant) constant {
 	unsigned := a.unsigned || b.unsigned
 	switch operator.Value {
 	case "%":
-		return constant{ir.IntOp, unsigned, x % y}
+		return constant{ir.IntOp, true, x % y}
 	case "<<":
-		return constant{ir.IntOp, a.unsigned, x << y}
+		return constant{ir.IntOp, a.unsigned, x << (y % 64)}
 	case ">>":
 		if a.unsigned {
-			return constant{ir.IntOp, true, x >> y}
+			return constant{ir.IntOp, true, x >> (y % 64)}
 		}
-		return signed(uint64(int64(x) >> y))
+		return signed(uint64(int64(x) >> (y % 64)))
 	case "&":
 		return constant{ir.IntOp, unsigned, x & y}
 	case "|":

@@ -20,20 +20,21 @@ type debugInfo struct {
 	text     string
 	files    map[number]string
 	sections []lexer.Token // the blocks of stringSection
-	labels   func() map[string]scanner
-	names    sync.Map // from stringRef to string
+
+	mu     sync.Mutex
+	labels map[string]*labelled // found when the first name is needed
+}
+
+// A labelled is the bytes that follow a label, decoded as far as they have been needed.
+type labelled struct {
+	rest    scanner
+	decoded strings.Builder
 }
 
 // A stringRef is an offset from a label in stringSection, or from the section's start.
 type stringRef struct {
 	label  string
 	offset number
-}
-
-func newDebugInfo(text string) *debugInfo {
-	d := &debugInfo{text: text, files: map[number]string{}}
-	d.labels = sync.OnceValue(d.findLabels)
-	return d
 }
 
 func (d *debugInfo) addSection(s *section) {
@@ -72,22 +73,22 @@ func unquote(quoted string) string {
 	})
 }
 
-// findLabels returns a scanner for what follows each label, without reading the bytes between them.
-func (d *debugInfo) findLabels() map[string]scanner {
-	labels := map[string]scanner{}
+// findLabels does not read the bytes between the labels.
+func (d *debugInfo) findLabels() map[string]*labelled {
+	labels := map[string]*labelled{}
 	for i, block := range d.sections {
 		s := scanBlock(d.text, block)
 		if i == 0 {
-			labels[stringSection] = *s
+			labels[stringSection] = &labelled{rest: *s}
 		}
-		for {
+		for len(labels) < maxVariables {
 			before, _, found := strings.Cut(s.text[s.offset:], ":")
 			if !found {
 				break
 			}
-			_, name := trailingName(before)
+			name := strings.TrimRight(before, " \t")
 			s.advance(s.offset + len(before) + 1)
-			labels[name] = *s
+			labels[name[strings.LastIndexAny(name, " \t\n{")+1:]] = &labelled{rest: *s}
 		}
 	}
 	return labels
@@ -95,30 +96,37 @@ func (d *debugInfo) findLabels() map[string]scanner {
 
 // name returns the string at ref, or "" if there is none: a kernel can run without it.
 func (d *debugInfo) name(ref stringRef) string {
-	if name, ok := d.names.Load(ref); ok {
-		return name.(string)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.labels == nil {
+		d.labels = d.findLabels()
 	}
-	s, ok := d.labels()[ref.label]
-	if !ok {
+	l, start := d.labels[ref.label], int(ref.offset)
+	if l == nil {
 		return ""
 	}
 	const longest = 1 << 16
-	var name []byte
-	for t, skip := s.next(), ref.offset; !t.EOF() && len(name) < longest; t = s.next() {
-		if t.Type != numberToken {
-			continue
-		}
-		if skip--; skip >= 0 {
-			continue
-		}
-		c := byte(literal(&t).bits)
-		if c == 0 {
-			break
-		}
-		name = append(name, c)
+	end := start
+	for end-start < longest && l.decode(end) && l.decoded.String()[end] != 0 {
+		end++
 	}
-	d.names.Store(ref, string(name))
-	return string(name)
+	if end == start {
+		return ""
+	}
+	return l.decoded.String()[start:end]
+}
+
+// decode reads on to the byte at offset, and reports whether there is one.
+func (l *labelled) decode(offset int) bool {
+	for l.decoded.Len() <= offset {
+		switch t := l.rest.next(); t.Type {
+		case lexer.EOF:
+			return false
+		case numberToken:
+			l.decoded.WriteByte(byte(literal(&t).bits))
+		}
+	}
+	return true
 }
 
 // A locator follows the .loc directives of one function.
@@ -131,14 +139,14 @@ type locator struct {
 }
 
 func (l *locator) add(directive *loc) {
-	at := l.newLoc(directive.At)
-	if directive.InlinedAt != nil {
-		at.Function = l.debug.name(stringRef{directive.Function, directive.Offset})
-		if at.InlinedAt = l.latest[*directive.InlinedAt]; at.InlinedAt == nil {
-			at.InlinedAt = l.newLoc(*directive.InlinedAt)
+	at := l.newLoc(directive.at)
+	if directive.function.label != "" {
+		at.Function = l.debug.name(directive.function)
+		if at.InlinedAt = l.latest[directive.inlinedAt]; at.InlinedAt == nil {
+			at.InlinedAt = l.newLoc(directive.inlinedAt)
 		}
 	}
-	l.latest[directive.At] = at
+	l.latest[directive.at] = at
 	// Line 0 marks code that the compiler moved or merged. The line before it is the best guess there is.
 	if at.Line != 0 {
 		l.current = at

@@ -1,66 +1,6 @@
 package syntax
 
-import (
-	"math"
-
-	"github.com/alecthomas/participle/v2"
-	"github.com/alecthomas/participle/v2/lexer"
-)
-
-// The productions in this file make up nearly all of a function's text. They parse themselves, through
-// participle.Parseable, because reflection on each of their tokens would take most of the time.
-
-// An instruction is ["@" expr] Name {Directive} [expr {"," expr}] ";".
-type instruction struct {
-	guard    *expr
-	name     string // with its modifiers
-	operands []expr
-	end      int // the offset of the semicolon
-}
-
-func (i *instruction) Parse(in *lexer.PeekingLexer) error {
-	if accept(in, "@") {
-		guard := parseUnary(in, 0)
-		i.guard = &guard
-	} else if in.Peek().Type != wordToken {
-		return participle.NextMatch
-	}
-	if t := in.Peek(); t.Type != wordToken {
-		fail(t.Pos, "unexpected %s (expected an instruction)", describe(t))
-	}
-	i.name = in.Next().Value
-	for in.Peek().Type == directiveToken {
-		i.name += in.Next().Value
-	}
-	i.operands = parseList(in, ";", 0)
-	i.end = in.Peek().Pos.Offset
-	expect(in, ";")
-	return nil
-}
-
-// A number is an integer literal that counts something.
-type number int
-
-func (n *number) Parse(in *lexer.PeekingLexer) error {
-	if in.Peek().Type != numberToken {
-		return participle.NextMatch
-	}
-	t := in.Next()
-	*n = number(min(literal(t).integer(t.Pos), math.MaxInt))
-	return nil
-}
-
-// A place is the three numbers of a .loc.
-type place struct{ file, line, column number }
-
-func (p *place) Parse(in *lexer.PeekingLexer) error {
-	for _, n := range []*number{&p.file, &p.line, &p.column} {
-		if n.Parse(in) != nil {
-			fail(in.Peek().Pos, "unexpected %s (expected a file number, a line and a column)", describe(in.Peek()))
-		}
-	}
-	return nil
-}
+import "github.com/alecthomas/participle/v2/lexer"
 
 type exprForm uint8
 
@@ -180,6 +120,9 @@ func parseUnary(in tokens, depth int) expr {
 // parseSuffix parses what may follow a name or a number.
 func parseSuffix(in tokens, t lexer.Token, depth int) expr {
 	e := expr{form: leafExpr, token: t}
+	if t.Type == wordToken {
+		e.token.Value = withSuffixes(in, t.Value)
+	}
 	switch {
 	case t.Type == wordToken && accept(in, "["):
 		e.form, e.args = indexExpr, []expr{parseExpr(in, depth)}

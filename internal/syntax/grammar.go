@@ -23,7 +23,6 @@ type moduleStatement struct {
 	Section     *section     `parser:"| @@"`
 	Alias       *alias       `parser:"| @@"`
 	Pragma      *pragma      `parser:"| @@"`
-	Loc         *loc         `parser:"| @@"`
 	Empty       bool         `parser:"| @';'"`
 	Declaration *declaration `parser:"| @@"`
 }
@@ -31,8 +30,7 @@ type moduleStatement struct {
 // A bodyStatement stands in a function.
 type bodyStatement struct {
 	Pos         lexer.Position
-	Instruction *instruction `parser:"  @@"`
-	Loc         *loc         `parser:"| @@"`
+	Run         *run         `parser:"  @@"`
 	Label       *label       `parser:"| @@"`
 	Punct       string       `parser:"| @('{' | '}' | ';')"`
 	Pragma      *pragma      `parser:"| @@"`
@@ -59,13 +57,6 @@ type alias struct {
 
 type pragma struct {
 	Hints []string `parser:"'.pragma' @String (',' @String)* ';'"`
-}
-
-type loc struct {
-	At        place  `parser:"'.loc' @@"`
-	Function  string `parser:"(',' 'function_name' @(Name | Directive)"`
-	Offset    number `parser:"('+' @@)?"`
-	InlinedAt *place `parser:"',' 'inlined_at' @@)?"`
 }
 
 type label struct {
@@ -173,7 +164,7 @@ type batchLexer struct {
 }
 
 // batchTokens is the size from which a batch ends as soon as it can.
-const batchTokens = 200
+const batchTokens = 230
 
 func (b *batchLexer) Next() (lexer.Token, error) {
 	if b.full {
@@ -229,7 +220,7 @@ func expectation(err *participle.UnexpectedTokenError) string {
 		return " (expected " + first + ")"
 	case first == "<name>", first == "Declarator":
 		return " (expected a name)"
-	case first == "<number>", first == "Number", first == "Place":
+	case first == "<number>", first == "Number":
 		return " (expected a number)"
 	}
 	return ""

@@ -1,9 +1,8 @@
 package syntax
 
 import (
+	"math"
 	"math/bits"
-
-	"github.com/alecthomas/participle/v2/lexer"
 
 	"github.com/ptxemu/ptxemu/internal/ir"
 )
@@ -13,6 +12,7 @@ type initialiser struct {
 	text   string
 	lookup func(name string) (ir.Operand, bool)
 	total  int64 // the bytes given so far
+	relocs int   // and the addresses among them
 }
 
 func (z *initialiser) initialise(v *ir.Var, dimensions shape, d *declarator) {
@@ -28,12 +28,14 @@ func (z *initialiser) initialise(v *ir.Var, dimensions shape, d *declarator) {
 		if len(dimensions) == 0 {
 			dimensions = shape{1}
 		}
-		v.Size = max(v.Size, z.list(v, dimensions, 0, newStream(scanBlock(z.text, d.List))))
+		size := z.list(v, dimensions, newStream(scanBlock(z.text, d.List)), new(int64))
+		v.Size = max(v.Size, size)
 	}
 }
 
-// list stores the values between a pair of braces from offset on, and returns the size of what they cover.
-func (z *initialiser) list(v *ir.Var, dimensions shape, offset int64, in tokens) int64 {
+// list stores the values between a pair of braces from offset on, and returns the size of the elements it met.
+// Like ptxas, and unlike the manual, it leaves no gap after an inner list that is short.
+func (z *initialiser) list(v *ir.Var, dimensions shape, in tokens, offset *int64) int64 {
 	stride := int64(v.Type.Size())
 	for _, length := range dimensions[1:] {
 		stride *= length
@@ -41,16 +43,16 @@ func (z *initialiser) list(v *ir.Var, dimensions shape, offset int64, in tokens)
 	expect(in, "{")
 	var count int64
 	for more := in.Peek().Value != "}"; more; more = accept(in, ",") {
-		if count == dimensions[0] && count > 0 || (count+1)*stride > maxVariableSize {
+		if count++; count > dimensions[0] && dimensions[0] > 0 || count*stride > maxVariableSize {
 			fail(in.Peek().Pos, "the initialiser has more values than %s holds", v.Name)
 		}
 		if len(dimensions) > 1 {
-			z.list(v, dimensions[1:], offset+count*stride, in)
-		} else {
-			value := parseExpr(in, 0)
-			z.store(v, offset+count*stride, &value)
+			z.list(v, dimensions[1:], in, offset)
+			continue
 		}
-		count++
+		value := parseExpr(in, 0)
+		z.store(v, *offset, &value)
+		*offset += stride
 	}
 	expect(in, "}")
 	return count * stride
@@ -58,6 +60,9 @@ func (z *initialiser) list(v *ir.Var, dimensions shape, offset int64, in tokens)
 
 func (z *initialiser) store(v *ir.Var, offset int64, e *expr) {
 	pos, size := e.token.Pos, v.Type.Size()
+	if z.total += int64(size); z.total > maxInitialised {
+		fail(pos, "the initialisers come to more than %d MiB, the limit", maxInitialised>>20)
+	}
 	mask := ^uint64(0)
 	if e.form == applyExpr && e.token.Type == numberToken {
 		mask = literal(&e.token).integer(pos)
@@ -68,35 +73,34 @@ func (z *initialiser) store(v *ir.Var, offset int64, e *expr) {
 	}
 	shift := bits.TrailingZeros64(mask)
 	if !e.isConstant() {
+		if z.relocs++; z.relocs > maxRelocs {
+			fail(pos, "the initialisers hold more than %d addresses, the limit", maxRelocs)
+		}
 		reloc := z.address(e)
 		reloc.Offset, reloc.Size, reloc.Shift = offset, min(size, 8), shift
 		v.Relocs = append(v.Relocs, reloc)
 		return
 	}
-	c := e.constant()
-	if c.kind == ir.IntOp && (v.Type == ir.F32 || v.Type == ir.F64) {
-		c = double(c.float())
-	}
-	operand := c.operand()
-	value, ok := operand.Constant(v.Type)
-	if !ok {
-		fail(pos, "a floating-point number cannot initialise %s, which is .%s", v.Name, v.Type)
-	}
-	if mask != ^uint64(0) {
-		value = c.bits & mask >> shift
-	}
-	z.grow(v, offset+int64(size), pos)
-	for i := range int64(size) {
-		v.Init[offset+i] = byte(value >> (8 * i))
+	value := initialBits(v, e) & mask >> shift
+	v.Init = append(v.Init, make([]byte, int(offset)-len(v.Init))...)
+	for i := range size {
+		v.Init = append(v.Init, byte(value>>(8*i)))
 	}
 }
 
-func (z *initialiser) grow(v *ir.Var, size int64, pos lexer.Position) {
-	more := size - int64(len(v.Init))
-	if z.total += more; z.total > maxInitialised {
-		fail(pos, "the initialisers come to more than %d MiB, the limit", maxInitialised>>20)
+// initialBits evaluates a constant for an element of v. ptxas narrows a double to fit, and converts nothing else.
+func initialBits(v *ir.Var, e *expr) uint64 {
+	c := e.constant()
+	untyped := ir.B8 <= v.Type && v.Type <= ir.B128
+	switch {
+	case c.kind == ir.IntOp && v.Type.Float():
+		fail(e.token.Pos, "an integer cannot initialise %s, which is .%s", v.Name, v.Type)
+	case c.kind != ir.IntOp && (v.Type.Size() < 4 || !untyped && !v.Type.Float()):
+		fail(e.token.Pos, "a floating-point number cannot initialise %s, which is .%s", v.Name, v.Type)
+	case c.kind == ir.F64Op && v.Type.Size() == 4:
+		return uint64(math.Float32bits(float32(c.float())))
 	}
-	v.Init = append(v.Init, make([]byte, more)...)
+	return c.bits
 }
 
 // address evaluates a symbol with any generic() and offsets.

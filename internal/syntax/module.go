@@ -7,7 +7,6 @@ package syntax
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/alecthomas/participle/v2/lexer"
@@ -31,13 +30,13 @@ func ParseAt(name string, line int, text []byte) (_ *ir.Module, err error) {
 		Module:  &ir.Module{Name: name, AddressSize: 32, Sources: []string{source}},
 		text:    source,
 		symbols: map[string]ir.Operand{},
-		debug:   newDebugInfo(source),
+		debug:   &debugInfo{text: source, files: map[number]string{}},
 	}
 	if first := scanAt(source, start).next(); first.Value != ".version" {
 		fail(first.Pos, "unexpected %s (a PTX module starts with .version)", describe(&first))
 	}
 	s := scanAt(source, start)
-	s.index = &blockIndex{lastOperands: map[string]bool{}}
+	s.index = &blockIndex{operands: map[string]bool{}}
 	for statement := range statements(moduleGrammar(), s) {
 		m.add(statement)
 	}
@@ -166,8 +165,7 @@ func (m *module) finish(index *blockIndex) {
 	m.aliases, m.initialisers = nil, nil
 
 	for name, symbol := range m.symbols {
-		// The index leaves out what looks like a register.
-		if symbol.Func != nil && (index.lastOperands[name] || strings.HasPrefix(name, "%")) {
+		if symbol.Func != nil && (index.operands[name] || !isIndexed(name[0])) {
 			symbol.Func.AddressTaken = true
 		}
 	}

@@ -29,6 +29,7 @@ func (b *body) argument(op string, e *expr, out *ir.Operand) {
 func (b *body) operands(list []expr) []ir.Operand {
 	operands := make([]ir.Operand, len(list))
 	for i := range list {
+		b.countOperands(1, list[i].token.Pos)
 		operands[i] = b.operand(&list[i])
 	}
 	return operands

@@ -59,11 +59,15 @@ func (s *scope) find(name string) *symbol {
 		if !ok {
 			continue
 		}
-		if n, err := strconv.Atoi(name[i:]); err == nil && n < f.count && (name[i] != '0' || i == len(name)-1) {
-			member := &symbol{register: f.register}
-			define(&s.symbols, &lexer.Token{Value: name}, member)
-			return member
+		n, err := strconv.Atoi(name[i:])
+		if err != nil || n >= f.count {
+			continue
 		}
+		plain := name[:i] + strconv.Itoa(n) // %r01 is %r1
+		if s.symbols[plain] == nil {
+			define(&s.symbols, &lexer.Token{Value: plain}, &symbol{register: f.register})
+		}
+		return s.symbols[plain]
 	}
 	return nil
 }
@@ -86,6 +90,7 @@ func (b *body) closeScope(pos lexer.Position) {
 	for _, r := range closed.references {
 		if label, ok := closed.labels[r.name.Value]; ok {
 			*r.operand = label
+			b.countOperands(len(label.Elems), r.name.Pos)
 		} else {
 			b.refer(r.name, r.operand)
 		}
