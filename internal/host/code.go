@@ -31,6 +31,7 @@ const (
 	InvalidContext           Code = 201
 	NoBinaryForGPU           Code = 209
 	UnsupportedLimit         Code = 215
+	PeerAccessUnsupported    Code = 217
 	InvalidPTX               Code = 218
 	FileNotFound             Code = 301
 	InvalidHandle            Code = 400

@@ -307,7 +307,7 @@ func (c *Context) EnablePeer(other *Context) error {
 		return PeerAccessAlreadyEnabled
 	}
 	if other == c {
-		return InvalidDevice
+		return PeerAccessUnsupported
 	}
 	c.setPeer(other, true)
 	return c.sticky

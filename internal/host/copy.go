@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
@@ -66,7 +67,7 @@ func (cp *Copy) check(c *Context, call Call) error {
 	case cp.Src.Side == HostSide && deviceOnly(src.region):
 		c.wrongSide(call, "source", src.region)
 	case dst.region != nil && dst.region == src.region && cp.Extent == Linear(n) && 0 < distance && distance < n:
-		f := about(finding.APIMisuse, dst.region.Object(), "the source and the destination overlap by "+memory.Bytes(n-distance))
+		f := dst.region.Object().About(finding.APIMisuse, "the source and the destination overlap by "+memory.Bytes(n-distance))
 		f.Notes = []string{"a GPU copies in no particular order; go through a second buffer"}
 		c.remark(call, f)
 	}
@@ -78,7 +79,7 @@ func deviceOnly(r *memory.Region) bool {
 }
 
 func (c *Context) wrongSide(call Call, role string, r *memory.Region) {
-	f := about(finding.APIMisuse, r.Object(), "the "+role+" should be host memory, but is "+r.Object().Title())
+	f := r.Object().About(finding.APIMisuse, "the "+role+" should be host memory, but is "+r.Object().Title())
 	f.Notes = []string{"check the direction of the copy, or let cudaMemcpyDefault work it out"}
 	c.remark(call, f)
 }
@@ -188,7 +189,7 @@ func (e end) write(s check.Span, data []byte) error {
 type Memset struct {
 	Dst     Place  // its Side is ignored
 	Extent         // Width is in bytes
-	Pattern []byte // of 1, 2, 4 or 8 bytes
+	Pattern []byte // one element
 
 	// Blocking makes Submit wait as cudaMemset does: if the host can see the memory.
 	Blocking bool
@@ -206,7 +207,7 @@ func (m *Memset) check(c *Context, call Call) error {
 	}
 	dst, err := m.resolve(c, call, false)
 	size := uint64(len(m.Pattern))
-	if err == nil && dst.region != nil && m.Dst.Addr%size != 0 {
+	if err == nil && dst.region != nil && slices.Contains([]uint64{2, 4}, size) && m.Dst.Addr%size != 0 {
 		return c.refuse(call, InvalidValue, dst.region.Object().Misaligned(access("write", m.Dst.Addr, size), size))
 	}
 	return err

@@ -3,7 +3,6 @@ package host
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/finding"
@@ -87,7 +86,7 @@ func (c *Context) freeable(call Call, addr uint64, how Freer) (*allocation, erro
 		code = NotRegistered
 	}
 	r := c.sys.Space.Nearest(addr)
-	if r == nil || addr-r.Base > r.Size {
+	if r == nil || addr-r.Base > r.Size || how != Unregister && c.process.describe(addr) != "" {
 		return nil, c.refuse(call, code, c.strayFree(addr, how))
 	}
 	a, o := allocationOf(r), r.Object()
@@ -111,19 +110,11 @@ func (c *Context) freeable(call Call, addr uint64, how Freer) (*allocation, erro
 	default:
 		return a, nil
 	}
-	f := about(finding.InvalidFree, o, message)
+	f := o.About(finding.InvalidFree, message)
 	if note != "" {
 		f.Notes = []string{note}
 	}
 	return nil, c.refuse(call, code, f)
-}
-
-// about returns a finding about an object as a whole.
-func about(kind finding.Kind, o memory.Object, message string) *finding.Finding {
-	f := o.Finding(kind, access("", o.Base, o.Size), message)
-	f.Access = nil
-	f.Details[0], _, _ = strings.Cut(f.Details[0], "; the  covers")
-	return f
 }
 
 func (c *Context) strayFree(addr uint64, how Freer) *finding.Finding {
@@ -140,21 +131,17 @@ func (c *Context) strayFree(addr uint64, how Freer) *finding.Finding {
 
 // describe names what the program has at addr, "host stack memory" say, or returns "".
 func (p *Process) describe(addr uint64) string {
-	if p.hooks.Describe == nil || onDevice(addr) {
-		return ""
+	if kind := p.mem.HostKind(addr); kind != "" {
+		return memory.HostTitle(kind)
 	}
-	switch kind := p.hooks.Describe(addr); kind {
-	case "":
-		return ""
-	case "memory":
-		return "host memory"
-	default:
-		return "host " + kind + " memory"
-	}
+	return ""
 }
 
-// onDevice reports whether addr is in the range that the host has no memory of its own in.
-func onDevice(addr uint64) bool { return memory.Lowest <= addr && addr < memory.Highest }
+// mayOwn reports whether addr, which is in no live region, may be the program's own memory.
+// It asks the program only in the device's range, where a Go heap is all that it can have.
+func (p *Process) mayOwn(addr uint64) bool {
+	return p.hooks.Memory != nil && addr >= nullPage && (addr < memory.Lowest || addr >= memory.Highest || p.describe(addr) != "")
+}
 
 func access(operation string, addr, size uint64) finding.Access {
 	return finding.Access{Operation: operation, Address: addr, Size: size}

@@ -8,17 +8,18 @@ const (
 	LimitStack Limit = iota
 	LimitPrintfBuffer
 	LimitHeap
-	LimitSyncDepth
+	_ // the depth of device-side synchronisation, which sm_90 does not have
 	LimitPendingLaunches
 	LimitL2FetchGranularity
 	LimitPersistingL2
+	LimitShared
 )
 
 const maxStack = 512 << 10
 
 var defaultLimits = map[Limit]uint64{
 	LimitStack: 1024, LimitPrintfBuffer: 8650752, LimitHeap: 8 << 20,
-	LimitSyncDepth: 2, LimitPendingLaunches: 2048, LimitL2FetchGranularity: 64, LimitPersistingL2: 0,
+	LimitPendingLaunches: 2048, LimitL2FetchGranularity: 64, LimitPersistingL2: 9830400, LimitShared: MaxShared,
 }
 
 // Limit returns a limit's value.

@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/report"
 )
 
 // MaxFindings is how many distinct findings a System keeps. Further ones are only counted.
@@ -144,5 +145,16 @@ func (l *log) summary() Summary {
 	return Summary{
 		Launches: l.launches, Accesses: l.accesses,
 		Findings: l.kept.snapshot(), Suppressed: l.hidden.snapshot(), Dropped: l.dropped,
+	}
+}
+
+// AddTo puts the summary in a report.
+func (s Summary) AddTo(rep *report.Report) {
+	rep.Launches += s.Launches
+	rep.Accesses += s.Accesses
+	rep.Suppressed += len(s.Suppressed)
+	rep.Add(s.Findings...)
+	if s.Dropped > 0 {
+		rep.Notes = append(rep.Notes, fmt.Sprintf("only the first %d distinct findings are kept; %d more were met", MaxFindings, s.Dropped))
 	}
 }

@@ -121,7 +121,7 @@ func (c *Context) resolve(call Call, p Place, e Extent, operation string, runnin
 	switch {
 	case r == nil && !running && c.sys.graphMemory(p.Addr):
 		return end{}, nil
-	case r == nil && !onDevice(p.Addr) && p.Side != DeviceSide && own != nil && p.Addr >= nullPage:
+	case r == nil && p.Side != DeviceSide && c.process.mayOwn(p.Addr):
 		return end{own: own}, nil
 	case r == nil:
 		return end{}, c.refuse(call, InvalidValue, c.diagnose(a))

@@ -22,7 +22,7 @@ type Hooks struct {
 	Memory Memory
 
 	// Describe says what the program has at an address: "heap", "stack", "static" or just "memory",
-	// or "" if nothing is mapped there.
+	// or "" if nothing is mapped there. It must be set if Memory is.
 	Describe func(addr uint64) string
 
 	// Share returns zeroed bytes for managed or pinned memory that the program sees at addr, which starts

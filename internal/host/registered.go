@@ -19,7 +19,9 @@ func (c *Context) Register(call Call, addr, size uint64, flags uint32) error {
 	switch {
 	case c.sticky != nil:
 		return c.sticky
-	case size == 0 || addr+size < addr || onDevice(addr) || p.describe(addr) == "" || p.describe(addr+size-1) == "":
+	case p.find(addr) != nil:
+		return errorf(AlreadyRegistered, "CUDA knows the memory at %#x already", addr)
+	case size == 0 || addr+size < addr || !p.mayOwn(addr) || p.hooks.Describe(addr) == "" || p.hooks.Describe(addr+size-1) == "":
 		return errorf(InvalidValue, "the %d bytes at %#x are not ordinary host memory", size, addr)
 	}
 	mirror, err := memory.NewMirror(p.hooks.Memory, addr, size)

@@ -49,12 +49,20 @@ func (o Object) Finding(kind finding.Kind, a finding.Access, message string) *fi
 			f.Locations = append(f.Locations, at...)
 		}
 	}
-	if first == last {
+	switch {
+	case a.Operation == "":
+		f.Access, f.Details = nil, []string{text}
+	case first == last:
 		f.Details = []string{fmt.Sprintf("%s; the %s covers byte %d", text, a.Operation, first)}
-	} else {
+	default:
 		f.Details = []string{fmt.Sprintf("%s; the %s covers bytes %d..%d", text, a.Operation, first, last)}
 	}
 	return f
+}
+
+// About returns a finding about the object as a whole.
+func (o Object) About(kind finding.Kind, message string) *finding.Finding {
+	return o.Finding(kind, finding.Access{Address: o.Base, Size: o.Size}, message)
 }
 
 // OutOfBounds returns the finding for an access that is not wholly inside the object.
@@ -105,7 +113,7 @@ const nullReach = 4 << 20
 // describe, if not nil, stands in for Region.Object, to add what the caller knows.
 func (c *Context) Diagnose(a finding.Access, describe func(*Region) Object) *finding.Finding {
 	r := c.Space.Nearest(a.Address)
-	if r == nil {
+	if r == nil || c.HostKind(a.Address) != "" {
 		return c.diagnoseStray(a)
 	}
 	o := r.Object()
@@ -155,6 +163,27 @@ var hostCures = map[string]string{
 	"static": "a GPU cannot reach the host's globals: copy the data to a cudaMalloc buffer, or for a __device__ variable take the address with cudaGetSymbolAddress",
 }
 
+// HostKind returns what HostMemory says of an address, unless that is in a region or in the pages that
+// the host shares with one. A Go program's heap may lie anywhere, even between device allocations.
+func (c *Context) HostKind(addr uint64) string {
+	if c.HostMemory == nil {
+		return ""
+	}
+	const largestPage = 64 << 10
+	if r := c.Space.Nearest(addr); r != nil && (r.Kind != alloctable.Registered || !r.Freed()) && addr-r.Base < r.Size+largestPage {
+		return ""
+	}
+	return c.HostMemory(addr)
+}
+
+// HostTitle names a kind of host memory in a sentence: "host stack memory".
+func HostTitle(kind string) string {
+	if kind == "memory" {
+		return "host memory"
+	}
+	return "host " + kind + " memory"
+}
+
 // diagnoseStray explains an access that is near no region.
 func (c *Context) diagnoseStray(a finding.Access) *finding.Finding {
 	addr := a.Address
@@ -164,14 +193,8 @@ func (c *Context) diagnoseStray(a finding.Access) *finding.Finding {
 	if addr < nullReach || -addr < pageSize {
 		return bare(finding.NullPointer, a, fmt.Sprintf("%s at offset %d from a null pointer", a, int64(addr)))
 	}
-	if c.HostMemory != nil && (addr < Lowest || addr >= Highest) {
-		if kind := c.HostMemory(addr); kind != "" {
-			what := "host " + kind + " memory"
-			if kind == "memory" {
-				what = "host memory"
-			}
-			return bare(finding.HostPointer, a, fmt.Sprintf("%s of %s at %#x", a, what, addr), hostCures[kind])
-		}
+	if kind := c.HostKind(addr); kind != "" {
+		return bare(finding.HostPointer, a, fmt.Sprintf("%s of %s at %#x", a, HostTitle(kind), addr), hostCures[kind])
 	}
 	f := bare(finding.WildPointer, a, fmt.Sprintf("%s at %#x, which belongs to nothing", a, addr))
 	switch {

@@ -13,7 +13,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 )
 
-// Device addresses lie in [Lowest, Highest), which Linux gives to no heap, stack, library or sanitizer.
+// Device addresses lie in [Lowest, Highest), which Linux gives to no C heap, stack, library or sanitizer.
 //
 // The range is cut into zones of equal size, each of slots smaller than the last. Allocations take slots
 // in order, so a program's first thousand lie 8 GiB apart, the gaps shrink as the space fills, and no address
