@@ -21,22 +21,33 @@ import (
 // MaxSize is the limit on the size of a file.
 const MaxSize = 512 << 20
 
+// maxPipeSize is lower because a pipe states no size, so reading one takes several times the memory.
+const maxPipeSize = 128 << 20
+
 // Read returns the contents of a file, unless it is larger than MaxSize.
 func Read(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	tooLarge := fmt.Errorf("%s is larger than %d MiB, the limit", path, MaxSize>>20)
-	if info, err := f.Stat(); err == nil && info.Size() > MaxSize {
-		return nil, tooLarge
+	defer func() { _ = f.Close() }() // it was only read
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1)) // a pipe has no size to ask for
-	if len(data) > MaxSize {
-		return nil, tooLarge
+	size, limit := info.Size(), int64(MaxSize)
+	if !info.Mode().IsRegular() {
+		limit = maxPipeSize
 	}
-	return data, err
+	var contents bytes.Buffer
+	if size <= limit {
+		contents.Grow(int(size) + bytes.MinRead)
+		size, err = contents.ReadFrom(io.LimitReader(f, limit+1))
+	}
+	if size > limit {
+		return nil, fmt.Errorf("%s is larger than %d MiB, the limit", path, limit>>20)
+	}
+	return contents.Bytes(), err
 }
 
 // Module returns all the device code in data as one module.
@@ -97,13 +108,13 @@ func isBinary(data []byte) bool {
 // them are given under the names name#1, name#2 and so on.
 func fromFatbins(name string, fatbins [][]byte) ([]*ir.Module, error) {
 	var texts [][]byte
-	var missing error = &fatbin.NoPTXError{}
+	missing := &fatbin.NoPTXError{}
 	size := 0
 	for _, image := range fatbins {
 		more, err := fatbin.PTX(image)
 		if none, ok := errors.AsType[*fatbin.NoPTXError](err); ok {
-			if len(none.Has) > 0 {
-				missing = err
+			if len(missing.Has) == 0 { // the user's objects come before NVIDIA's libraries
+				missing = none
 			}
 		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

@@ -24,8 +24,12 @@ type body struct {
 
 func (m *module) parseBody(f *ir.Func, block lexer.Token) (_ *ir.Body, err error) {
 	defer catch(&err)
+	semicolons := strings.Count(block.Value, ";")
+	if semicolons > maxStatements {
+		fail(block.Pos, "%s has more than %d statements, the limit", f.Name, maxStatements)
+	}
 	b := &body{
-		Body:    &ir.Body{Insts: make([]ir.Inst, 0, min(strings.Count(block.Value, ";"), maxInstructions))},
+		Body:    &ir.Body{Insts: make([]ir.Inst, 0, semicolons)},
 		module:  m,
 		scopes:  make([]scope, 1),
 		locator: locator{debug: m.debug, latest: map[place]*ir.Loc{}},
@@ -96,9 +100,6 @@ func (b *body) addInstruction(syntax *instruction) {
 		b.argument(in.Op, &syntax.operands[i], &in.Args[i])
 	}
 	b.Insts = append(b.Insts, in)
-	if len(b.Insts) > maxInstructions {
-		fail(pos, "the function has more than %d instructions, the limit", maxInstructions)
-	}
 	if len(b.Regs) > maxRegisters {
 		fail(pos, "the function uses more than %d registers, the limit", maxRegisters)
 	}
@@ -136,8 +137,8 @@ func (b *body) addLabel(l *label, pos lexer.Position) {
 // expand returns the names in a list of targets, where "L<3>" stands for L0, L1 and L2.
 func (b *body) expand(list []target) (names []lexer.Token) {
 	add := func(name lexer.Token) {
-		if b.targets++; b.targets > maxInstructions {
-			fail(name.Pos, "the function lists more than %d targets, the limit", maxInstructions)
+		if b.targets++; b.targets > maxStatements {
+			fail(name.Pos, "the function lists more than %d targets, the limit", maxStatements)
 		}
 		names = append(names, name)
 	}

@@ -67,6 +67,11 @@ func literal(t *lexer.Token) constant {
 }
 
 func parseLiteral(text string) (constant, error) {
+	if len(text) <= 3 && text[0] != '0' { // tables of bytes have millions of these
+		if n, err := strconv.Atoi(text); err == nil {
+			return signed(uint64(n)), nil
+		}
+	}
 	var radix byte
 	if len(text) > 2 && text[0] == '0' {
 		radix = text[1] | 0x20 // in lower case

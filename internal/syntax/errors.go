@@ -13,8 +13,8 @@ const (
 	MaxSize            = 256 << 20 // bytes of text
 	maxNesting         = 256       // scopes, and operators or brackets within an expression
 	maxStatementTokens = 1 << 18   // an initialiser in braces counts as one
-	maxInstructions    = 1 << 20   // in one function
-	maxOperands        = 1 << 22   // in one function, counting those within lists
+	maxStatements      = 1 << 20   // in one function
+	maxOperands        = 1 << 21   // in one function, counting those within lists
 	maxRegisters       = 1 << 20   // that one function uses
 	maxVariables       = 1 << 19   // at module scope, or in one function
 	maxVariableSize    = 1 << 40
