@@ -21,13 +21,34 @@ func init() {
 	define("sin.approx{.ftz}.f32 d, a", function(math.Sin))
 	define("cos.approx{.ftz}.f32 d, a", function(math.Cos))
 	define("lg2.approx{.ftz}.f32 d, a", function(math.Log2))
-	define("ex2.approx{.ftz}.f32 d, a", function(math.Exp2))
-	define("ex2.approx.HALF d, a", packed(function(math.Exp2)))
-	define("ex2.approx.ftz.BRAIN d, a", packed(function(math.Exp2)))
+	define("ex2.approx{.ftz}.f32 d, a", function(exp2))
+	define("ex2.approx.HALF d, a", packed(function(exp2)))
+	define("ex2.approx.ftz.BRAIN d, a", packed(function(exp2)))
 	define("tanh.approx.f32|HALF|BRAIN d, a", packed(function(math.Tanh)))
 }
 
 func rsqrt(x float64) float64 { return 1 / math.Sqrt(x) }
+
+// exp2 is 2^x to 11 digits wherever float32 has a finite value for it, at a fraction of math.Exp2's cost.
+func exp2(x float64) float64 {
+	if x != x {
+		return x
+	}
+	const limit, shifter = 200, 0x1.8p52
+	if math.Abs(x) > limit {
+		x = math.Copysign(limit, x)
+	}
+	whole := x + shifter // rounds, and leaves the integer in the low bits
+	y := float64((x - (whole - shifter)) * math.Ln2)
+	// The Taylor series of e^y, in pairs of terms. The conversions keep every host from fusing.
+	y2 := float64(y * y)
+	y4 := float64(y2 * y2)
+	sum := func(p, q, power float64) float64 { return p + float64(q*power) }
+	low := sum(1+y, sum(1./2, 1./6, y), y2)
+	middle := sum(sum(1./24, 1./120, y), sum(1./720, 1./5040, y), y2)
+	high := sum(1./40320, 1./362880, y)
+	return sum(low, sum(middle, high, y4), y4) * math.Float64frombits((math.Float64bits(whole)+1023)<<52)
+}
 
 func function(of func(float64) float64) func(*spec) eval {
 	return func(s *spec) eval {

@@ -25,7 +25,8 @@ func init() {
 	define("fns.b32 d, a, b, c", always(findNthBit))
 	define("brev.b32|b64 d, a", reverseBits)
 	define("bfe.LONG d, a, b:u32, c:u32", extractField)
-	define("bfi.b32|b64 f, a, b, #64, #64", insertFixedField)
+	define("bfi.b32 f, a, b, #32, #32", insertFixedField)
+	define("bfi.b64 f, a, b, #64, #64", insertFixedField)
 	defineN("bfi.b32|b64 f, a, b, c:u32, d:u32", insertField)
 	define("szext.clamp|wrap.I32 d, a, b:u32", extendField)
 	define("bmsk.clamp|wrap.b32 d, a, b", fieldMask)
@@ -124,6 +125,8 @@ func findBit(s *spec) eval {
 func findNthBit(mask, base, offset uint64) uint64 {
 	n, step := s32.value(offset), uint64(1)
 	switch {
+	case n == math.MinInt32:
+		return 0 // as the GPU does
 	case n < 0:
 		n, step = -n, math.MaxUint64
 	case n == 0:
@@ -151,9 +154,18 @@ func (t integer) field(a, position, length uint64) uint64 {
 	return uint64(t.value(a)>>position<<spare>>spare) & t.mask
 }
 
+// fieldBits masks the position and the length of a field. The manual allows them 8 bits, and the GPU
+// ignores any others only when the field is in 32 bits.
+func fieldBits(s *spec) uint64 {
+	if s.to().Size() == 4 {
+		return 0xff
+	}
+	return math.MaxUint32
+}
+
 func extractField(s *spec) eval {
-	t := integerOf(s.to())
-	return func(a, b, c uint64) uint64 { return t.field(a, b&0xff, c&0xff) }
+	t, used := integerOf(s.to()), fieldBits(s)
+	return func(a, b, c uint64) uint64 { return t.field(a, b&used, c&used) }
 }
 
 func extendField(s *spec) eval {
@@ -169,8 +181,8 @@ func (t integer) insert(a, b, position, length uint64) uint64 {
 }
 
 func insertField(s *spec) evalN {
-	t := integerOf(s.to())
-	return func(dst, src []uint64) { dst[0] = t.insert(src[0], src[1], src[2]&0xff, src[3]&0xff) }
+	t, used := integerOf(s.to()), fieldBits(s)
+	return func(dst, src []uint64) { dst[0] = t.insert(src[0], src[1], src[2]&used, src[3]&used) }
 }
 
 func insertFixedField(s *spec) eval {

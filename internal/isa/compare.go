@@ -19,11 +19,10 @@ func init() {
 
 		for _, line := range []string{
 			".eq|ne" + op + ".I32|f32|f16|bf16.BITS",
-			".UCMP" + op + ".I32|f32.UINT",
-			".CMP" + op + ".f16|bf16.UINT",
+			".UCMP" + op + ".I32|f32|f16|bf16.UINT",
 			".CMP" + op + ".I32|f32|f16|bf16.SINT",
 			".FCMP" + op + "{.ftz}.I32|f32|f16.f32",
-			".FCMP" + op + ".bf16.f32|f16",
+			".FCMP" + op + ".bf16.f32|f16|bf16",
 			".FCMP" + op + ".I32|f32|f16|bf16.f64",
 			".FCMP" + op + "{.ftz}.u16|s16|I32|f16.f16",
 			".FCMP" + op + ".u16|s16|I32.bf16",

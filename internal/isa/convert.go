@@ -14,23 +14,29 @@ func init() {
 
 	define("cvt.RND{.ftz}{.sat}.f32.ANYINT d, a", intToFloat)
 	define("cvt.RND{.sat}.f16|f64.ANYINT d, a", intToFloat)
-	define("cvt.RND.bf16.ANYINT d, a", intToFloat)
+	define("cvt.RND.bf16.INT d, a", intToFloat)
 
 	define("cvt.IRND{.ftz}{.sat}.ANYINT.f32 d, a", floatToInt)
 	define("cvt.IRND{.sat}.ANYINT.f16|f64 d, a", floatToInt)
-	define("cvt.IRND.ANYINT.bf16 d, a", floatToInt)
+	define("cvt.IRND.INT.bf16 d, a", floatToInt)
 
+	define("cvt.f32.f32 d, a", always(identity))
+	define("cvt.f64.f64 d, a", always(identity))
+	define("cvt.sat.f32.f32 d, a", always(saturateSingle))
 	define("cvt{.IRND}{.ftz}{.sat}.f32.f32 d, a", floatToFloat)
 	define("cvt{.IRND}{.sat}.f64.f64 d, a", floatToFloat)
 	define("cvt{.IRND}{.sat}.f16.f16 d, a", floatToFloat)
 	define("cvt{.IRND}.bf16.bf16 d, a", floatToFloat)
 
+	define("cvt.f64.f32 d, a", widenSingle)
 	define("cvt{.ftz}{.sat}.f64.f32 d, a", floatToFloat)
 	define("cvt{.ftz}{.sat}.f32.f16 d, a", floatToFloat)
 	define("cvt{.sat}.f64.f16 d, a", floatToFloat)
-	define("cvt{.ftz}.f32.bf16 d, a", floatToFloat)
-	define("cvt.f64.bf16 d, a", floatToFloat)
+	define("cvt{.RND}.f32.bf16 d, a", always(func(a, _, _ uint64) uint64 { return a << 16 }))
+	define("cvt{.RND}.ftz.f32.bf16 d, a", floatToFloat)
+	define("cvt{.RND}.f64.bf16 d, a", floatToFloat)
 
+	define("cvt.rn.f32.f64 d, a", narrowDouble)
 	define("cvt.RND{.ftz}{.sat}.f32.f64 d, a", floatToFloat)
 	define("cvt.RND{.ftz}{.sat}.f16.f32 d, a", floatToFloat)
 	define("cvt.RND{.sat}.f16.f64 d, a", floatToFloat)
@@ -41,7 +47,7 @@ func init() {
 
 	define("cvt.rn|rz{.relu}{.satfinite}.f16|bf16.f32 d, a", floatToFloat)
 	define("cvt.rn|rz{.relu}{.satfinite}.f16x2|bf16x2.f32 d, a, b", twoToPair)
-	define("cvt.rna{.satfinite}.tf32.f32 d, a", toTF32)
+	define("cvt.rna{.satfinite}.tf32.f32 d, a", toTF32Away)
 	define("cvt.rn|rz{.relu}.tf32.f32 d, a", toTF32)
 	define("cvt.rn.satfinite{.relu}.FP8.f32 d, a, b", twoToPair)
 	define("cvt.rn.satfinite{.relu}.FP8.f16x2 d, a", pairToPair)
@@ -50,6 +56,8 @@ func init() {
 	define("cvt.pack.sat.u16|s16.s32 d:u32, a, b", packIntegers)
 	define("cvt.pack.sat.u2|s2|u4|s4|u8|s8.s32.b32 d:u32, a:s32, b:s32, c", packIntegers)
 }
+
+func identity(a, _, _ uint64) uint64 { return a }
 
 func intToInt(s *spec) eval {
 	to, from := integerOf(s.to()), integerOf(s.from())
@@ -84,9 +92,10 @@ func intToFloat(s *spec) eval {
 }
 
 // convertedFloat is floatOf for one side of a conversion, where .ftz applies to f32 alone.
+// The GPU ignores it on the way to f16, whatever the manual says.
 func convertedFloat(s *spec, t ir.Type) *float {
 	f := floatOf(s, t)
-	f.ftz = f.ftz && t == ir.F32
+	f.ftz = f.ftz && t == ir.F32 && (s.to() != ir.F16 || s.from() != ir.F32)
 	return f
 }
 
@@ -127,6 +136,9 @@ func floatToFloat(s *spec) eval {
 		x := from.read(a)
 		switch {
 		case payload && x != x:
+			if from.ftz {
+				x = from.Value(from.NaN) // flushing is an f32 operation of its own
+			}
 			wide := math.Float64bits(x) | quiet64
 			return wide>>63*to.Sign | to.Inf | wide>>narrowing&(to.MinNormal-1)
 		case integral != nil:
@@ -136,9 +148,47 @@ func floatToFloat(s *spec) eval {
 	}
 }
 
+// The next three are the commonest cases of floatToFloat, on the host's own arithmetic.
+
+func saturateSingle(a, _, _ uint64) uint64 {
+	return min(a, softfloat.F32.One) * bit(a <= softfloat.F32.Inf)
+}
+
+func widenSingle(s *spec) eval {
+	general := floatToFloat(s)
+	return func(a, _, _ uint64) uint64 {
+		if x := f32(a); x == x {
+			return math.Float64bits(float64(x))
+		}
+		return general(a, 0, 0)
+	}
+}
+
+func narrowDouble(s *spec) eval {
+	general := floatToFloat(s)
+	return func(a, _, _ uint64) uint64 {
+		if x := f64(a); x == x {
+			return uint64(math.Float32bits(float32(x)))
+		}
+		return general(a, 0, 0)
+	}
+}
+
 func toTF32(s *spec) eval {
 	convert := floatToFloat(s)
 	return func(a, _, _ uint64) uint64 { return convert(a, 0, 0) << softfloat.TF32Padding }
+}
+
+// toTF32Away is no instruction of the GPU's but integer arithmetic, which treats a NaN as any other bits.
+func toTF32Away(s *spec) eval {
+	const unit = 1 << softfloat.TF32Padding
+	f, convert, satFinite := softfloat.F32, toTF32(s), bit(s.has("satfinite"))
+	return func(a, _, _ uint64) uint64 {
+		if f.IsNaN(a) {
+			return a&^(unit-1) - unit*satFinite
+		}
+		return convert(a, 0, 0)
+	}
 }
 
 // twoToPair puts a in the upper half of the result and b in the lower.

@@ -21,7 +21,8 @@ func init() {
 	}
 	define("fma.rn{.ftz}{.sat|relu}.HALF d, a, b, c", packed(arithmetic))
 	define("fma.rn{.relu}.BRAIN d, a, b, c", packed(arithmetic))
-	define("fma.rn.oob{.relu}.HALF|BRAIN d, a, b, c", packed(fmaInBounds))
+	define("fma.rn.oob{.sat|relu}.HALF d, a, b, c", packed(fmaInBounds))
+	define("fma.rn.oob{.relu}.BRAIN d, a, b, c", packed(fmaInBounds))
 	define("div.RND{.ftz}.f32 d, a, b", arithmetic)
 	define("div.RND.f64 d, a, b", arithmetic)
 	for _, op := range []string{"rcp", "sqrt"} {
@@ -50,6 +51,12 @@ type float struct {
 	ftz, sat, relu, satFinite bool
 }
 
+// Format returns the format of a floating-point type, or of its elements if it is packed, or else nil.
+func Format(t ir.Type) *softfloat.Format {
+	t, _ = element(t)
+	return formats[t]
+}
+
 var formats = map[ir.Type]*softfloat.Format{
 	ir.F64: softfloat.F64, ir.F32: softfloat.F32, ir.TF32: softfloat.TF32, ir.F16: softfloat.F16, ir.BF16: softfloat.BF16,
 	ir.E4M3x2: softfloat.E4M3, ir.E5M2x2: softfloat.E5M2,
@@ -62,8 +69,7 @@ var modes = map[string]softfloat.Mode{
 
 // floatOf describes t, or the elements of t if it is packed, as s uses it.
 func floatOf(s *spec, t ir.Type) *float {
-	t, _ = element(t)
-	return &float{formats[t], pick(s, modes), s.has("ftz"), s.has("sat"), s.has("relu"), s.has("satfinite")}
+	return &float{Format(t), pick(s, modes), s.has("ftz"), s.has("sat"), s.has("relu"), s.has("satfinite")}
 }
 
 // plain reports whether the host's own arithmetic does as f says.
@@ -80,7 +86,11 @@ func (f *float) read(x uint64) float64 { return f.Value(f.flush(x)) }
 
 // write rounds a result and applies the modifiers to it.
 func (f *float) write(x float64) uint64 {
-	d := f.flush(f.Round(x, f.mode))
+	d := f.Round(x, f.mode)
+	// .ftz rounds as if the exponent had no limit, so only a result within the last bit is saved from the flush.
+	if f.ftz && f.Abs(d) <= f.MinNormal && f.Abs(f.Round(2*x, f.mode)) < 2*f.MinNormal {
+		d &= f.Sign
+	}
 	switch {
 	case f.sat && d > f.Inf: // negative, or NaN
 		return 0
@@ -188,6 +198,10 @@ func arithmetic(s *spec) eval {
 	switch {
 	case f.Format == softfloat.F32 && f.plain():
 		return op.single
+	case *f == float{Format: softfloat.F32, mode: f.mode}:
+		return func(a, b, c uint64) uint64 {
+			return f.Round(op.exact(f, float64(f32(a)), float64(f32(b)), float64(f32(c))), f.mode)
+		}
 	case f.Format == softfloat.F64 && f.plain():
 		return op.double
 	case f.Format == softfloat.F64:
@@ -196,16 +210,27 @@ func arithmetic(s *spec) eval {
 			return bits64(op.exact(f, f64(a), f64(b), f64(c)), src[op.nanOrder[0]], src[op.nanOrder[1]], src[op.nanOrder[2]])
 		}
 	}
-	return func(a, b, c uint64) uint64 { return f.write(op.exact(f, f.read(a), f.read(b), f.read(c))) }
+	general := func(a, b, c uint64) uint64 { return f.write(op.exact(f, f.read(a), f.read(b), f.read(c))) }
+	if *f != (float{Format: softfloat.F32, ftz: true}) {
+		return general
+	}
+	// All code built with --use_fast_math is .ftz, so it too gets the host's arithmetic, short of underflow.
+	return func(a, b, c uint64) uint64 {
+		d := op.single(f.Flush(a), f.Flush(b), f.Flush(c))
+		if abs := f.Abs(d); abs == 0 || abs > f.MinNormal {
+			return d
+		}
+		return general(a, b, c)
+	}
 }
 
 // outOfBoundsNaN is what a tensor copy puts in place of a 16-bit element outside its tensor.
 const outOfBoundsNaN = 0x7ff7
 
 func fmaInBounds(s *spec) eval {
-	fma := arithmetic(s)
+	f, fma := floatOf(s, s.to()), arithmetic(s)
 	return func(a, b, c uint64) uint64 {
-		if a == outOfBoundsNaN || b == outOfBoundsNaN {
+		if f.Abs(a) == outOfBoundsNaN || f.Abs(b) == outOfBoundsNaN {
 			return 0
 		}
 		return fma(a, b, c)

@@ -85,28 +85,61 @@ func (p part) merge(x int64, word uint64) uint64 {
 	return word&^(p.mask<<p.position) | uint64(x)&p.mask<<p.position
 }
 
-var secondaryOperations = map[string]func(x, c int64) int64{
-	"add": func(x, c int64) int64 { return x + c },
-	"min": func(x, c int64) int64 { return min(x, c) },
-	"max": func(x, c int64) int64 { return max(x, c) },
-}
+// Since Volta the scalar video instructions are sequences that ptxas expands, and when values overflow
+// these depart from the manual's pseudo-code. What follows is what the GPU computes.
 
 func scalarVideo(s *spec) eval {
 	signedD, signedA, signedB := videoSigns(s)
 	pd, pa, pb := partOf(s.args[0].selector, signedD), partOf(s.args[1].selector, signedA), partOf(s.args[2].selector, signedB)
-	primary, secondary, sat := videoOperation(s), pick(s, secondaryOperations), s.has("sat")
+	primary, saturate, secondary := videoOperation(s), videoSaturation(s, pd), videoSecondary(s, pd)
 	return func(a, b, c uint64) uint64 {
-		x := primary(pa.read(a), pb.read(b))
-		if sat {
-			x = pd.limit(x)
-		}
-		if secondary != nil {
-			x = secondary(x, pd.read(c))
-		}
-		return pd.merge(x, c&math.MaxUint32)
+		return secondary(saturate(primary(pa.read(a), pb.read(b))), c) & math.MaxUint32
 	}
 }
 
+func (s *spec) videoShift() bool { return s.opcode() == "vshl" || s.opcode() == "vshr" }
+
+func videoSaturation(s *spec, d part) func(x int64) int64 {
+	word, intermediate := integerOf(s.to()), newInteger(34, true)
+	switch {
+	case !s.has("sat"):
+		return func(x int64) int64 { return x }
+	case s.videoShift(): // to a word, even before a merge
+		return func(x int64) int64 { return word.limit(intermediate.value(uint64(x))) }
+	case d.mask != word.mask: // a negative value counts as too large
+		return func(x int64) int64 { return int64(min(uint64(x), d.max())) }
+	case d.sign == 0: // and here a large one is left to wrap
+		return func(x int64) int64 { return max(x, 0) }
+	}
+	return d.limit
+}
+
+// videoSecondary combines the result so far with c.
+func videoSecondary(s *spec, d part) func(x int64, c uint64) uint64 {
+	op := s.opcode()
+	switch {
+	case s.has("add"):
+		return func(x int64, c uint64) uint64 { return uint64(x) + c }
+	case s.args[0].selector == "h1": // takes the upper half of x, not the lower
+		return func(x int64, c uint64) uint64 { return d.merge(x>>16, c) }
+	case !s.has("min") && !s.has("max"):
+		return d.merge
+	}
+	// The first type gives the sign of the comparison, even for vset.
+	word, wide := integerOf(s.to()), newInteger(64, s.to().Signed())
+	narrow, least := s.has("sat") && s.videoShift() || op == "vadd" || op == "vsub", s.has("min")
+	return func(x int64, c uint64) uint64 {
+		if narrow {
+			x = int64(int32(x))
+		}
+		if wide.rank(uint64(x)) < wide.rank(word.extend(c)) == least {
+			return uint64(x)
+		}
+		return c
+	}
+}
+
+// videoMultiplyAdd reads each source as a signed word, whatever its type.
 func videoMultiplyAdd(s *spec) eval {
 	_, signedA, signedB := videoSigns(s)
 	negateProduct, negateC := s.args[1].negated != s.args[2].negated, s.args[3].negated
@@ -116,16 +149,18 @@ func videoMultiplyAdd(s *spec) eval {
 	pa, pb := partOf(s.args[1].selector, signedA), partOf(s.args[2].selector, signedB)
 	result := newInteger(32, signedA || signedB || negateProduct || negateC)
 	scale, sat := pick(s, map[string]uint{"shr7": 7, "shr15": 15}), s.has("sat")
-	one := int64(bit(s.has("po") || negateProduct || negateC))
+	productSign, cSign, one := 1-2*int64(bit(negateProduct)), 1-2*int64(bit(negateC)), int64(bit(s.has("po")))
 	return func(a, b, c uint64) uint64 {
-		sum := (pa.read(a)*pb.read(b) ^ -int64(bit(negateProduct))) + (result.value(c) ^ -int64(bit(negateC))) + one
-		switch {
-		case !sat:
-			return uint64(sum>>scale) & result.mask
-		case result.sign == 0:
-			return min(uint64(sum)>>scale, result.mask)
+		sum := productSign*int64(int32(pa.read(a)))*int64(int32(pb.read(b))) + cSign*s32.value(c) + one
+		if result.sign == 0 {
+			sum = int64(uint64(sum) >> scale)
+		} else {
+			sum >>= scale
 		}
-		return result.clamp(sum >> scale)
+		if sat {
+			return result.clamp(sum)
+		}
+		return uint64(sum) & result.mask
 	}
 }
 

@@ -1,0 +1,71 @@
+// Package conformance holds the emulator to what a real GPU does.
+//
+// A case is a kernel with its input. The record command runs each case on a GPU and keeps a digest of what
+// it wrote, and this package's tests run the same cases on the engine. See docs/conformance.md.
+package conformance
+
+// A Family is a group of cases that are recorded together, in testdata/conformance/NAME.json.
+type Family struct {
+	Name  string
+	Cases func() []Case // the same every time, on every host
+}
+
+// Families is the whole suite.
+var Families = []Family{
+	{"integer", formCases("integer")},
+	{"float", formCases("float")},
+	{"approximate", formCases("approximate")},
+	{"compare", formCases("compare")},
+	{"convert", formCases("convert")},
+	{"video", formCases("video")},
+	{"atomic", atomicCases},
+	{"warp", warpCases},
+	{"movement", movementCases},
+}
+
+// Kernel is the name of the entry point that a case runs. Its parameters are the addresses of the input
+// and of the output, both in global memory.
+const Kernel = "test"
+
+// Header starts a case's PTX. CUDA 12.9 and later can assemble it.
+const Header = ".version 8.8\n.target sm_90a\n.address_size 64\n"
+
+// A Case is one launch. It must be free of races, and read nothing that is undefined.
+type Case struct {
+	PTX             string
+	Blocks, Threads int
+	Shared          int // bytes of dynamic shared memory
+	Input           []byte
+	Results         []Result // consecutive parts of the output, which starts as zeros
+}
+
+// A Result is a part of a case's output that is recorded by itself.
+type Result struct {
+	Name string // unique in its family
+	Size int    // in bytes
+
+	// Near, if set, judges an output that need not be the GPU's to the bit. The recording then keeps the
+	// GPU's bytes, and not just their digest.
+	Near func(got, recorded []byte) error
+
+	// Describe, if set, shows the value that holds the byte at offset, and what it was computed from.
+	Describe func(output []byte, offset int) string
+}
+
+// OutputSize is the size of the output in bytes.
+func (c *Case) OutputSize() int {
+	size := 0
+	for _, r := range c.Results {
+		size += r.Size
+	}
+	return size
+}
+
+// Split cuts an output into its results.
+func (c *Case) Split(output []byte) [][]byte {
+	parts := make([][]byte, len(c.Results))
+	for i, r := range c.Results {
+		parts[i], output = output[:r.Size], output[r.Size:]
+	}
+	return parts
+}
