@@ -20,7 +20,7 @@ func init() {
 	define("rsqrt.approx.ftz.f64 d, a", upperWord(rsqrt))
 	define("sin.approx{.ftz}.f32 d, a", function(math.Sin))
 	define("cos.approx{.ftz}.f32 d, a", function(math.Cos))
-	define("lg2.approx{.ftz}.f32 d, a", function(math.Log2))
+	define("lg2.approx{.ftz}.f32 d, a", function(log2))
 	define("ex2.approx{.ftz}.f32 d, a", function(exp2))
 	define("ex2.approx.HALF d, a", packed(function(exp2)))
 	define("ex2.approx.ftz.BRAIN d, a", packed(function(exp2)))
@@ -28,6 +28,8 @@ func init() {
 }
 
 func rsqrt(x float64) float64 { return 1 / math.Sqrt(x) }
+
+func log2(x float64) float64 { return math.Log(x) * math.Log2E }
 
 // exp2 is 2^x to 11 digits wherever float32 has a finite value for it, at a fraction of math.Exp2's cost.
 func exp2(x float64) float64 {
@@ -50,6 +52,10 @@ func exp2(x float64) float64 {
 	return sum(low, sum(middle, high, y4), y4) * math.Float64frombits((math.Float64bits(whole)+1023)<<52)
 }
 
+// function makes an instruction of a real function. Like nearestHalf it must not be inlined, since the
+// compiler inlines nothing into the copy that it then makes of a closure.
+//
+//go:noinline
 func function(of func(float64) float64) func(*spec) eval {
 	return func(s *spec) eval {
 		f := floatOf(s, s.to())

@@ -30,6 +30,7 @@ func init() {
 
 	define("cvt.f64.f32 d, a", widenSingle)
 	define("cvt{.ftz}{.sat}.f64.f32 d, a", floatToFloat)
+	define("cvt.f32.f16 d, a", always(widenHalf))
 	define("cvt{.ftz}{.sat}.f32.f16 d, a", floatToFloat)
 	define("cvt{.sat}.f64.f16 d, a", floatToFloat)
 	define("cvt{.RND}.f32.bf16 d, a", always(func(a, _, _ uint64) uint64 { return a << 16 }))
@@ -38,6 +39,7 @@ func init() {
 
 	define("cvt.rn.f32.f64 d, a", narrowDouble)
 	define("cvt.RND{.ftz}{.sat}.f32.f64 d, a", floatToFloat)
+	define("cvt.rn.f16|bf16.f32 d, a", narrowSingle)
 	define("cvt.RND{.ftz}{.sat}.f16.f32 d, a", floatToFloat)
 	define("cvt.RND{.sat}.f16.f64 d, a", floatToFloat)
 	define("cvt.RND{.ftz}.bf16.f32 d, a", floatToFloat)
@@ -107,7 +109,7 @@ func floatToInt(s *spec) eval {
 	}
 	integral := softfloat.Integral(from.mode)
 	lowest, beyond := -float64(to.sign), math.Ldexp(1, bits.Len64(to.max()))
-	return func(a, _, _ uint64) uint64 {
+	general := func(a, _, _ uint64) uint64 {
 		switch x := integral(from.read(a)); {
 		case x != x:
 			return nan
@@ -120,6 +122,17 @@ func floatToInt(s *spec) eval {
 		default:
 			return uint64(int64(x)) & to.mask
 		}
+	}
+	if s.from() != ir.F32 || from.mode != softfloat.TowardZero {
+		return general
+	}
+	// A cast in C, which is the host's own conversion for a value in range.
+	beyond32 := float32(min(beyond, 1<<63))
+	return func(a, _, _ uint64) uint64 {
+		if x := f32(a); float32(lowest) <= x && x < beyond32 {
+			return uint64(int64(x)) & to.mask
+		}
+		return general(a, 0, 0)
 	}
 }
 
@@ -148,10 +161,17 @@ func floatToFloat(s *spec) eval {
 	}
 }
 
-// The next three are the commonest cases of floatToFloat, on the host's own arithmetic.
+// The next five are the commonest cases of floatToFloat, on the host's own arithmetic.
 
 func saturateSingle(a, _, _ uint64) uint64 {
 	return min(a, softfloat.F32.One) * bit(a <= softfloat.F32.Inf)
+}
+
+func widenHalf(a, _, _ uint64) uint64 { return bits32(float32(softfloat.F16.Value(a))) }
+
+func narrowSingle(s *spec) eval {
+	to := Format(s.to())
+	return func(a, _, _ uint64) uint64 { return to.Round(float64(f32(a)), softfloat.NearestEven) }
 }
 
 func widenSingle(s *spec) eval {

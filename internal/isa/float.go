@@ -204,6 +204,8 @@ func arithmetic(s *spec) eval {
 		}
 	case f.Format == softfloat.F64 && f.plain():
 		return op.double
+	case f.plain() && (f.Format == softfloat.F16 || s.opcode() != "fma"):
+		return nearestHalf(f.Format, s.opcode())
 	case f.Format == softfloat.F64:
 		return func(a, b, c uint64) uint64 {
 			src := [...]uint64{a, b, c}
@@ -221,6 +223,24 @@ func arithmetic(s *spec) eval {
 			return d
 		}
 		return general(a, b, c)
+	}
+}
+
+// nearestHalf rounds twice, first to float64, which has so many bits to spare that it does no harm.
+// That does not hold for fma on bf16, whose product can be a tie and whose addend far too small to see.
+//
+//go:noinline
+func nearestHalf(f *softfloat.Format, opcode string) eval {
+	const mode = softfloat.NearestEven
+	switch opcode {
+	case "add":
+		return func(a, b, _ uint64) uint64 { return f.Round(f.Value(a)+f.Value(b), mode) }
+	case "sub":
+		return func(a, b, _ uint64) uint64 { return f.Round(f.Value(a)-f.Value(b), mode) }
+	case "mul":
+		return func(a, b, _ uint64) uint64 { return f.Round(f.Value(a)*f.Value(b), mode) }
+	default:
+		return func(a, b, c uint64) uint64 { return f.Round(f.Value(a)*f.Value(b)+f.Value(c), mode) }
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 //
 // Values travel as bit patterns. A source holds nothing above its type's width, and neither may a
 // result; a predicate is 0 or 1. Evaluation is pure and total: it gives a result for any bits, since the
-// engine also applies it to lanes that are switched off.
+// engine also applies it to lanes that are switched off. Forms are shared, and never change.
 type Form struct {
 	// Name is the spelling in the manual's order, as compilers write it: "fma.rn.ftz.f32", "setp.lt.s32",
 	// "cvt.rn.f32.s32". The engine finds its vector paths by it, so a form that computes anything else
@@ -61,18 +61,21 @@ func Defines(opcode string) bool { return table[opcode] != nil }
 // Bind matches an instruction to its form. The error is an *ir.Unsupported if no form has its modifiers,
 // and an *ir.Error if its operands are wrong.
 func Bind(in *ir.Inst) (Binding, error) {
-	var misfit error
-	for s := range matches(in.Op, in.Mods) {
-		binding, err := s.bind(in)
-		if err != nil {
-			// Among the lines of an opcode the plainest comes last, and makes the clearest complaint.
-			misfit = err
-		} else if binding.Form != nil {
-			return binding, nil
+	found := matches(in)
+	for n, m := range found {
+		// Among the lines for one name the plainest comes last, and makes the clearest complaint.
+		last := n == len(found)-1
+		given := m.flatten(in.Args)
+		switch i, problem := m.misfit(given); {
+		case given != nil && problem == "":
+			if binding := m.bind(given); binding.Form != nil {
+				return binding, nil
+			}
+		case last && given == nil:
+			return Binding{}, ir.Errorf(in.Pos, "%s takes the operands %s", in.Name(), m.plain.Operands)
+		case last:
+			return Binding{}, ir.Errorf(in.Pos, "operand %d of %s %s", max(i-m.results+2, 1), in.Name(), problem)
 		}
-	}
-	if misfit != nil {
-		return Binding{}, misfit
 	}
 	return Binding{}, &ir.Unsupported{Pos: in.Pos, What: in.Name()}
 }
@@ -80,9 +83,9 @@ func Bind(in *ir.Inst) (Binding, error) {
 // Lookup returns the form with a plain name such as "add.s32", or nil.
 func Lookup(name string) *Form {
 	words := strings.Split(name, ".")
-	for s := range matches(words[0], words[1:]) {
-		if f := s.form(); f != nil && f.Name == name {
-			return f
+	for _, m := range matches(&ir.Inst{Op: words[0], Mods: words[1:]}) {
+		if m.plain.Name == name && m.operands[0].selector.optional {
+			return m.plain
 		}
 	}
 	return nil

@@ -31,9 +31,8 @@ func init() {
 
 // videoSigns says which of d, a and b are signed. A comparison names no type for d, which is unsigned.
 func videoSigns(s *spec) (d, a, b bool) {
-	types := s.types()
-	n := len(types)
-	return n == 3 && types[0].Signed(), types[n-2].Signed(), types[n-1].Signed()
+	n := len(s.types)
+	return n == 3 && s.types[0].Signed(), s.types[n-2].Signed(), s.types[n-1].Signed()
 }
 
 // videoOperation is the primary operation, on values wide enough not to overflow.
