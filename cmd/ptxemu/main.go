@@ -42,6 +42,8 @@ Exit status: 0 clean; 1 findings, or an expectation or comparison that failed; 2
 	})
 	root.AddCommand(
 		newRunCommand(),
+		newCompareCommand(),
+		newProbeCommand(),
 	)
 	return root
 }

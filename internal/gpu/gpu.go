@@ -106,3 +106,6 @@ func cString(p *byte) string {
 	}
 	return string(unsafe.Slice(p, n))
 }
+
+// cText returns a copy of s that ends in a NUL.
+func cText(s string) unsafe.Pointer { return unsafe.Pointer(&append([]byte(s), 0)[0]) }

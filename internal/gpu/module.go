@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -13,28 +14,72 @@ type Module struct {
 	handle  uintptr
 }
 
-// Load compiles PTX. Its error holds what the driver's compiler had to say.
-func (c *Context) Load(ptx string) (*Module, error) {
-	const errorLog, errorLogSize = 5, 6 // values of CUjit_option
-	var (
-		m       = &Module{context: c}
-		text    = append([]byte(ptx), 0)
-		log     = make([]byte, 4096)
-		options = [...]uint32{errorLog, errorLogSize}
-		values  = struct {
-			log  *byte
-			size uintptr
-		}{&log[0], uintptr(len(log) - 1)}
-	)
-	err := c.call("cuModuleLoadDataEx", uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(&text[0])),
-		uintptr(len(options)), uintptr(unsafe.Pointer(&options)), uintptr(unsafe.Pointer(&values)))
+// Load compiles PTX, linking it if there are several texts. Its error holds what the driver's compiler said.
+func (c *Context) Load(ptx ...string) (*Module, error) {
+	m, log := &Module{context: c}, newCompilerLog()
+	var err error
+	if len(ptx) == 1 {
+		err = c.call("cuModuleLoadDataEx", uintptr(unsafe.Pointer(&m.handle)), uintptr(cText(ptx[0])),
+			uintptr(len(log.options)), uintptr(unsafe.Pointer(&log.options)), uintptr(unsafe.Pointer(&log.values)))
+	} else {
+		err = m.link(ptx, log)
+	}
 	if err != nil {
-		if said := strings.TrimSpace(cString(&log[0])); said != "" {
+		if said := strings.TrimSpace(cString(log.values.text)); said != "" {
 			err = fmt.Errorf("%w\n%s", err, said)
 		}
 		return nil, err
 	}
 	return m, nil
+}
+
+// A compilerLog is the CUjit_options that ask for the compiler's errors, with their values.
+type compilerLog struct {
+	options [2]uint32
+	values  struct {
+		text *byte
+		size uintptr
+	}
+}
+
+func newCompilerLog() *compilerLog {
+	const errorLog, errorLogSize, size = 5, 6, 4096
+	log := &compilerLog{options: [...]uint32{errorLog, errorLogSize}}
+	log.values.text, log.values.size = &new([size + 1]byte)[0], size
+	return log
+}
+
+func (m *Module) link(texts []string, log *compilerLog) (err error) {
+	const inputPTX = 1 // a CUjitInputType
+	var (
+		c            = m.context
+		state, image uintptr
+		size         uint64
+	)
+	err = c.call("cuLinkCreate_v2", uintptr(len(log.options)), uintptr(unsafe.Pointer(&log.options)),
+		uintptr(unsafe.Pointer(&log.values)), uintptr(unsafe.Pointer(&state)))
+	if err != nil {
+		return err
+	}
+	defer func() {
+		err = errors.Join(err, c.call("cuLinkDestroy", state))
+		runtime.KeepAlive(log) // the linker holds on to it
+	}()
+	for _, text := range texts {
+		if err := c.call("cuLinkAddData_v2", state, inputPTX, uintptr(cText(text)), uintptr(len(text)+1), 0, 0, 0, 0); err != nil {
+			return err
+		}
+	}
+	if err := c.call("cuLinkComplete", state, uintptr(unsafe.Pointer(&image)), uintptr(unsafe.Pointer(&size))); err != nil {
+		return err
+	}
+	return c.call("cuModuleLoadData", uintptr(unsafe.Pointer(&m.handle)), image)
+}
+
+// Variable returns the address of one of the module's variables.
+func (m *Module) Variable(name string) (addr uint64, err error) {
+	err = m.context.call("cuModuleGetGlobal_v2", uintptr(unsafe.Pointer(&addr)), 0, m.handle, uintptr(cText(name)))
+	return addr, err
 }
 
 // Unload frees the module's code and variables.
@@ -78,10 +123,9 @@ const (
 func (m *Module) Launch(l Launch) error {
 	var (
 		c        = m.context
-		name     = append([]byte(l.Kernel), 0)
 		function uintptr
 	)
-	err := c.call("cuModuleGetFunction", uintptr(unsafe.Pointer(&function)), m.handle, uintptr(unsafe.Pointer(&name[0])))
+	err := c.call("cuModuleGetFunction", uintptr(unsafe.Pointer(&function)), m.handle, uintptr(cText(l.Kernel)))
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,9 @@ func (r *Report) WriteText(w io.Writer, style Style) error {
 	p := &printer{Style: style, sources: r.Sources}
 	p.findings(r.Findings, "finding", "findings")
 	p.findings(r.Warnings, "warning", "warnings")
+	if table, ok := r.Comparison.(fmt.Stringer); ok {
+		p.line(plain, table.String())
+	}
 	for _, text := range r.Failures {
 		p.line(red, "failed: ", plain, text)
 	}

@@ -41,6 +41,9 @@ func (o *Outcome) Bytes(name string) []byte {
 	return r.Bytes(r.Base, r.Size)
 }
 
+// Address returns where the named buffer lies, or lay before it was freed.
+func (o *Outcome) Address(name string) uint64 { return o.regions[name].Base }
+
 // AddTo puts the outcome in a report.
 func (o *Outcome) AddTo(rep *report.Report) {
 	rep.Launches += o.Launches

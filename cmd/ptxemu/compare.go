@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ptxemu/ptxemu/internal/comparison"
+	"github.com/ptxemu/ptxemu/internal/hardware"
+	"github.com/ptxemu/ptxemu/internal/report"
+	"github.com/ptxemu/ptxemu/internal/runner"
+)
+
+func newCompareCommand() *cobra.Command {
+	var (
+		f       jobFlags
+		options comparison.Options
+	)
+	cmd := &cobra.Command{
+		Use:   "compare FILE",
+		Short: "Run a kernel on the emulator and on a real GPU, and say what the difference means",
+		Long: `Run a kernel on the emulator and on a real GPU, and say what the difference means.
+It takes whatever run takes. The exit status is 0 only if both are clean and the outputs agree.
+
+` + argumentHelp,
+		Args: oneFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.timeout > 0 { // it is for the emulator alone; the GPU has a limit of its own
+				options.EmulatorLimit, f.timeout = f.timeout, 0
+			}
+			return f.run(cmd, func(ctx context.Context, rep *report.Report) error {
+				if options.GPU.Limit <= 0 {
+					return errors.New("--gpu-timeout must be more than zero")
+				}
+				j, err := f.load(args[0], rep)
+				if err != nil {
+					return err
+				}
+				options.Emulator, options.Tolerance.Tolerance = f.runnerOptions(cmd), f.request.Tolerance
+				options.Emulated = func(o *runner.Outcome) error { return f.deliver(cmd, j, o.Bytes, rep) }
+				_, err = comparison.Compare(ctx, j, options, rep)
+				return err
+			})
+		},
+	}
+	f.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&options.Record, "record", "", "save what the GPU did in `FILE`")
+	flags.StringVar(&options.Replay, "replay", "", "compare with the recording in `FILE`, with no GPU")
+	flags.Uint64Var(&options.ULPs, "ulps", 0, "let a floating-point element be `N` units in the last place from the GPU's")
+	flags.BoolVar(&options.GPU.NoGuards, "no-guards", false, "put no guard bytes around buffers on the GPU, to get the driver's own layout")
+	flags.DurationVar(&options.GPU.Limit, "gpu-timeout", hardware.DefaultLimit, "stop the GPU after `DURATION`")
+	flags.BoolVar(&options.Force, "force", false, "use the GPU even if the emulator deadlocks or times out")
+	return cmd
+}
