@@ -6,53 +6,55 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/host"
 	"github.com/ptxemu/ptxemu/internal/report"
 )
-
-var allChecks = []string{"memory", "sync", "init", "race", "leak"}
 
 // checkFlags are the flags of every command that runs kernels.
 type checkFlags struct {
 	outputFlags
-	checks    []string
-	jobs      int
-	timeout   time.Duration
-	keepGoing bool
-	schedule  string
-	seed      uint64
+	sanitizer  sanitizerFlags
+	checkNames []string
+	checks     check.Set
+	jobs       int
+	timeout    time.Duration
+	keepGoing  bool
+	schedule   string
+	seed       uint64
 }
 
 func (f *checkFlags) register(cmd *cobra.Command) {
-	f.outputFlags.register(cmd)
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.checks, "check", []string{"memory", "sync"}, "`LIST` of checks: memory, sync, init, race, leak, or all")
+	flags.StringSliceVar(&f.checkNames, "check", check.Default.Names(), "`LIST` of checks: memory, sync, init, race, leak, or all")
 	flags.IntVar(&f.jobs, "jobs", 0, "use `N` cores (default all); 1 is fully deterministic")
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up after `DURATION`, such as 30s, and say where the kernel was")
 	flags.BoolVar(&f.keepGoing, "keep-going", false, "drop a bad access and go on, with no sticky error")
 	flags.StringVar(&f.schedule, "schedule", "default", "`ORDER` of blocks and warps: default or random")
 	flags.Uint64Var(&f.seed, "seed", 1, "`N` chooses the order under --schedule random")
+	complete(cmd, "check", oneOf(append(check.All.Names(), "all")...))
+	complete(cmd, "schedule", oneOf("default", "random"))
+	f.outputFlags.register(cmd)
+	f.sanitizer.register(cmd)
 }
 
-// settle checks the flags' values and puts them in their plain form.
+// settle checks the flags' values and reads the files that they name.
 func (f *checkFlags) settle() error {
-	for _, name := range f.checks {
-		if name != "all" && !slices.Contains(allChecks, name) {
-			return fmt.Errorf("--check: no check is called %q; there are %s and all", name, strings.Join(allChecks, ", "))
-		}
+	named, err := check.Parse(strings.Join(f.checkNames, ","))
+	if err != nil {
+		return fmt.Errorf("--check: %w", err)
 	}
-	asked := append(f.checks, "memory")
-	f.checks = slices.DeleteFunc(slices.Clone(allChecks), func(name string) bool {
-		return !slices.Contains(asked, name) && !slices.Contains(asked, "all")
-	})
-	switch {
+	added, err := f.sanitizer.checks()
+	switch f.checks = named | added; {
+	case err != nil:
+		return err
 	case f.jobs < 0:
 		return errors.New("--jobs cannot be negative")
 	case f.timeout < 0:
@@ -60,15 +62,16 @@ func (f *checkFlags) settle() error {
 	case f.schedule != "default" && f.schedule != "random":
 		return fmt.Errorf("--schedule is default or random, not %q", f.schedule)
 	}
-	return nil
+	return f.outputFlags.settle()
 }
 
-// options returns what the flags ask of the engine. It is for use inside run.
-func (f *checkFlags) options() engine.Options {
-	return engine.Options{
-		Jobs: f.jobs, KeepGoing: f.keepGoing, SkipSync: !slices.Contains(f.checks, "sync"),
-		Random: f.schedule == "random", Seed: f.seed,
-	}
+// options returns what the flags ask of the emulator. It is for use inside run.
+func (f *checkFlags) options() host.Options {
+	return host.Options{Checks: f.checks, Engine: engine.Options{
+		Jobs: f.jobs, Suppress: f.hidden.Hides, Random: f.schedule == "random", Seed: f.seed,
+		// A suppressed finding lets its thread go on, so the run that lists them must meet those behind it too.
+		KeepGoing: f.keepGoing || f.newSuppressions != "",
+	}}
 }
 
 // run calls work to fill in a report, which it then prints and writes in every format asked for,
@@ -77,7 +80,7 @@ func (f *checkFlags) options() engine.Options {
 // An exitStatus from work is the status of a clean report. Any other error means that the job was not done.
 func (f *checkFlags) run(cmd *cobra.Command, work func(context.Context, *report.Report) error) error {
 	err := f.settle()
-	rep := report.New(f.checks)
+	rep := report.New(f.checks.Names())
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if f.timeout > 0 {
@@ -92,9 +95,5 @@ func (f *checkFlags) run(cmd *cobra.Command, work func(context.Context, *report.
 	if err != nil && !own {
 		rep.Errors = append(rep.Errors, err.Error())
 	}
-	rep.Quote(f.sourceDirs...)
-	if err := f.emit(cmd, rep); err != nil {
-		return err
-	}
-	return status
+	return f.emit(cmd, rep, status)
 }

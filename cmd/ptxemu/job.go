@@ -49,6 +49,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&r.Absolute, "atol", 0, "let an element differ from the one expected by `X`")
 	flags.Float64Var(&r.Relative, "rtol", 0, "and by a further `X` times its magnitude")
 	flags.StringArrayVar(&f.prints, "print", nil, "afterwards, print the buffer called `NAME`")
+	complete(cmd, "kernel", completeKernels)
 	f.checkFlags.register(cmd)
 }
 

@@ -9,10 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ptxemu/ptxemu/internal/report"
+	"github.com/ptxemu/ptxemu/internal/version"
 )
 
 func main() {
-	err := newRootCommand().Execute()
+	root := newRootCommand()
+	root.SetArgs(withImpliedCommand(root, os.Args[1:]))
+	err := root.Execute()
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
 	}
@@ -34,6 +37,7 @@ func newRootCommand() *cobra.Command {
 		Long: `ptxemu runs CUDA kernels on the CPU and checks every access to the byte. It needs no GPU.
 
 Exit status: 0 clean; 1 findings, or an expectation or comparison that failed; 2 the job could not be done.`,
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -45,5 +49,6 @@ Exit status: 0 clean; 1 findings, or an expectation or comparison that failed; 2
 		newCompareCommand(),
 		newProbeCommand(),
 	)
+	root.AddCommand(newInfoCommand(), newReportCommand(), newExplainCommand(), newVersionCommand())
 	return root
 }

@@ -98,7 +98,9 @@ func (t Type) Put(data []byte, bits uint64) {
 }
 
 // Bytes returns an element's bytes.
-func (t Type) Bytes(bits uint64) []byte { return binary.LittleEndian.AppendUint64(nil, bits)[:t.Size()] }
+func (t Type) Bytes(bits uint64) []byte {
+	return binary.LittleEndian.AppendUint64(nil, bits)[:t.Size()]
+}
 
 // Value returns an element's value, rounded if it is an integer of more than 53 bits.
 func (t Type) Value(bits uint64) float64 {

@@ -3,6 +3,7 @@ package finding
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -67,6 +68,11 @@ func (l Location) Short() string {
 	return fmt.Sprintf("%s:%d", l.File[strings.LastIndexAny(l.File, `/\`)+1:], l.Line)
 }
 
+// InLibrary reports whether the location is in an installed header, which the user is unlikely to have written.
+func (l Location) InLibrary() bool { return installedHeader.MatchString(l.File) }
+
+var installedHeader = regexp.MustCompile(`^/usr/include/|[/\\]targets[/\\][^/\\]+[/\\]include[/\\]|(?i)[/\\]cuda[-.\d]*([/\\]v[.\d]+)?([/\\]bin[/\\]\.\.)?[/\\]include[/\\]`)
+
 // A Thread is one thread of a launch.
 type Thread struct {
 	Block  [3]int `json:"block"`
@@ -122,6 +128,15 @@ type Finding struct {
 
 // MaxThreads is how many threads a finding lists.
 const MaxThreads = 64
+
+// Place returns the one location that stands for the finding: the first outside installed headers, or
+// else the first. It reports false if there is none.
+func (f *Finding) Place() (Location, bool) {
+	if len(f.Locations) == 0 {
+		return Location{}, false
+	}
+	return f.Locations[max(slices.IndexFunc(f.Locations, func(l Location) bool { return !l.InLibrary() }), 0)], true
+}
 
 // Error returns the finding in one line.
 func (f *Finding) Error() string {

@@ -15,6 +15,7 @@ type Request struct {
 	Size  uint64 // may be zero, which gives an address that no access is allowed at
 	Name  string // for reports; may be empty
 	Flags uint32 // the program's, which it may ask for again
+	Kept  bool   // it is meant to outlive the work, and so is no leak
 }
 
 // An origin is the way in which an allocation was made, which decides how it must be freed.
@@ -74,7 +75,7 @@ func (c *Context) Alloc(call Call, request Request) (*memory.Region, error) {
 		return nil, c.sticky
 	}
 	r := &memory.Region{Size: request.Size, Owner: c.mem, Kind: request.Kind, Name: request.Name, Allocated: call.Trace}
-	if err := c.process.add(&allocation{region: r, ctx: c, flags: request.Flags}); err != nil {
+	if err := c.process.add(&allocation{region: r, ctx: c, flags: request.Flags, excused: request.Kept}); err != nil {
 		return nil, err
 	}
 	return r, nil

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/array"
-	"github.com/ptxemu/ptxemu/internal/report"
 	"github.com/ptxemu/ptxemu/internal/signature"
 )
 
@@ -99,7 +98,11 @@ func countError(kernel string, params []signature.Param, given int) error {
 	for i, p := range params {
 		fmt.Fprintf(&list, "\n  %d: %s", i+1, p)
 	}
-	return fmt.Errorf("%s takes %s, but got %d%s", signature.Title(kernel), report.Count(len(params), "argument", "arguments"), given, &list)
+	noun := "arguments"
+	if len(params) == 1 {
+		noun = "argument"
+	}
+	return fmt.Errorf("%s takes %d %s, but got %d%s", signature.Title(kernel), len(params), noun, given, &list)
 }
 
 // parseExtent reads X[,Y[,Z]].

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
@@ -29,18 +30,27 @@ func (tol Tolerance) Accepts(t array.Type, got, want uint64) bool {
 
 // Check returns an error that shows the first differences, if data is not what was expected.
 func (e Expect) Check(data []byte) error {
+	count, examples := e.Differences(data, "expected")
+	if count == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s is not as expected in %d of %d elements%s", e.Buffer, count, e.Want.Len(), examples)
+}
+
+// Differences counts the elements of data that are not as wanted, and shows the first few, each on a
+// new line: "y[3] is 1, <wanted> 2".
+func (e Expect) Differences(data []byte, wanted string) (count int, examples string) {
 	const shown = 3
+	if bytes.Equal(data, e.Want.Data) {
+		return 0, ""
+	}
 	t, got := e.Want.Type, array.Array{Type: e.Want.Type, Data: data}
-	differing, examples := 0, ""
 	for i := range e.Want.Len() {
 		if g, w := got.At(i), e.Want.At(i); !e.Accepts(t, g, w) {
-			if differing++; differing <= shown {
-				examples += fmt.Sprintf("\n  %s%s is %s, expected %s", e.Buffer, e.Want.Index(i), t.Format(g), t.Format(w))
+			if count++; count <= shown {
+				examples += fmt.Sprintf("\n  %s%s is %s, %s %s", e.Buffer, e.Want.Index(i), t.Format(g), wanted, t.Format(w))
 			}
 		}
 	}
-	if differing == 0 {
-		return nil
-	}
-	return fmt.Errorf("%s is not as expected in %d of %d elements%s", e.Buffer, differing, e.Want.Len(), examples)
+	return count, examples
 }

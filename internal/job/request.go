@@ -55,16 +55,23 @@ func (r Request) Load() (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &builder{job: &Job{Module: module}}
 	switch {
 	case file != nil && (r.LaunchFile != "" || file.launches(module, r.Kernel)):
-		err = r.fromFile(b, file)
+		b := &builder{job: &Job{Module: module}}
+		if err := r.fromFile(b, file); err != nil {
+			return nil, err
+		}
+		return b.job, r.outputs(b)
 	case r.Args == nil && !r.shaped():
-		err = r.noLaunch(module)
-	default:
-		err = b.launch(r.over(launchSpec{}))
+		return nil, r.noLaunch(module)
 	}
-	if err != nil {
+	return r.For(module)
+}
+
+// For returns the job of the request's one launch, in a module that is loaded already.
+func (r Request) For(module *ir.Module) (*Job, error) {
+	b := &builder{job: &Job{Module: module}}
+	if err := b.launch(r.over(launchSpec{})); err != nil {
 		return nil, err
 	}
 	return b.job, r.outputs(b)
@@ -170,13 +177,9 @@ func (r Request) noLaunch(m *ir.Module) error {
 	if len(r.Expects)+len(r.Outputs) > 0 {
 		return errors.New("there are no buffers to save, print or compare, as no launch was given; use --grid, --block and --arg")
 	}
-	kernels := signature.Kernels(m)
-	if r.Kernel != "" || len(kernels) == 0 {
-		kernel, err := signature.Find(m, r.Kernel)
-		if err != nil {
-			return err
-		}
-		kernels = []*ir.Func{kernel}
+	kernels, err := signature.Select(m, r.Kernel)
+	if len(kernels) == 0 {
+		return cmp.Or(err, fmt.Errorf("%s has no kernels", m.Name))
 	}
 	return &NoLaunchError{m, kernels}
 }

@@ -16,18 +16,21 @@ const (
 
 	// mappedSize is the size from which a store comes straight from the system and is filled page by page.
 	mappedSize = 256 << 10
+
+	// hugeSize is the size from which filling a store at once costs more than filling it page by page.
+	hugeSize = 64 << 20
 )
 
 // A Store is the bytes behind one or more regions, or behind a block's shared or local memory.
 type Store struct {
 	data []byte
 
-	// While lazy, the pages whose bit in filled is clear have yet to be set to fill.
+	// While lazy, the pages whose bit in filled is clear have yet to be given to fill.
 	lazy     atomic.Bool
 	filled   []atomic.Uint64
 	mu       sync.Mutex
 	unfilled int
-	fill     byte
+	fill     func(page []byte, offset uint64)
 	fetch    func(offset uint64, page []byte) // if set, fills pages instead
 
 	refs    atomic.Int32
@@ -51,13 +54,28 @@ func NewStore(size uint64, fill byte) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{data: data, release: release, fill: fill}
+	s := &Store{data: data, release: release}
 	if fill != 0 {
-		s.unfilled = int((size + pageSize - 1) >> pageShift)
-		s.filled = make([]atomic.Uint64, (s.unfilled+63)/64)
-		s.lazy.Store(true)
+		s.fillLazily(func(page []byte, _ uint64) { Fill(page, fill) })
 	}
 	return s, nil
+}
+
+func (s *Store) fillLazily(fill func(page []byte, offset uint64)) {
+	s.fill, s.unfilled = fill, int((s.Size()+pageSize-1)>>pageShift)
+	s.filled = make([]atomic.Uint64, (s.unfilled+63)/64)
+	s.lazy.Store(true)
+}
+
+// Generate replaces the contents of a store that nothing is using yet with what fill writes, given any run
+// of whole pages and its offset. A huge store asks for each page only when it is first touched.
+func (s *Store) Generate(fill func(pages []byte, offset uint64)) {
+	if s.Size() >= hugeSize {
+		s.fillLazily(fill)
+		return
+	}
+	s.lazy.Store(false)
+	fill(s.data, 0)
 }
 
 // Wrap returns a store over data, which must be 8-byte aligned. release, if not nil, is called when
@@ -131,7 +149,7 @@ func (s *Store) touch(offset, n uint64, overwrite bool) {
 			if s.fetch != nil {
 				s.fetch(start, s.data[start:end])
 			} else if !overwrite || start < offset || end > offset+n {
-				Fill(s.data[start:end], s.fill)
+				s.fill(s.data[start:end], start)
 			}
 			word.Or(bit)
 			s.unfilled--

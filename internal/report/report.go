@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/finding"
@@ -28,6 +29,9 @@ type Report struct {
 	Launches int      `json:"launches"`
 	Accesses uint64   `json:"accesses"`
 	Checks   []string `json:"checks"`
+
+	// Guessed says that the launches were made up, so that having no findings means nothing.
+	Guessed bool `json:"guessed,omitempty"`
 
 	Findings   []*finding.Finding `json:"findings"` // in the order met
 	Warnings   []*finding.Finding `json:"warnings,omitempty"`
@@ -63,6 +67,21 @@ func (r *Report) Add(findings ...*finding.Finding) {
 	}
 }
 
+// Has reports whether the report holds a finding of the same bug as f.
+func (r *Report) Has(f *finding.Finding) bool {
+	key := identity(f)
+	return slices.ContainsFunc(r.all(), func(other *finding.Finding) bool { return identity(other) == key })
+}
+
+// Hide drops the findings and warnings that hidden claims, and counts them as suppressed.
+func (r *Report) Hide(hidden func(*finding.Finding) bool) {
+	before := len(r.all())
+	r.Findings, r.Warnings = slices.DeleteFunc(r.Findings, hidden), slices.DeleteFunc(r.Warnings, hidden)
+	r.Suppressed += before - len(r.all())
+}
+
+func (r *Report) all() []*finding.Finding { return slices.Concat(r.Findings, r.Warnings) }
+
 // Status returns the exit status that the report calls for.
 func (r *Report) Status() int {
 	switch {
@@ -85,6 +104,8 @@ func (r *Report) Summary() string {
 	switch {
 	case len(r.Errors) > 0:
 		found = append(found, "not finished")
+	case r.Status() == StatusClean && r.Guessed:
+		found = append(found, "no verdict, as the launch was guessed")
 	case r.Status() == StatusClean && r.Launches == 0:
 		found = append(found, "no kernel was launched")
 	case r.Status() == StatusClean:

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -9,10 +10,18 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
 )
 
-// Sources holds lines of source text, by file as a location names it and then by line number.
-type Sources map[string]map[int]string
+// Sources holds what was read of source files, by their names in locations.
+type Sources map[string]Source
+
+// A Source is some lines of a source file.
+type Source struct {
+	Path  string         `json:"path"` // where it was found: from the working directory, if it is under it
+	Lines map[int]string `json:"lines"`
+}
 
 const (
 	contextLines  = 3 // quoted on each side of a location
@@ -22,42 +31,57 @@ const (
 
 // Quote fills Sources from the files that can be found: where a location says, or else in one of dirs.
 func (r *Report) Quote(dirs ...string) {
-	files := map[string][]string{}
-	for _, f := range slices.Concat(r.Findings, r.Warnings) {
+	files, paths := map[string][]string{}, map[string]string{}
+	for _, f := range r.all() {
 		for _, at := range f.Locations {
-			if at.File == at.PTXFile {
-				continue // the instruction is quoted already
+			if _, quoted := r.Sources[at.File].Lines[at.Line]; at.File == at.PTXFile || quoted && files[at.File] == nil {
+				continue // the instruction stands for the line, or another machine has quoted it
 			}
 			lines, read := files[at.File]
 			if !read {
-				lines = readSource(at.File, dirs)
+				paths[at.File], lines = readSource(at.File, dirs)
 				files[at.File] = lines
 			}
 			if at.Line < 1 || at.Line > len(lines) {
 				continue
 			}
 			for n := max(at.Line-contextLines, 1); n <= min(at.Line+contextLines, len(lines)); n++ {
-				r.quote(at.File, n, lines[n-1])
+				r.quote(at.File, paths[at.File], n, lines[n-1])
 			}
 		}
 	}
 }
 
-func (r *Report) quote(file string, line int, text string) {
+func (r *Report) quote(file, path string, line int, text string) {
 	if r.Sources == nil {
 		r.Sources = Sources{}
 	}
-	if r.Sources[file] == nil {
-		r.Sources[file] = map[int]string{}
+	if r.Sources[file].Lines == nil {
+		r.Sources[file] = Source{path, map[int]string{}}
 	}
 	if len(text) > maxLineLength {
 		text = strings.ToValidUTF8(text[:maxLineLength], "") + "..."
 	}
-	r.Sources[file][line] = strings.TrimRight(text, " \t\r\n")
+	r.Sources[file].Lines[line] = strings.TrimRight(text, " \t\r\n")
 }
 
-// readSource returns the lines of the named file, whose path may be that of another machine or system.
-func readSource(name string, dirs []string) []string {
+// pathOf returns the best path to a location's file.
+func (r *Report) pathOf(at finding.Location) string {
+	return cmp.Or(r.Sources[at.File].Path, local(at.File))
+}
+
+// local returns file as a path from the working directory, if it is under it.
+func local(file string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
+			file = relative
+		}
+	}
+	return filepath.ToSlash(file)
+}
+
+// readSource finds and reads the named file, whose path may be that of another machine or system.
+func readSource(name string, dirs []string) (found string, lines []string) {
 	name = slashed(name)
 	var candidates []string
 	if path.IsAbs(name) {
@@ -72,13 +96,18 @@ func readSource(name string, dirs []string) []string {
 		}
 		data, err := os.ReadFile(file)
 		if err == nil {
-			data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+			data, err = utf8Text(data)
 		}
 		if err == nil {
-			return slices.Collect(strings.Lines(string(data)))
+			return local(file), slices.Collect(strings.Lines(string(data)))
 		}
 	}
-	return nil
+	return "", nil
+}
+
+func utf8Text(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	return text, err
 }
 
 func slashed(name string) string { return strings.ReplaceAll(name, `\`, "/") }

@@ -46,7 +46,7 @@ func (r *Report) WriteText(w io.Writer, style Style) error {
 		p.line(red, "ptxemu: ", plain, text)
 	}
 	switch status := r.Status(); {
-	case status == StatusClean && r.Launches > 0:
+	case status == StatusClean && r.Launches > 0 && !r.Guessed:
 		p.line(green, "ptxemu: ", plain, r.Summary())
 	case status != StatusNotDone || r.Launches+len(r.Findings) > 0:
 		p.line(bold, "ptxemu: ", plain, r.Summary())
@@ -194,20 +194,13 @@ func (p *printer) stack(stack []finding.Location) {
 	for i, at := range stack {
 		lead, position, function := place(stack, i)
 		p.line(plain, "  "+lead, bold, position, plain, function)
-		if text, ok := p.sources[at.File][at.Line]; ok && (i == 0 || !inLibrary(at)) {
+		if text, ok := p.sources[at.File].Lines[at.Line]; ok && (i == 0 || !at.InLibrary()) {
 			p.line(faint, fmt.Sprintf("%5d |", at.Line), plain, " "+text)
 		}
 	}
 	if text := machineView(stack[0]); text != "" {
 		p.line(faint, "  "+text)
 	}
-}
-
-// inLibrary reports whether a location is in an installed header, which the user is unlikely to have written.
-func inLibrary(at finding.Location) bool {
-	file := slashed(at.File)
-	return strings.HasPrefix(file, "/usr/include/") ||
-		strings.Contains(file, "/include/") && strings.Contains(strings.ToLower(file), "/cuda")
 }
 
 // machineView returns the instruction at a location with its PTX line and thread, as far as they are known.

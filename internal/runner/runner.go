@@ -3,33 +3,37 @@ package runner
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"sync/atomic"
 
-	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/engine"
-	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/host"
 	"github.com/ptxemu/ptxemu/internal/job"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report"
+	"github.com/ptxemu/ptxemu/internal/signature"
 )
 
 // Options say how to run a job.
 type Options struct {
-	engine.Options
-	Checks          []string
+	host.Options
 	Output, Asserts io.Writer // take printf and failed asserts; either may be nil
+
+	// Watch, if set, is called as each launch starts, with a count of its finished blocks that rises
+	// as it runs. What it returns is called when the launch has ended.
+	Watch func(kernel string, blocks int, done *atomic.Int64) (stop func())
 }
 
 // An Outcome is what came of a job. It holds the buffers until it is closed.
 type Outcome struct {
-	Launches   int // those that started; a fault stops the job, as it would on a GPU
-	Accesses   uint64
-	Findings   []*finding.Finding
-	Suppressed int
-	Fault      engine.Fault
+	host.Summary
+	Fault   engine.Fault // the sticky error that stopped the job, as it would on a GPU
+	Skipped int          // launches that the fault kept from running
 
+	process *host.Process
 	regions map[string]*memory.Region
-	space   *memory.Space
 }
 
 // Bytes returns what the named buffer holds now, or nil if it is freed. They are valid until Close.
@@ -46,75 +50,91 @@ func (o *Outcome) Address(name string) uint64 { return o.regions[name].Base }
 
 // AddTo puts the outcome in a report.
 func (o *Outcome) AddTo(rep *report.Report) {
-	rep.Launches += o.Launches
-	rep.Accesses += o.Accesses
-	rep.Suppressed += o.Suppressed
-	rep.Add(o.Findings...)
+	o.Summary.AddTo(rep)
+	if o.Skipped > 0 {
+		rep.Notes = append(rep.Notes, fmt.Sprintf("the fault kept %s from running; --keep-going runs on",
+			report.Count(o.Skipped, "later launch", "later launches")))
+	}
 }
 
 // Close frees the buffers.
-func (o *Outcome) Close() {
-	for _, r := range o.space.Live() {
-		o.space.Free(r, nil)
-	}
-}
+func (o *Outcome) Close() { o.process.Abort() }
 
 // Run runs the job's launches in order. With an error too, the outcome says what was done and must be closed.
 func Run(ctx context.Context, j *job.Job, options Options) (*Outcome, error) {
-	o := &Outcome{regions: map[string]*memory.Region{}, space: memory.NewSpace()}
-	own, other := o.space.NewContext(0), o.space.NewContext(0)
-	module, err := engine.Load(j.Module, own, nil)
+	system := host.New(ctx, options.Options)
+	o := &Outcome{
+		process: system.NewProcess(host.Hooks{Output: options.Output, Asserts: options.Asserts}),
+		regions: map[string]*memory.Region{},
+	}
+	err := o.run(j, options)
+	o.Summary = system.Summary()
+	return o, err
+}
+
+func (o *Outcome) run(j *job.Job, options Options) error {
+	system := o.process.System()
+	c := o.process.Primary(system.Devices()[0])
+	module, err := c.Load(j.Module)
 	if err != nil {
-		return o, err
+		return cause(err)
 	}
-	addresses := map[string]uint64{}
-	for _, b := range j.Buffers {
-		r := &memory.Region{Size: b.Size(), Owner: own, Kind: alloctable.Kind(b.Memory), Name: b.Name}
-		switch b.Memory {
-		case job.Foreign:
-			r.Owner, r.Kind = other, alloctable.Device
-		case job.Freed:
-			r.Kind = alloctable.Device
-		}
-		if b.Memory == job.Variable {
-			r = module.Variable(b.Name)
-		} else if err := o.space.Map(r); err != nil {
-			return o, err
-		}
-		b.Initial(r.Bytes(r.Base, r.Size), 0)
-		o.regions[b.Name], addresses[b.Name] = r, r.Base
+	addresses, err := o.place(j.Buffers, module)
+	if err != nil {
+		return err
 	}
-	for _, b := range j.Buffers {
-		for _, p := range b.Pointers {
-			copy(o.Bytes(b.Name)[p.Offset:], p.Resolve(addresses))
-		}
-		if b.Memory == job.Freed {
-			o.space.Free(o.regions[b.Name], nil)
+	// Bad input in the last launch is refused before the first one runs.
+	launches := make([]*host.Launch, len(j.Launches))
+	for i, l := range j.Launches {
+		if launches[i], err = prepare(l, module, addresses); err != nil {
+			return cause(err)
 		}
 	}
-	for _, l := range j.Launches {
-		kernel, err := module.Kernel(l.Kernel)
+	for i, l := range launches {
+		err := submit(c, l, options)
+		if failure := system.Err(); failure != nil {
+			return cause(failure)
+		}
 		if err != nil {
-			return o, err
-		}
-		launch := engine.Launch{
-			Kernel: kernel, Grid: l.Grid, Block: l.Block, Cluster: l.Cluster, Shared: l.Shared, Cooperative: l.Cooperative,
-			Params: make([]byte, kernel.ParamBytes), Options: options.Options, Output: options.Output, Asserts: options.Asserts,
-		}
-		for i, arg := range l.Args {
-			copy(launch.Params[kernel.Params[i].Offset:], arg.Resolve(addresses))
-		}
-		if err := launch.Validate(); err != nil {
-			return o, err
-		}
-		result, err := launch.Run(ctx)
-		o.Launches++
-		o.Accesses += result.Accesses
-		o.Suppressed += len(result.Suppressed)
-		o.Findings, o.Fault = append(o.Findings, result.Findings...), result.Fault
-		if err != nil || o.Fault != engine.NoFault {
-			return o, err
+			o.Fault, o.Skipped = engine.Fault(host.CodeOf(err)), len(launches)-i-1
+			return nil
 		}
 	}
-	return o, nil
+	c.ReportLeaks()
+	return nil
+}
+
+// cause strips CUDA's error code, which means nothing to someone who made no CUDA call.
+func cause(err error) error {
+	if coded, ok := errors.AsType[*host.Error](err); ok && coded.Cause != nil {
+		return coded.Cause
+	}
+	return err
+}
+
+func prepare(l job.Launch, module *host.Module, addresses map[string]uint64) (*host.Launch, error) {
+	f, err := module.Function(l.Kernel)
+	if err != nil {
+		return nil, err
+	}
+	f.OptIn()
+	launch := &host.Launch{
+		Function: f, Grid: l.Grid, Block: l.Block, Cluster: l.Cluster, Shared: l.Shared, Cooperative: l.Cooperative,
+		Params: make([]byte, f.ParamBytes), Done: new(atomic.Int64),
+	}
+	for i, arg := range l.Args {
+		copy(launch.Params[f.Params[i].Offset:], arg.Resolve(addresses))
+	}
+	return launch, launch.Validate()
+}
+
+// submit runs a launch to its end.
+func submit(c *host.Context, l *host.Launch, options Options) error {
+	if options.Watch != nil {
+		defer options.Watch(signature.Name(l.Function.Func.Name), l.Grid.Count(), l.Done)()
+	}
+	if err := c.DefaultStream().Submit(host.Call{}, l); err != nil {
+		return err
+	}
+	return c.Synchronize(host.Call{})
 }

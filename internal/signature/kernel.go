@@ -32,11 +32,15 @@ func Title(symbol string) string { return abiTag.ReplaceAllString(finding.Demang
 // Names returns the names that a symbol answers to, from the most exact to the shortest:
 // itself, "void ns::scan<int>(int*)", "ns::scan<int>", "ns::scan" and "scan".
 func Names(symbol string) []string {
-	without := func(options ...demangle.Option) string {
-		return abiTag.ReplaceAllString(demangle.Filter(symbol, append(options, demangle.NoRust, demangle.MaxLength(10))...), "")
-	}
-	plain := without(demangle.NoParams, demangle.NoTemplateParams)
-	return []string{symbol, Title(symbol), without(demangle.NoParams), plain, plain[strings.LastIndex(plain, ":")+1:]}
+	name := Name(symbol)
+	return []string{symbol, Title(symbol), without(symbol, demangle.NoParams), name, name[strings.LastIndex(name, ":")+1:]}
+}
+
+// Name returns a symbol's qualified name, with no parameters or template arguments: "ns::scan".
+func Name(symbol string) string { return without(symbol, demangle.NoParams, demangle.NoTemplateParams) }
+
+func without(symbol string, options ...demangle.Option) string {
+	return abiTag.ReplaceAllString(demangle.Filter(symbol, append(options, demangle.NoRust, demangle.MaxLength(10))...), "")
 }
 
 // Find returns the one kernel that answers to name, or the module's only kernel if name is empty.
@@ -62,6 +66,27 @@ func Find(m *ir.Module, name string) (*ir.Func, error) {
 	default:
 		return nil, fmt.Errorf("%q names %d kernels of %s; choose one:%s", name, len(found), m.Name, list(found))
 	}
+}
+
+// Select returns the one kernel that answers to name, or all the kernels if name is empty.
+func Select(m *ir.Module, name string) ([]*ir.Func, error) {
+	if name == "" {
+		return Kernels(m), nil
+	}
+	kernel, err := Find(m, name)
+	if err != nil {
+		return nil, err
+	}
+	return []*ir.Func{kernel}, nil
+}
+
+// Shortest returns a name by which Find finds the kernel, and which a shell needs no quotes for.
+func Shortest(m *ir.Module, kernel *ir.Func) string {
+	names := Names(kernel.Name)
+	if found, _ := Find(m, names[len(names)-1]); found == kernel {
+		return names[len(names)-1]
+	}
+	return kernel.Name
 }
 
 // matches returns the kernels that answer to name most exactly. Spaces do not count.

@@ -80,8 +80,11 @@ func (f *File) explain(err error) error {
 func (f *File) At(key string, err error) error {
 	offsets := f.index()
 	for ; key != ""; key = key[:max(strings.LastIndex(key, "."), 0)] {
-		if offset, ok := offsets[strings.ToLower(key)]; ok {
-			return fmt.Errorf("%s:%d: %w", f.Path, 1+bytes.Count(f.text[:offset], []byte("\n")), err)
+		// A lone [table] may stand for an array of one.
+		for _, spelling := range []string{key, strings.Replace(key, ".0.", ".", 1)} {
+			if offset, ok := offsets[strings.ToLower(spelling)]; ok {
+				return fmt.Errorf("%s:%d: %w", f.Path, 1+bytes.Count(f.text[:offset], []byte("\n")), err)
+			}
 		}
 	}
 	return fmt.Errorf("%s: %w", f.Path, err)

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ptxemu/ptxemu/internal/explain"
+	"github.com/ptxemu/ptxemu/internal/version"
+)
+
+func newExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain [KIND]",
+		Short: "Explain a kind of finding, with an example and its cure",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			text := explain.Index()
+			if len(args) > 0 {
+				topic, err := explain.Lookup(args[0])
+				if err != nil {
+					return err
+				}
+				text = fmt.Sprintf("%s: %s", topic.Kind, topic)
+			}
+			_, err := fmt.Fprint(cmd.OutOrStdout(), text)
+			return err
+		},
+	}
+	for _, topic := range explain.Topics {
+		cmd.ValidArgs = append(cmd.ValidArgs, cobra.CompletionWithDesc(string(topic.Kind), topic.Summary))
+	}
+	return cmd
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print ptxemu's version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "ptxemu %s (%s, %s/%s)\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/ptxemu/ptxemu/internal/job"
+	"github.com/ptxemu/ptxemu/internal/overview"
+	"github.com/ptxemu/ptxemu/internal/signature"
+)
+
+func newInfoCommand() *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use:   "info FILE",
+		Short: "List a module's kernels, their parameters, and what cannot be emulated",
+		Args:  oneFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			m, err := job.ReadModule(args[0])
+			if err != nil {
+				return err
+			}
+			kernels, err := signature.Select(m, name)
+			if err != nil {
+				return err
+			}
+			return overview.Write(cmd.Context(), cmd.OutOrStdout(), m, kernels)
+		},
+	}
+	cmd.Flags().StringVar(&name, "kernel", "", "describe only the kernel called `NAME`")
+	complete(cmd, "kernel", completeKernels)
+	return cmd
+}

@@ -1,0 +1,116 @@
+package report
+
+import (
+	"io"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/explain"
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/version"
+)
+
+// failureRule stands in for a kind, for an expectation or a comparison that failed.
+const failureRule = "unexpected-output"
+
+// An object is a SARIF object. The format is too deeply nested, and too sparsely used here, to earn types.
+type object = map[string]any
+
+// WriteSARIF writes the report as SARIF 2.1.0. A finding's kind is its rule id.
+func (r *Report) WriteSARIF(w io.Writer) error {
+	rules := []object{{"id": failureRule, "shortDescription": sarifMessage("An expectation or a comparison failed.")}}
+	for _, t := range explain.Topics {
+		rules = append(rules, object{"id": t.Kind, "shortDescription": sarifMessage(t.Summary), "help": sarifMessage(t.String())})
+	}
+	results, notifications := []object{}, []object{}
+	for _, f := range r.all() {
+		results = append(results, r.sarifResult(f))
+	}
+	for _, text := range r.Failures {
+		results = append(results, object{"ruleId": failureRule, "level": "error", "message": sarifMessage(text), "locations": r.sarifSubject()})
+	}
+	for _, text := range r.Errors {
+		notifications = append(notifications, object{"level": "error", "message": sarifMessage(text)})
+	}
+	return writeJSON(w, object{
+		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0",
+		"runs": []object{{
+			"tool":        object{"driver": object{"name": "ptxemu", "version": version.String(), "rules": rules}},
+			"invocations": []object{{"executionSuccessful": len(r.Errors) == 0, "toolExecutionNotifications": notifications}},
+			"results":     results,
+			"properties":  object{"summary": r.Summary()},
+		}},
+	})
+}
+
+func (r *Report) sarifResult(f *finding.Finding) object {
+	result := object{
+		"ruleId": f.Kind, "level": level(f), "occurrenceCount": max(f.Count, 1), "locations": r.sarifSubject(),
+		"message": sarifMessage(strings.Join(slices.Concat([]string{f.Message}, f.Details, f.Notes), "\n")),
+	}
+	primary, placed := f.Place()
+	if placed {
+		result["locations"] = []object{r.sarifLocation(primary)}
+	}
+	var related []object
+	for _, stack := range stacks(f.Locations) {
+		for i, at := range stack {
+			if at != primary {
+				lead, position, function := place(stack, i)
+				location := r.sarifLocation(at)
+				location["id"], location["message"] = len(related)+1, sarifMessage(lead+position+function)
+				related = append(related, location)
+			}
+		}
+	}
+	if related != nil {
+		result["relatedLocations"] = related
+	}
+	return result
+}
+
+// sarifSubject locates a result that has no place of its own, since GitHub accepts none without one.
+func (r *Report) sarifSubject() []object {
+	return []object{r.sarifLocation(finding.Location{File: r.Subject})}
+}
+
+func (r *Report) sarifLocation(at finding.Location) object {
+	physical := object{"artifactLocation": object{"uri": fileURI(r.pathOf(at))}}
+	if at.Line > 0 {
+		region := object{"startLine": at.Line}
+		if at.Column > 0 {
+			region["startColumn"] = at.Column
+		}
+		if text, ok := r.Sources[at.File].Lines[at.Line]; ok {
+			region["snippet"] = object{"text": text}
+		}
+		physical["region"] = region
+	}
+	location := object{"physicalLocation": physical}
+	if at.Function != "" {
+		location["logicalLocations"] = []object{{"fullyQualifiedName": at.Function, "kind": "function"}}
+	}
+	return location
+}
+
+var driveLetter = regexp.MustCompile(`^[A-Za-z]:/`)
+
+func fileURI(file string) string {
+	u := url.URL{Path: path.Clean(slashed(file))}
+	if driveLetter.MatchString(u.Path) {
+		u.Path = "/" + u.Path
+	}
+	if path.IsAbs(u.Path) {
+		u.Scheme = "file"
+	}
+	return u.String()
+}
+
+// sarifEscapes keeps text from being read as a placeholder, {0}, or as a link, [text](target).
+var sarifEscapes = strings.NewReplacer("{", "{{", "}", "}}", "](", `\](`)
+
+func sarifMessage(text string) object { return object{"text": sarifEscapes.Replace(text)} }

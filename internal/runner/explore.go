@@ -1,0 +1,66 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ptxemu/ptxemu/internal/job"
+	"github.com/ptxemu/ptxemu/internal/report"
+)
+
+// An Exploration runs a job again under other orders of blocks and warps.
+type Exploration struct {
+	Job       *job.Job
+	Options   Options
+	Orders    int           // in all, the first run's included
+	Tolerance job.Tolerance // within which two orders' outputs count as the same
+}
+
+// Run adds to rep, which holds the first run's outcome, each finding that only another order makes,
+// and a failure for each buffer whose contents depend on the order.
+func (e Exploration) Run(ctx context.Context, first *Outcome, rep *report.Report) error {
+	options, varies := e.Options, map[string]bool{}
+	options.Output, options.Asserts, options.Engine.Random = nil, nil, true
+	for range e.Orders - 1 {
+		options.Engine.Seed++
+		if err := e.try(ctx, options, first, varies, rep); err != nil {
+			return fmt.Errorf("under %s: %w", orderFlags(options), err)
+		}
+	}
+	if len(varies) == 0 && len(rep.Findings) == 0 {
+		rep.Notes = append(rep.Notes, fmt.Sprintf("every buffer came out the same in %s", report.Count(e.Orders, "order", "orders")))
+	}
+	return nil
+}
+
+func orderFlags(options Options) string {
+	return fmt.Sprintf("--schedule random --seed %d", options.Engine.Seed)
+}
+
+func (e Exploration) try(ctx context.Context, options Options, first *Outcome, varies map[string]bool, rep *report.Report) error {
+	o, err := Run(ctx, e.Job, options)
+	defer o.Close()
+	rep.Launches += o.Launches
+	rep.Accesses += o.Accesses
+	for _, f := range o.Findings {
+		if !rep.Has(f) {
+			f.Notes = append(f.Notes, "not every order shows this; "+orderFlags(options)+" does")
+			rep.Add(f)
+		}
+	}
+	if err != nil || first.Fault != 0 || o.Fault != 0 {
+		return err // what a faulted launch left behind means nothing
+	}
+	for _, b := range e.Job.Buffers {
+		if varies[b.Name] {
+			continue
+		}
+		same := job.Expect{Buffer: b.Name, Want: b.Array(first.Bytes(b.Name)), Tolerance: e.Tolerance}
+		if count, examples := same.Differences(o.Bytes(b.Name), "and at first was"); count > 0 {
+			varies[b.Name] = true
+			rep.Failures = append(rep.Failures, fmt.Sprintf("%s depends on the order of blocks and warps: %s changes %d of %d elements%s",
+				b.Name, orderFlags(options), count, b.Count, examples))
+		}
+	}
+	return nil
+}
