@@ -1,0 +1,10 @@
+// y = a*x + y, with a guard that lets one thread too many through.
+__global__ void saxpy(int n, float a, const float *x, float *y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i <= n) y[i] = fmaf(a, x[i], y[i]);
+}
+
+__global__ void saxpy_fixed(int n, float a, const float *x, float *y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = fmaf(a, x[i], y[i]);
+}
