@@ -71,7 +71,7 @@ func (l Location) Short() string {
 // InLibrary reports whether the location is in an installed header, which the user is unlikely to have written.
 func (l Location) InLibrary() bool { return installedHeader.MatchString(l.File) }
 
-var installedHeader = regexp.MustCompile(`^/usr/include/|[/\\]targets[/\\][^/\\]+[/\\]include[/\\]|(?i)[/\\]cuda[-.\d]*([/\\]v[.\d]+)?([/\\]bin[/\\]\.\.)?[/\\]include[/\\]`)
+var installedHeader = regexp.MustCompile(`^/usr/include/|[/\\]targets[/\\][^/\\]+[/\\]include[/\\]|(?i)(^|[/\\])cuda[-.\d]*([/\\]v[.\d]+)?([/\\]bin[/\\]\.\.)?[/\\]include[/\\]`)
 
 // A Thread is one thread of a launch.
 type Thread struct {

@@ -89,6 +89,7 @@ type flow struct {
 	aliases map[int]ir.Operand // the registers that hold a parameter's own address
 	passed  map[slot][]*Field  // what was stored as an argument for a call
 	loaded  map[int][]*Field   // the pointers that a register's untyped value was loaded through
+	floats  map[int]array.Type // the registers that hold a floating-point result
 }
 
 type slot struct {
@@ -109,7 +110,10 @@ func (a *analysis) params(fn *ir.Func) ([]Param, error) {
 	}
 	params := make([]Param, len(fn.Params))
 	a.known[fn] = params
-	f := flow{a, map[*ir.Var]*Param{}, map[int][]*Field{}, map[int]ir.Operand{}, map[slot][]*Field{}, map[int][]*Field{}}
+	f := flow{
+		analysis: a, params: map[*ir.Var]*Param{}, holds: map[int][]*Field{}, aliases: map[int]ir.Operand{},
+		passed: map[slot][]*Field{}, loaded: map[int][]*Field{}, floats: map[int]array.Type{},
+	}
 	for i, v := range fn.Params {
 		params[i].Var, f.params[v] = v, &params[i]
 	}
@@ -207,6 +211,13 @@ func (f *flow) dereference(in *ir.Inst, t ir.Type) {
 	if t != ir.NoType {
 		element = ElementType(t)
 	}
+	if in.Op == "st" {
+		for _, o := range elements(in.Args[len(in.Args)-1]) {
+			if float := f.floats[o.Reg]; o.Kind == ir.RegOp && float != "" && float.Size() == t.Size() {
+				element = float
+			}
+		}
+	}
 	for _, o := range in.Args {
 		if o.Kind != ir.AddressOp || len(o.Elems) != 1 {
 			continue
@@ -231,6 +242,9 @@ func elements(o ir.Operand) []ir.Operand {
 func (f *flow) noteFloats(in *ir.Inst, t ir.Type) {
 	if !t.Float() || in.Op == "ld" {
 		return
+	}
+	if dest := in.Args[0]; dest.Kind == ir.RegOp && in.Op != "cvt" { // a conversion's last type is its source's
+		f.floats[dest.Reg] = ElementType(t)
 	}
 	for _, o := range in.Args[1:] {
 		if o.Kind != ir.RegOp {
