@@ -119,7 +119,6 @@ func Run(ctx context.Context, l Launch, options Options) (*Result, error) {
 
 func (o Options) internal(j *job.Job, rep *report.Report) comparison.Options {
 	options := comparison.Options{
-		Emulator:  runner.Options{Checks: rep.Checks},
 		GPU:       hardware.Options{NoGuards: o.NoGuards, Limit: o.Timeout},
 		Tolerance: comparison.Tolerance{Tolerance: job.Tolerance{Absolute: o.Absolute, Relative: o.Relative}, ULPs: o.ULPs},
 		Replay:    o.Recording,

@@ -176,7 +176,7 @@ func (c *Comparison) judge(ctx context.Context, j *job.Job, options Options, emu
 		}
 	}
 	// A suppressed finding is known to the user, and explains what the GPU did as well as any other.
-	buggy := len(c.Findings) > 0 || emulated.Suppressed > 0 && (c.Fault != nil || c.Damage != nil)
+	buggy := len(c.Findings) > 0 || len(emulated.Suppressed) > 0 && (c.Fault != nil || c.Damage != nil)
 
 	if c.Fault != nil || c.Hung {
 		c.Kernel = j.Launches[onGPU.Launches-1].Kernel
@@ -195,7 +195,7 @@ func (c *Comparison) judge(ctx context.Context, j *job.Job, options Options, emu
 		// The bug stopped threads and launches that went on to the end on the GPU. What it changed there
 		// shows against a run in which only the bad accesses themselves are left out.
 		onward := runner.Options{Options: options.Emulator.Options}
-		onward.KeepGoing = true
+		onward.Engine.KeepGoing = true
 		again, err := emulate(ctx, j, onward, options.GPU.TimeLimit())
 		defer again.Close()
 		if err == nil {
