@@ -15,6 +15,7 @@ var Families = []Family{
 	{"integer", formCases("integer")},
 	{"float", formCases("float")},
 	{"approximate", formCases("approximate")},
+	{"sweep", sweepCases},
 	{"compare", formCases("compare")},
 	{"convert", formCases("convert")},
 	{"video", formCases("video")},

@@ -72,11 +72,7 @@ func formSnippets(family string) []snippet {
 			return next
 		})
 		name, _, _ := strings.Cut(f.Name, " ")
-		s := snippet{name: f.Name, code: before + name + " " + operands + ";" + after, dst: f.Dst, src: f.Src}
-		if f.Approximate {
-			s.near = tolerance(f)
-		}
-		snippets = append(snippets, s)
+		snippets = append(snippets, snippet{name: f.Name, code: before + name + " " + operands + ";" + after, dst: f.Dst, src: f.Src})
 	}
 	return snippets
 }

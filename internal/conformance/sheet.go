@@ -18,7 +18,6 @@ type snippet struct {
 	name     string
 	code     string
 	dst, src []ir.Type
-	near     func(src []uint64, got, recorded uint64) bool // for one approximate result
 }
 
 const (
@@ -156,17 +155,6 @@ func (sh *sheet) result(s snippet) Result {
 			offset, output = offset-size*len(sh.rows), output[size*len(sh.rows):]
 		}
 		return "nothing"
-	}
-	if s.near != nil {
-		r.Near = func(got, recorded []byte) error {
-			size := storedSize(s.dst[0])
-			for i, row := range sh.rows {
-				if g, w := element(got, i, size), element(recorded, i, size); g != w && !s.near(row, g, w) {
-					return fmt.Errorf("got %#x for %#x, too far from the GPU's %#x", g, row, w)
-				}
-			}
-			return nil
-		}
 	}
 	return r
 }

@@ -3,86 +3,148 @@ package isa
 import (
 	"math"
 
+	"github.com/ptxemu/ptxemu/internal/sfu"
 	"github.com/ptxemu/ptxemu/internal/softfloat"
 )
 
-// The approximate forms among the floating-point instructions. The GPU interpolates these from tables that
-// NVIDIA does not publish. Here they are the nearest value to the true result, which is within every bound
-// in the manual, and special cases are the GPU's.
+// The approximate forms among the floating-point instructions. The manual only bounds their error; these
+// are the GPU's very results. Its special function unit knows no subnormal values, so without .ftz an
+// instruction scales its way round them.
 func init() {
-	define("div.approx{.ftz}.f32 d, a, b", divideByReciprocal)
-	define("div.full{.ftz}.f32 d, a, b", arithmetic)
-	define("rcp.approx{.ftz}.f32 d, a", arithmetic)
-	define("rcp.approx.ftz.f64 d, a", upperWord(func(x float64) float64 { return 1 / x }))
-	define("sqrt.approx{.ftz}.f32 d, a", arithmetic)
-	define("rsqrt.approx{.ftz}.f32 d, a", function(rsqrt))
-	define("rsqrt.approx.f64 d, a", always(func(a, _, _ uint64) uint64 { return bits64(rsqrt(f64(a)), a, 0, 0) }))
-	define("rsqrt.approx.ftz.f64 d, a", upperWord(rsqrt))
-	define("sin.approx{.ftz}.f32 d, a", function(math.Sin))
-	define("cos.approx{.ftz}.f32 d, a", function(math.Cos))
-	define("lg2.approx{.ftz}.f32 d, a", function(log2))
-	define("ex2.approx{.ftz}.f32 d, a", function(exp2))
-	define("ex2.approx.HALF d, a", packed(function(exp2)))
-	define("ex2.approx.ftz.BRAIN d, a", packed(function(exp2)))
-	define("tanh.approx.f32|HALF|BRAIN d, a", packed(function(math.Tanh)))
+	define("div.approx|full{.ftz}.f32 d, a, b", divideByReciprocal)
+	define("rcp.approx{.ftz}.f32 d, a", unlessFlushed(sfu.Reciprocal, scaledReciprocal))
+	define("rcp.approx.ftz.f64 d, a", always(reciprocalDouble))
+	define("sqrt.approx{.ftz}.f32 d, a", unlessFlushed(sfu.Root, scaledRoot))
+	define("rsqrt.approx{.ftz}.f32 d, a", unlessFlushed(sfu.ReciprocalRoot, scaledReciprocalRoot))
+	define("rsqrt.approx.ftz.f64 d, a", always(reciprocalRootDouble))
+	define("rsqrt.approx.f64 d, a", always(refinedReciprocalRoot))
+	define("sin.approx{.ftz}.f32 d, a", always(func(a, _, _ uint64) uint64 { return uint64(sfu.Sin(turns(a))) }))
+	define("cos.approx{.ftz}.f32 d, a", always(func(a, _, _ uint64) uint64 { return uint64(sfu.Cos(turns(a))) }))
+	define("lg2.approx{.ftz}.f32 d, a", unlessFlushed(sfu.Log2, scaledLog2))
+	define("ex2.approx{.ftz}.f32 d, a", unlessFlushed(sfu.Exp2, scaledExp2))
+	define("ex2.approx.HALF d, a", packed(truncated(sfu.Exp2)))
+	define("ex2.approx.ftz.BRAIN d, a", packed(truncated(sfu.Exp2)))
+	define("tanh.approx.f32 d, a", always(func(a, _, _ uint64) uint64 { return uint64(sfu.Tanh(uint32(a))) }))
+	define("tanh.approx.HALF|BRAIN d, a", packed(truncated(sfu.Tanh)))
 }
 
-func rsqrt(x float64) float64 { return 1 / math.Sqrt(x) }
-
-func log2(x float64) float64 { return math.Log(x) * math.Log2E }
-
-// exp2 is 2^x to 11 digits wherever float32 has a finite value for it, at a fraction of math.Exp2's cost.
-func exp2(x float64) float64 {
-	if x != x {
-		return x
-	}
-	const limit, shifter = 200, 0x1.8p52
-	if math.Abs(x) > limit {
-		x = math.Copysign(limit, x)
-	}
-	whole := x + shifter // rounds, and leaves the integer in the low bits
-	y := float64((x - (whole - shifter)) * math.Ln2)
-	// The Taylor series of e^y, in pairs of terms. The conversions keep every host from fusing.
-	y2 := float64(y * y)
-	y4 := float64(y2 * y2)
-	sum := func(p, q, power float64) float64 { return p + float64(q*power) }
-	low := sum(1+y, sum(1./2, 1./6, y), y2)
-	middle := sum(sum(1./24, 1./120, y), sum(1./720, 1./5040, y), y2)
-	high := sum(1./40320, 1./362880, y)
-	return sum(low, sum(middle, high, y4), y4) * math.Float64frombits((math.Float64bits(whole)+1023)<<52)
-}
-
-// function makes an instruction of a real function. Like nearestHalf it must not be inlined, since the
-// compiler inlines nothing into the copy that it then makes of a closure.
-//
-//go:noinline
-func function(of func(float64) float64) func(*spec) eval {
+// unlessFlushed is the unit's own function under .ftz, and otherwise the scaled one.
+func unlessFlushed(unit func(uint32) uint32, scaled eval) func(*spec) eval {
 	return func(s *spec) eval {
-		f := floatOf(s, s.to())
-		if f.Format == softfloat.F32 {
-			return func(a, _, _ uint64) uint64 { return f.flush(bits32(float32(of(float64(f32(f.flush(a))))))) }
+		if s.has("ftz") {
+			return func(a, _, _ uint64) uint64 { return uint64(unit(uint32(a))) }
 		}
-		return func(a, _, _ uint64) uint64 { return f.write(of(f.read(a))) }
+		return scaled
 	}
 }
 
-// divideByReciprocal is a * (1/b), where the reciprocal of a divisor above 2^126 is zero.
+func apply(unit func(uint32) uint32, x float32) float32 {
+	return math.Float32frombits(unit(math.Float32bits(x)))
+}
+
+func subnormal(a uint64) bool { return softfloat.F32.Abs(a) < softfloat.F32.MinNormal }
+
+// divisorScale is the factor that makes both b and its reciprocal normal.
+func divisorScale(b uint64) float32 {
+	switch {
+	case subnormal(b):
+		return 0x1p24
+	case f32(softfloat.F32.Abs(b)) > 0x1p126:
+		return 0.25
+	}
+	return 1
+}
+
+func scaledReciprocal(a, _, _ uint64) uint64 {
+	scale := divisorScale(a)
+	return bits32(scale * apply(sfu.Reciprocal, scale*f32(a)))
+}
+
+// divideByReciprocal is a * (1/b). Only .full scales a large divisor, and .ftz has no small one.
 func divideByReciprocal(s *spec) eval {
-	f, divide := floatOf(s, s.to()), arithmetic(s)
+	f, full, multiply := floatOf(s, s.to()), s.has("full"), operations["mul"].eval(s)
 	return func(a, b, _ uint64) uint64 {
-		if f32(f.Abs(b)) > 0x1p126 {
-			b = b&f.Sign | f.Inf
+		if scale := divisorScale(b); scale < 1 && full || scale > 1 && !f.ftz {
+			a, b = multiply(a, bits32(scale), 0), multiply(b, bits32(scale), 0)
 		}
-		return divide(a, b, 0)
+		return multiply(a, uint64(sfu.Reciprocal(uint32(b))), 0)
 	}
 }
 
-// upperWord makes a function that reads and writes only the upper 32 bits of an f64.
-func upperWord(of func(float64) float64) func(*spec) eval {
-	const lower = math.MaxUint32
-	return always(func(a, _, _ uint64) uint64 {
-		f := softfloat.F64
-		d := f.Round(of(f64(f.Flush(a&^lower))), softfloat.NearestEven)
-		return f.Flush(d) &^ lower
-	})
+func scaledRoot(a, _, _ uint64) uint64 {
+	if subnormal(a) {
+		return bits32(apply(sfu.Root, f32(a)*0x1p24) * 0x1p-12)
+	}
+	return uint64(sfu.Root(uint32(a)))
+}
+
+func scaledReciprocalRoot(a, _, _ uint64) uint64 {
+	if subnormal(a) {
+		return bits32(apply(sfu.ReciprocalRoot, f32(a)*0x1p24) * 0x1p12)
+	}
+	return uint64(sfu.ReciprocalRoot(uint32(a)))
+}
+
+func scaledLog2(a, _, _ uint64) uint64 {
+	if subnormal(a) {
+		return bits32(apply(sfu.Log2, f32(a)*0x1p24) - 24)
+	}
+	return uint64(sfu.Log2(uint32(a)))
+}
+
+func scaledExp2(a, _, _ uint64) uint64 {
+	if f32(a) < -126 {
+		root := apply(sfu.Exp2, f32(a)/2)
+		return bits32(root * root)
+	}
+	return uint64(sfu.Exp2(uint32(a)))
+}
+
+// turns converts an angle from radians, rounding toward zero.
+func turns(a uint64) uint32 {
+	const perRadian = 0x1.45f306p-3
+	return uint32(softfloat.F32.Round(float64(f32(a))*perRadian, softfloat.TowardZero))
+}
+
+// truncated applies the unit's function to a 16-bit value. The result is cut short, yet may overflow.
+func truncated(unit func(uint32) uint32) func(*spec) eval {
+	return func(s *spec) eval {
+		f := Format(s.to())
+		overflow := 2 * f.Value(f.Inf-f.MinNormal)
+		return func(a, _, _ uint64) uint64 {
+			x := float64(apply(unit, f.Float32(uint32(a))))
+			if x >= overflow {
+				return f.Inf
+			}
+			return f.Round(x, softfloat.TowardZero)
+		}
+	}
+}
+
+// lowerWord is what the .ftz forms on f64 neither read nor write.
+const lowerWord = math.MaxUint32
+
+// upperWord applies the unit's function, which takes 4^n to 2^(power*n), to an f64.
+func upperWord(a uint64, unit func(uint32) uint32, power int) uint64 {
+	f := softfloat.F64
+	significand, exponent := math.Frexp(f64(f.Flush(a &^ lowerWord)))
+	d := math.Ldexp(float64(apply(unit, float32(significand*float64(1+exponent&1)))), exponent>>1*power)
+	return f.Flush(f.Round(d, softfloat.NearestEven)) &^ lowerWord
+}
+
+func reciprocalDouble(a, _, _ uint64) uint64     { return upperWord(a, sfu.Reciprocal, -2) }
+func reciprocalRootDouble(a, _, _ uint64) uint64 { return upperWord(a, sfu.ReciprocalRoot, -1) }
+
+// refinedReciprocalRoot improves the unit's estimate by one step of Halley's method.
+func refinedReciprocalRoot(a, _, _ uint64) uint64 {
+	x, scale := f64(a), 1.0
+	switch {
+	case !(0 < x && x <= math.MaxFloat64):
+		return bits64(1/math.Sqrt(x), a, 0, 0)
+	case a < softfloat.F64.MinNormal:
+		x, scale = x*0x1p54, 0x1p27
+	}
+	y := f64(reciprocalRootDouble(math.Float64bits(x), 0, 0))
+	residue := math.FMA(-(y * y), x, 1)
+	return math.Float64bits(scale * math.FMA(math.FMA(residue, 0.375, 0.5), y*residue, y))
 }

@@ -193,8 +193,11 @@ var operations = map[string]operation{
 	},
 }
 
-func arithmetic(s *spec) eval {
-	f, op := floatOf(s, s.to()), operations[s.opcode()]
+func arithmetic(s *spec) eval { return operations[s.opcode()].eval(s) }
+
+// eval is the operation with the type and modifiers of s.
+func (op operation) eval(s *spec) eval {
+	f := floatOf(s, s.to())
 	switch {
 	case f.Format == softfloat.F32 && f.plain():
 		return op.single
@@ -228,6 +231,8 @@ func arithmetic(s *spec) eval {
 
 // nearestHalf rounds twice, first to float64, which has so many bits to spare that it does no harm.
 // That does not hold for fma on bf16, whose product can be a tie and whose addend far too small to see.
+//
+// The compiler would inline this function, and then nothing into its copies of the closures.
 //
 //go:noinline
 func nearestHalf(f *softfloat.Format, opcode string) eval {

@@ -2,7 +2,7 @@
 //
 // The same table binds an instruction for the engine, and lists every accepted form for the hardware
 // conformance suite and the documentation. Results are those of an sm_90 GPU bit for bit, on any host,
-// except for the forms marked approximate.
+// even where the manual only bounds them or leaves them open.
 package isa
 
 import (
@@ -30,7 +30,7 @@ type Form struct {
 	// "p|q, a, b", "d.b0, a.h1, b, c", "d, a, b, c, 0xe8".
 	Operands string
 
-	// Approximate marks a form whose result the manual only bounds, and which is not the GPU's to the bit.
+	// Approximate marks a form whose result the manual only bounds, so that other GPUs may give another.
 	Approximate bool
 
 	// Dst and Src are the types of the results and the sources.

@@ -3,8 +3,6 @@ package isa_test
 import (
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -120,18 +118,6 @@ func TestLookupFindsEveryPlainForm(t *testing.T) {
 	}
 	if isa.Lookup("") != nil || isa.Lookup("add.f32.rn") != nil || isa.Defines("mov") || !isa.Defines("add") {
 		t.Error("Lookup and Defines know a name that is not the table's")
-	}
-}
-
-// The GPU's own ex2 is too coarse to show a mistake in the last digit of ours.
-func TestEx2IsNearest(t *testing.T) {
-	ex2, random := isa.Lookup("ex2.approx.f32").Eval, rand.New(rand.NewPCG(1, 1))
-	for range 100000 {
-		x := random.Float32()*277 - 150
-		got, want := float64(math.Float32frombits(uint32(ex2(uint64(math.Float32bits(x)), 0, 0)))), math.Exp2(float64(x))
-		if math.Abs(got-want) > max(want*0x1.001p-24, 0x1p-150) {
-			t.Fatalf("ex2(%v) = %v, want %v", x, got, want)
-		}
 	}
 }
 
