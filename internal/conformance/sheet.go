@@ -52,7 +52,7 @@ func sheets(snippets []snippet, n int) []sheet {
 	var order []string
 	groups := map[string][]snippet{}
 	for _, s := range snippets {
-		key := fmt.Sprint(s.src)
+		key := fmt.Sprintf("%v", s.src)
 		if groups[key] == nil {
 			order = append(order, key)
 		}
