@@ -46,6 +46,7 @@ Exit status: 0 clean; 1 findings, or an expectation or comparison that failed; 2
 	})
 	root.AddCommand(
 		newRunCommand(),
+		newExecCommand(),
 		newCompareCommand(),
 		newProbeCommand(),
 	)

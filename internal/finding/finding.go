@@ -65,7 +65,11 @@ type Location struct {
 
 // Short returns the file's last element and the line: "saxpy.cu:9". The path may be of any system.
 func (l Location) Short() string {
-	return fmt.Sprintf("%s:%d", l.File[strings.LastIndexAny(l.File, `/\`)+1:], l.Line)
+	name := l.File[strings.LastIndexAny(l.File, `/\`)+1:]
+	if l.Line == 0 { // host code without debug information, whose file is the executable
+		return name
+	}
+	return fmt.Sprintf("%s:%d", name, l.Line)
 }
 
 // InLibrary reports whether the location is in an installed header, which the user is unlikely to have written.

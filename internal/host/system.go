@@ -107,11 +107,13 @@ func (s *System) Summary() Summary {
 	return summary
 }
 
-// Report adds a finding that a front made itself to the log.
-func (s *System) Report(f *finding.Finding) {
+// Refuse logs a finding that a front made itself about a call, and returns the call's error.
+func (s *System) Refuse(call Call, code Code, f *finding.Finding) error {
+	call.blame(f)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.report(f)
+	return &Error{code, f}
 }
 
 // report logs a finding of the host's after those of the work submitted before it, so that the log's

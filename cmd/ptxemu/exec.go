@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/ptxemu/ptxemu/internal/exec"
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/report"
+)
+
+type execFlags struct {
+	checkFlags
+	devices int
+	memory  string
+}
+
+func newExecCommand() *cobra.Command {
+	var f execFlags
+	cmd := &cobra.Command{
+		Use:   "exec [flags] [--] PROGRAM [ARG]...",
+		Short: "Run an unmodified CUDA program and check it",
+		Long: `Run an unmodified CUDA program, and every process that it starts, on emulated GPUs and check it.
+
+Build the program with NVCC_APPEND_FLAGS='-cudart shared -g -lineinfo'. Only the first flag is needed; the
+others put source lines in reports. With no findings, the exit status is the program's own.`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("exec needs a program to run: ptxemu exec ./program")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return f.run(cmd, func(ctx context.Context, rep *report.Report) error {
+				rep.Subject = strings.Join(args, " ")
+				gpus, err := f.gpus()
+				if err != nil {
+					return err
+				}
+				outcome, err := exec.Run(ctx, exec.Command{
+					Args: args, Env: os.Environ(), GPUs: gpus,
+					Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
+				})
+				outcome.AddTo(rep)
+				rep.Errors, rep.Notes = append(rep.Errors, outcome.Failures...), append(rep.Notes, outcome.Notes...)
+				if err != nil {
+					return err
+				}
+				return exitStatus(outcome.Status)
+			})
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().IntVar(&f.devices, "devices", 1, "emulate `N` GPUs")
+	cmd.Flags().StringVar(&f.memory, "device-memory", "", "give each GPU `SIZE` of memory, such as 16GiB (default an H200's)")
+	cmd.Flags().SetInterspersed(false) // what follows the program is the program's
+	return cmd
+}
+
+func (f *execFlags) gpus() (options host.Options, err error) {
+	options = f.options()
+	if options.Devices = f.devices; f.devices < 1 || f.devices > host.MaxDevices {
+		return options, fmt.Errorf("--devices must be from 1 to %d", host.MaxDevices)
+	}
+	if f.memory != "" {
+		if options.Memory, err = humanize.ParseBytes(f.memory); err != nil || options.Memory == 0 {
+			return options, fmt.Errorf("--device-memory: %q is no size; write one such as 512MiB or 16GiB", f.memory)
+		}
+	}
+	return options, nil
+}

@@ -1,0 +1,204 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A copyKind is cudaMemcpyKind.
+type copyKind uint32
+
+const copyDefault copyKind = 4
+
+// directed returns a copy with the sides that the kind gives its two ends.
+func (kind copyKind) directed(c *call, dst, src host.Place, extent host.Extent) (*host.Copy, error) {
+	if kind > copyDefault {
+		return nil, c.misuse(host.InvalidDirection, "%d is no cudaMemcpyKind", kind)
+	}
+	if kind < copyDefault {
+		dst.Side, src.Side = host.HostSide+host.Side(kind&1), host.HostSide+host.Side(kind>>1)
+	}
+	return &host.Copy{Dst: dst, Src: src, Extent: extent}, nil
+}
+
+// linearCopy is cudaMemcpy's work.
+func (c *call) linearCopy(dst, src, size uint64, kind copyKind) (*host.Copy, error) {
+	return kind.directed(c, host.Place{Addr: dst}, host.Place{Addr: src}, host.Linear(size))
+}
+
+// symbolCopy is the work of copying between a variable and addr.
+func (c *call) symbolCopy(toSymbol bool, symbol *memory.Region, addr, size, offset uint64, kind copyKind) (*host.Copy, error) {
+	dst, src, operation := addr, symbol.Base+offset, "read"
+	if toSymbol {
+		dst, src, operation = src, dst, "write"
+	}
+	cp, err := c.linearCopy(dst, src, size, kind)
+	switch {
+	case err != nil:
+		return nil, err
+	case toSymbol && cp.Dst.Side == host.HostSide, !toSymbol && cp.Src.Side == host.HostSide:
+		return nil, c.misuse(host.InvalidDirection, "the cudaMemcpyKind says that %s is on the host", symbol.Object().Title())
+	case size > 0 && !symbol.Holds(symbol.Base+offset, size):
+		return nil, c.refuse(host.InvalidValue, symbol.Object().OutOfBounds(finding.Access{Operation: operation, Address: symbol.Base + offset, Size: size}))
+	}
+	return cp, nil
+}
+
+// copier returns a function that submits a copy, unless making it failed: return q.copier(c)(f()).
+func (q queue) copier(c *call) func(*host.Copy, error) error {
+	return func(cp *host.Copy, err error) error {
+		if err != nil {
+			return err
+		}
+		cp.Blocking = q.blocking
+		return q.Submit(c.site, cp)
+	}
+}
+
+// fill submits a memset.
+func (q queue) fill(c *call, dst host.Place, extent host.Extent, pattern ...byte) error {
+	return q.Submit(c.site, &host.Memset{Dst: dst, Extent: extent, Pattern: pattern, Blocking: q.blocking})
+}
+
+// A pitchedPtr is cudaPitchedPtr.
+type pitchedPtr struct{ addr, pitch, width, height uint64 }
+
+// A copyEnd is one end of a 3-D copy, as the runtime's structs hold it.
+type copyEnd struct {
+	array   uint64
+	x, y, z uint64
+	linear  pitchedPtr
+}
+
+// place returns where the end lies, and how many bytes one unit of the copy's width is there.
+func (e copyEnd) place(c *call) (p host.Place, unit uint64, err error) {
+	if e.array != 0 {
+		return p, 0, c.unsupported("copying a CUDA array")
+	}
+	l := e.linear
+	return host.Place{Addr: l.addr + (e.z*l.height+e.y)*l.pitch + e.x, Pitch: l.pitch, Rows: l.height}, 1, nil
+}
+
+// copy3D is cudaMemcpy3DParms.
+type copy3D struct {
+	src, dst copyEnd
+	extent   host.Extent
+	kind     copyKind
+}
+
+func (p copy3D) work(c *call) (*host.Copy, error) {
+	dst, dstUnit, dstErr := p.dst.place(c)
+	src, srcUnit, srcErr := p.src.place(c)
+	if err := cmp.Or(dstErr, srcErr); err != nil {
+		return nil, err
+	}
+	p.extent.Width *= max(dstUnit, srcUnit)
+	return p.kind.directed(c, dst, src, p.extent)
+}
+
+// copy3DPeer is cudaMemcpy3DPeerParms.
+type copy3DPeer struct {
+	src    copyEnd
+	_      int32
+	dst    copyEnd
+	_      int32
+	extent host.Extent
+}
+
+const deviceToDevice copyKind = 3
+
+func init() {
+	define("cudaMemcpy cudaMemcpyAsync", func(c *call, dst, src, size uint64, kind copyKind, q queue) error {
+		return q.copier(c)(c.linearCopy(dst, src, size, kind))
+	})
+	define("cudaMemcpyPeer cudaMemcpyPeerAsync", func(c *call, dst uint64, _ device, src uint64, _ device, size uint64, q queue) error {
+		return q.copier(c)(c.linearCopy(dst, src, size, deviceToDevice))
+	})
+	define("cudaMemcpyToSymbol cudaMemcpyToSymbolAsync", func(c *call, dst *memory.Region, src, size, offset uint64, kind copyKind, q queue) error {
+		return q.copier(c)(c.symbolCopy(true, dst, src, size, offset, kind))
+	})
+	define("cudaMemcpyFromSymbol cudaMemcpyFromSymbolAsync", func(c *call, dst uint64, src *memory.Region, size, offset uint64, kind copyKind, q queue) error {
+		return q.copier(c)(c.symbolCopy(false, src, dst, size, offset, kind))
+	})
+	define("cudaMemcpy2D cudaMemcpy2DAsync", func(c *call, dst, dstPitch, src, srcPitch, width, height uint64, kind copyKind, q queue) error {
+		extent := host.Extent{Width: width, Height: height, Depth: 1}
+		return q.copier(c)(kind.directed(c, host.Place{Addr: dst, Pitch: dstPitch}, host.Place{Addr: src, Pitch: srcPitch}, extent))
+	})
+	define("cudaMemcpy3D cudaMemcpy3DAsync", func(c *call, p in[copy3D], q queue) error { return q.copier(c)(p.value.work(c)) })
+	define("cudaMemcpy3DPeer cudaMemcpy3DPeerAsync", func(c *call, p in[copy3DPeer], q queue) error {
+		return q.copier(c)(copy3D{p.value.src, p.value.dst, p.value.extent, deviceToDevice}.work(c))
+	})
+
+	define("cudaMemset cudaMemsetAsync", func(c *call, dst uint64, value uint8, size uint64, q queue) error {
+		return q.fill(c, host.Place{Addr: dst}, host.Linear(size), value)
+	})
+	define("cudaMemset2D cudaMemset2DAsync", func(c *call, dst, pitch uint64, value uint8, width, height uint64, q queue) error {
+		return q.fill(c, host.Place{Addr: dst, Pitch: pitch}, host.Extent{Width: width, Height: height, Depth: 1}, value)
+	})
+	define("cudaMemset3D cudaMemset3DAsync", func(c *call, dst pitchedPtr, value uint8, extent host.Extent, q queue) error {
+		return q.fill(c, host.Place{Addr: dst.addr, Pitch: dst.pitch, Rows: dst.height}, extent, value)
+	})
+	defineBatches()
+}
+
+// A batchOperand is cudaMemcpy3DOperand.
+type batchOperand struct {
+	kind uint32
+	// A pointer has an address, a row length, a layer height and a hint. An array has a handle and an offset.
+	words [4]uint64
+}
+
+const pointerOperand = 1
+
+func (o batchOperand) end(extent host.Extent) copyEnd {
+	if o.kind != pointerOperand {
+		return copyEnd{array: o.words[0], x: o.words[1], y: o.words[2], z: o.words[3]}
+	}
+	return copyEnd{linear: pitchedPtr{addr: o.words[0], pitch: cmp.Or(o.words[1], extent.Width), height: cmp.Or(o.words[2], extent.Height)}}
+}
+
+// A batchCopy is cudaMemcpy3DBatchOp.
+type batchCopy struct {
+	src, dst batchOperand
+	extent   host.Extent
+	_, _     uint32
+}
+
+// defineBatches defines the batched copies. Their attributes are hints, and say when the source may be read;
+// reading it no later than a single copy does is right for all. CUDA 12 has one more parameter, for the index
+// of the copy that failed.
+func defineBatches() {
+	linear := func(c *call, dsts, srcs, sizes ptr[uint64], count, _, _, _ uint64, failed ptr[uint64], q queue) error {
+		dst, dstErr := dsts.loadAll(c, count)
+		src, srcErr := srcs.loadAll(c, count)
+		size, sizeErr := sizes.loadAll(c, count)
+		err := cmp.Or(dstErr, srcErr, sizeErr)
+		for i := uint64(0); i < count && err == nil; i++ {
+			if err = q.copier(c)(c.linearCopy(dst[i], src[i], size[i], copyDefault)); err != nil {
+				failed.store(c, i)
+			}
+		}
+		return err
+	}
+	define("cudaMemcpyBatchAsync@12 cuMemcpyBatchAsync", linear)
+	define("cudaMemcpyBatchAsync@13 cuMemcpyBatchAsync_v2", func(c *call, dsts, srcs, sizes ptr[uint64], count, _, _, _ uint64, q queue) error {
+		return linear(c, dsts, srcs, sizes, count, 0, 0, 0, 0, q)
+	})
+	boxes := func(c *call, count uint64, list ptr[batchCopy], failed ptr[uint64], _ uint64, q queue) error {
+		copies, err := list.loadAll(c, count)
+		for i := uint64(0); i < count && err == nil; i++ {
+			b := copies[i]
+			if err = q.copier(c)(copy3D{b.src.end(b.extent), b.dst.end(b.extent), b.extent, copyDefault}.work(c)); err != nil {
+				failed.store(c, i)
+			}
+		}
+		return err
+	}
+	define("cudaMemcpy3DBatchAsync@12 cuMemcpy3DBatchAsync", boxes)
+	define("cudaMemcpy3DBatchAsync@13 cuMemcpy3DBatchAsync_v2", func(c *call, count uint64, list ptr[batchCopy], flags uint64, q queue) error {
+		return boxes(c, count, list, 0, flags, q)
+	})
+}

@@ -1,0 +1,185 @@
+package api
+
+import (
+	"fmt"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// driverVersion is the version of CUDA that the stand-in driver says it is.
+const driverVersion = 13000
+
+var runtimeVersions = map[int]int32{12: 12090, 13: 13000}
+
+// The flags of a device or context. Host memory is always mapped.
+const (
+	deviceMapHost = 8
+	deviceFlags   = 0xff
+)
+
+// Numbers of device attributes.
+const (
+	attributePCIBus          = 33
+	attributePCIDevice       = 34
+	attributePCIDomain       = 50
+	attributeLinearTexture1D = 69
+)
+
+func busID(d *host.Device) string {
+	var n [3]int
+	for i, attribute := range []int{attributePCIDomain, attributePCIBus, attributePCIDevice} {
+		n[i], _ = d.Attribute(attribute) // each of these exists
+	}
+	return fmt.Sprintf("%04X:%02X:%02X.0", n[0], n[1], n[2])
+}
+
+func deviceByBusID(c *call, ordinal out[int32], id string) error {
+	var domain, bus, slot int
+	if n, _ := fmt.Sscanf(id, "%x:%x:%x", &domain, &bus, &slot); n == 2 {
+		domain, bus, slot = 0, domain, bus
+	} else if n < 2 {
+		return host.InvalidValue
+	}
+	for _, d := range c.system.Devices() {
+		if busID(d) == fmt.Sprintf("%04X:%02X:%02X.0", domain, bus, slot) {
+			return ordinal.set(int32(d.Ordinal))
+		}
+	}
+	return host.InvalidDevice
+}
+
+func init() {
+	define("cudaDriverGetVersion cuDriverGetVersion", func(_ *call, version out[int32]) error { return version.set(driverVersion) })
+	define("cudaRuntimeGetVersion", func(c *call, version out[int32]) error { return version.set(runtimeVersions[c.entry.runtime()]) })
+	define("cudaGetDeviceCount cuDeviceGetCount", func(c *call, count out[int32]) error { return count.set(int32(len(c.system.Devices()))) })
+	define("cudaGetDeviceProperties cudaGetDeviceProperties_v2", func(c *call, result out[byte], d device) error {
+		return result.set(deviceProperties(d.Device, c.entry.runtime())...)
+	})
+	define("cudaDeviceGetAttribute cuDeviceGetAttribute", func(_ *call, value out[int32], attribute int32, d device) error {
+		return value.from(narrow(d.Attribute(int(attribute))))
+	})
+	define("cudaDeviceGetTexture1DLinearMaxWidth", func(_ *call, width out[uint64], _ uint64, d device) error {
+		n, err := d.Attribute(attributeLinearTexture1D)
+		return width.from(uint64(n), err)
+	})
+	define("cudaDeviceGetPCIBusId cuDeviceGetPCIBusId", func(_ *call, id out[byte], size int32, d device) error {
+		return storeString(id, size, busID(d.Device))
+	})
+	define("cudaDeviceGetByPCIBusId cuDeviceGetByPCIBusId", deviceByBusID)
+	define("cudaChooseDevice", func(_ *call, ordinal out[int32]) error { return ordinal.set(0) }) // all are alike
+
+	define("cudaGetDevice", func(_ *call, context current, ordinal out[int32]) error {
+		return ordinal.set(int32(context.Device.Ordinal))
+	})
+	define("cudaSetDevice", func(c *call, d device) error {
+		c.setCurrent(c.primary(d.Device))
+		return nil
+	})
+	define("cudaSetValidDevices", func(c *call, list ptr[int32], count uint32) error {
+		ordinals, err := list.loadAll(c, uint64(count))
+		for i := 0; i < len(ordinals) && err == nil; i++ {
+			var d *host.Device
+			if d, err = c.system.Device(int(ordinals[i])); err == nil && c.current() == nil {
+				c.setCurrent(c.primary(d))
+			}
+		}
+		return err
+	})
+	define("cudaInitDevice", func(c *call, d device, flags, valid uint32) error {
+		if context := c.primary(d.Device); valid != 0 {
+			return setSetting(context, host.SettingFlags, flags, deviceFlags)
+		}
+		return nil
+	})
+	define("cudaDeviceSynchronize cudaThreadSynchronize cuCtxSynchronize", func(c *call, context current) error {
+		return context.Synchronize(c.site)
+	})
+	define("cudaDeviceReset cudaThreadExit", func(c *call, context current) error {
+		c.host.Primary(context.Device).Reset(c.site)
+		return nil
+	})
+	// There is no profiler to start, no cache to reset and no other device whose writes could be on their way.
+	define(`cudaProfilerStart cudaProfilerStop cuProfilerStart cuProfilerStop cudaCtxResetPersistingL2Cache
+		cuCtxResetPersistingL2Cache cudaDeviceFlushGPUDirectRDMAWrites cuFlushGPUDirectRDMAWrites`,
+		func(_ *call, context current) error { return context.Err() })
+	// The device's doubles are the host's.
+	define("cudaSetDoubleForDevice cudaSetDoubleForHost", func(*call) error { return nil })
+	defineSettings()
+	definePeers()
+}
+
+func setSetting(context *host.Context, setting host.Setting, value, limit uint32) error {
+	if err := atMost(value, limit); err != nil {
+		return err
+	}
+	context.Set(setting, value)
+	return nil
+}
+
+// defineSettings defines the limits and preferences of the current context.
+func defineSettings() {
+	define("cudaDeviceGetLimit cudaThreadGetLimit cuCtxGetLimit", func(_ *call, context current, value out[uint64], limit int32) error {
+		return value.from(context.Limit(host.Limit(limit)))
+	})
+	define("cudaDeviceSetLimit cudaThreadSetLimit cuCtxSetLimit", func(_ *call, context current, limit int32, value uint64) error {
+		return context.SetLimit(host.Limit(limit), value)
+	})
+	define("cudaDeviceGetStreamPriorityRange cuCtxGetStreamPriorityRange", func(c *call, _ current, least, greatest ptr[int32]) error {
+		least.store(c, host.LeastPriority)
+		greatest.store(c, host.GreatestPriority)
+		return nil
+	})
+	define("cudaGetDeviceFlags", func(_ *call, context current, flags out[uint32]) error {
+		return flags.set(context.Setting(host.SettingFlags) | deviceMapHost)
+	})
+	define("cudaSetDeviceFlags cuCtxSetFlags", func(_ *call, context current, flags uint32) error {
+		return setSetting(context.Context, host.SettingFlags, flags, deviceFlags)
+	})
+	define("cudaDeviceGetCacheConfig cudaThreadGetCacheConfig cuCtxGetCacheConfig", func(_ *call, context current, config out[uint32]) error {
+		return config.set(context.Setting(host.SettingCache))
+	})
+	define("cudaDeviceSetCacheConfig cudaThreadSetCacheConfig cuCtxSetCacheConfig", func(_ *call, context current, config uint32) error {
+		return setSetting(context.Context, host.SettingCache, config, lastCacheConfig)
+	})
+	// Banks have been four bytes wide, whatever is asked for, since Maxwell.
+	const fourByteBanks = 1
+	define("cudaDeviceGetSharedMemConfig cuCtxGetSharedMemConfig", func(_ *call, _ current, config out[uint32]) error {
+		return config.set(fourByteBanks)
+	})
+	define("cudaDeviceSetSharedMemConfig cuCtxSetSharedMemConfig", func(_ *call, _ current, config uint32) error {
+		return atMost(config, lastBankConfig)
+	})
+}
+
+// definePeers defines peer access, which every two devices have, atomics and arrays included.
+func definePeers() {
+	define("cudaDeviceCanAccessPeer cuDeviceCanAccessPeer", func(_ *call, can out[int32], d, peer device) error {
+		if d == peer {
+			return can.set(0)
+		}
+		return can.set(1)
+	})
+	define("cudaDeviceEnablePeerAccess", func(c *call, context current, peer device, flags uint32) error {
+		if peer.Device == context.Device {
+			return peerAccessUnsupported
+		}
+		if flags != 0 {
+			return host.InvalidValue
+		}
+		return context.EnablePeer(c.primary(peer.Device))
+	})
+	define("cudaDeviceDisablePeerAccess", func(c *call, context current, peer device) error {
+		return context.DisablePeer(c.primary(peer.Device))
+	})
+	define("cudaDeviceGetP2PAttribute cuDeviceGetP2PAttribute", func(_ *call, value out[int32], attribute uint32, d, peer device) error {
+		// From 1: performance rank, access, atomics, arrays, only some atomics.
+		values := []int32{0, 1, 1, 1, 0}
+		switch {
+		case d == peer:
+			return host.InvalidDevice
+		case attribute-1 >= uint32(len(values)):
+			return host.InvalidValue
+		}
+		return value.set(values[attribute-1])
+	})
+}

@@ -1,0 +1,59 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// hostAccess explains why host code cannot touch an address, if it is near memory of CUDA's.
+func (c *call) hostAccess(addr uint64) *finding.Finding {
+	r := c.system.Space.Nearest(addr)
+	if r == nil || addr < memory.Lowest || addr >= memory.Highest {
+		return nil
+	}
+	o := r.Object()
+	kind, message, note := finding.DevicePointer, "host code dereferences a pointer to %s",
+		"only kernels can use device memory: copy it with cudaMemcpy, or allocate it with cudaMallocManaged"
+	switch {
+	case r.Kind != alloctable.Managed && r.Kind != alloctable.Pinned:
+	case r.Freed():
+		kind, message, note = finding.UseAfterFree, "host code uses %s after it was freed", ""
+	case !r.Holds(addr, 1):
+		kind, message, note = finding.OutOfBounds, "host code goes outside %s", ""
+	default:
+		kind, message, note = finding.ForeignContext, "host code uses %s, which belongs to another process", ""
+	}
+	// A signal gives neither the size of an access nor, portably, its direction.
+	f := o.Finding(kind, finding.Access{Operation: "access", Address: addr, Size: 1}, fmt.Sprintf(message, o.Title()))
+	f.Access = nil
+	if note != "" {
+		f.Notes = []string{note}
+	}
+	return f
+}
+
+func (c *call) segmentationFault(addr uint64) {
+	if f := c.hostAccess(addr); f != nil {
+		_ = c.system.Refuse(c.site, host.InvalidValue, f) // the program is not in a call that could fail
+	}
+}
+
+// badArgument refuses a call that is given a pointer to host memory which it cannot read or write.
+func (c *call) badArgument(cause error, operation string, addr uint64, size int) error {
+	if errors.Is(cause, os.ErrProcessDone) {
+		return unloading
+	}
+	if f := c.hostAccess(addr); f != nil {
+		return c.refuse(host.InvalidValue, f)
+	}
+	if addr == 0 {
+		return c.misuse(host.InvalidValue, "a pointer argument is null")
+	}
+	return c.misuse(host.InvalidValue, "cannot %s %s at %#x, where an argument points", operation, memory.Bytes(uint64(size)), addr)
+}

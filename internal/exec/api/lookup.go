@@ -1,0 +1,82 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/ptxemu/ptxemu/internal/exec/vendors"
+	"github.com/ptxemu/ptxemu/internal/exec/wire"
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// The flags of a search for an entry point, and its outcomes.
+const (
+	searchPerThread = 2
+
+	entryFound    = 0
+	entryNotFound = 1
+)
+
+// spelling returns the driver's symbol for a function, as the headers of a version of CUDA would choose it.
+func spelling(name string, version int, perThread bool) (symbol string, ok bool) {
+	_, byName := functions()
+	f, ok := byName[name]
+	for _, r := range f.revisions {
+		if r.since <= version {
+			symbol = r.name
+		}
+	}
+	if perThread {
+		symbol += f.perThread
+	}
+	return symbol, ok && !isRuntime(name)
+}
+
+func findEntryPoint(c *call, name string, result out[uint64], version int32, flags uint64, status ptr[int32]) (err error) {
+	if flags > searchPerThread || version > driverVersion && c.entry.runtime() != 0 {
+		return host.InvalidValue
+	}
+	var addr uint64
+	outcome := int32(entryNotFound)
+	if symbol, ok := spelling(name, int(version), flags == searchPerThread || flags == 0 && c.entry.perThread); ok {
+		outcome = entryFound
+		addr, err = c.give(wire.Order{Op: wire.Lookup, Payload: []byte(symbol)})
+	}
+	status.store(c, outcome)
+	return result.from(addr, err)
+}
+
+func init() {
+	define("cuGetProcAddress_v2 cudaGetDriverEntryPointByVersion", findEntryPoint)
+	define("cudaGetDriverEntryPoint", func(c *call, name string, result out[uint64], flags uint64, status ptr[int32]) error {
+		return findEntryPoint(c, name, result, runtimeVersions[c.entry.runtime()], flags, status)
+	})
+	define("cuGetProcAddress", func(c *call, name string, result out[uint64], version int32, flags uint64) error {
+		if _, ok := spelling(name, int(version), false); !ok {
+			return cmp.Or[error](result.set(0), host.NotFound)
+		}
+		return findEntryPoint(c, name, result, version, flags, 0)
+	})
+
+	// NVIDIA's own libraries reach the driver through undocumented tables, and cannot start without them.
+	// The process is stopped there, since all that it would go on to print is about a broken driver.
+	define("cuGetExportTable cudaGetExportTable", func(c *call) error {
+		c.fail(vendors.Explain(c.program.Objects(c.frames)))
+		_, err := c.give(wire.Order{Op: wire.Stop})
+		return fmt.Errorf("%w: %w", host.NotSupported, err)
+	})
+
+	const unrecognised = "unrecognized error code"
+	define("cudaGetErrorName", func(c *call, code int32) (uint64, error) {
+		return c.cString(cmp.Or(host.Code(code).RuntimeName(), unrecognised))
+	})
+	define("cudaGetErrorString", func(c *call, code int32) (uint64, error) { return c.cString(host.Code(code).Error()) })
+	for name, text := range map[string]func(host.Code) string{"cuGetErrorName": host.Code.DriverName, "cuGetErrorString": host.Code.Error} {
+		define(name, func(c *call, code int32, result out[uint64]) error {
+			if host.Code(code).DriverName() == "" {
+				return cmp.Or[error](result.set(0), host.InvalidValue)
+			}
+			return result.from(c.cString(text(host.Code(code))))
+		})
+	}
+}

@@ -1,0 +1,203 @@
+package api
+
+import (
+	"bytes"
+	"encoding/binary"
+	"reflect"
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/internal/exec/shim"
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// A param is how one of a handler's parameters travels. One of no size is not among the C function's.
+type param struct {
+	shim.Param
+	kind   reflect.Type
+	decode func(c *call, raw []byte, into reflect.Value) error
+}
+
+// A decoder is a parameter type that sets itself from one word.
+type decoder interface {
+	decode(c *call, word uint64) error
+}
+
+func word(raw []byte) uint64 {
+	if len(raw) == 0 {
+		return 0
+	}
+	return binary.NativeEndian.Uint64(raw)
+}
+
+func newParam(kind reflect.Type, e *entry) param {
+	p := param{Param: shim.Param{Size: 8}, kind: kind}
+	switch {
+	case reflect.PointerTo(kind).Implements(reflect.TypeFor[decoder]()):
+		if kind == reflect.TypeFor[current]() || kind == reflect.TypeFor[queue]() && !e.async() {
+			p.Size = 0
+		}
+		p.decode = func(c *call, raw []byte, into reflect.Value) error {
+			return into.Addr().Interface().(decoder).decode(c, word(raw))
+		}
+	case kind.Kind() == reflect.String:
+		p.decode = func(c *call, raw []byte, into reflect.Value) error {
+			text, err := c.readString(word(raw), maxName)
+			into.SetString(string(text))
+			return err
+		}
+	case kind.Kind() == reflect.Pointer:
+		p.decode = func(c *call, raw []byte, into reflect.Value) error {
+			object, err := c.resolve(kind, word(raw))
+			if err == nil {
+				into.Set(reflect.ValueOf(object))
+			}
+			return err
+		}
+	case kind.Kind() == reflect.Int || kind.Kind() == reflect.Uint || kind.Kind() == reflect.Bool:
+		panic("api: " + e.symbol + " has a parameter of type " + kind.String() + ", which says nothing of its size in C")
+	default:
+		p.Size, p.Float = int(kind.Size()), kind.Kind() == reflect.Float32 || kind.Kind() == reflect.Float64
+		p.decode = func(_ *call, raw []byte, into reflect.Value) error {
+			copy(unsafe.Slice((*byte)(into.Addr().UnsafePointer()), kind.Size()), raw)
+			return nil
+		}
+	}
+	return p
+}
+
+// A ptr is the address of one or more Ts in the program, or null. T is a Go pointer, which the program knows by its
+// handle, or plain data laid out as in C.
+type ptr[T any] uint64
+
+// Limits on what is read from the program on its word alone.
+const (
+	maxArrayBytes = 64 << 20
+	maxName       = 1 << 20
+)
+
+func bytesOf[T any](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(reflect.TypeFor[T]().Size()))
+}
+
+func isHandle[T any]() bool { return reflect.TypeFor[T]().Kind() == reflect.Pointer }
+
+// load returns the value that p points to.
+func (p ptr[T]) load(c *call) (value T, err error) {
+	values, err := p.loadAll(c, 1)
+	if err != nil {
+		return value, err
+	}
+	return values[0], nil
+}
+
+// loadAll returns the array of n values that p points to.
+func (p ptr[T]) loadAll(c *call, n uint64) ([]T, error) {
+	if n > maxArrayBytes/uint64(reflect.TypeFor[T]().Size()) {
+		return nil, c.misuse(host.InvalidValue, "%d is too many elements for an array argument", n)
+	}
+	values := make([]T, n)
+	if !isHandle[T]() {
+		return values, c.read(uint64(p), bytesOf(values))
+	}
+	numbers, err := ptr[uint64](p).loadAll(c, n)
+	for i := 0; i < len(numbers) && err == nil; i++ {
+		var object any
+		if object, err = c.resolve(reflect.TypeFor[T](), numbers[i]); err == nil {
+			values[i] = object.(T)
+		}
+	}
+	return values, err
+}
+
+// store writes values where p points, unless it is null. A failure becomes the status of the call.
+func (p ptr[T]) store(c *call, values ...T) {
+	switch {
+	case p == 0:
+	case isHandle[T]():
+		numbers := make([]uint64, len(values))
+		for i, object := range values {
+			if !reflect.ValueOf(object).IsNil() {
+				numbers[i] = c.handles.number(object)
+			}
+		}
+		ptr[uint64](p).store(c, numbers...)
+	default:
+		c.write(uint64(p), bytesOf(values))
+	}
+}
+
+// An in is a pointer parameter that may not be null, with the value that it points to.
+type in[T any] struct{ value T }
+
+func (p *in[T]) decode(c *call, addr uint64) (err error) {
+	p.value, err = ptr[T](addr).load(c)
+	return err
+}
+
+// An out is a pointer parameter that may not be null, for a result.
+type out[T any] struct {
+	call *call
+	to   ptr[T]
+}
+
+func (p *out[T]) decode(c *call, addr uint64) error {
+	if addr == 0 {
+		return c.misuse(host.InvalidValue, "the pointer for its result is null")
+	}
+	*p = out[T]{c, ptr[T](addr)}
+	return nil
+}
+
+// set stores the result, and returns the status of the call so far.
+func (p out[T]) set(values ...T) error {
+	p.to.store(p.call, values...)
+	return p.call.failure
+}
+
+// from stores the result of a function, unless that failed: return p.from(f()).
+func (p out[T]) from(value T, err error) error {
+	if err != nil {
+		return err
+	}
+	return p.set(value)
+}
+
+// storeString stores text in a buffer of the given size, cut short if need be.
+func storeString(to out[byte], size int32, text string) error {
+	if size <= 0 {
+		return host.InvalidValue
+	}
+	return to.set(append([]byte(text[:min(len(text), int(size)-1)]), 0)...)
+}
+
+// read fills b from the program's memory, on behalf of an argument.
+func (c *call) read(addr uint64, b []byte) error {
+	if _, err := c.program.ReadAt(b, int64(addr)); err != nil && len(b) > 0 {
+		return c.badArgument(err, "read", addr, len(b))
+	}
+	return nil
+}
+
+// write is read's opposite. A failure becomes the status of the call.
+func (c *call) write(addr uint64, b []byte) {
+	if _, err := c.program.WriteAt(b, int64(addr)); err != nil && c.failure == nil {
+		c.failure = c.badArgument(err, "write", addr, len(b))
+	}
+}
+
+// readString returns the C string at addr, which is shorter than limit.
+func (c *call) readString(addr uint64, limit int) ([]byte, error) {
+	var text []byte
+	for size := 256; len(text) < limit; size = min(2*size, 1<<20) {
+		// The string may end just before memory that cannot be read, so a short read is no error yet.
+		chunk := make([]byte, size)
+		n, err := c.program.ReadAt(chunk, int64(addr)+int64(len(text)))
+		if before, _, ended := bytes.Cut(chunk[:n], []byte{0}); ended {
+			return append(text, before...), nil
+		}
+		if text = append(text, chunk[:n]...); n < size {
+			return nil, c.badArgument(err, "read", addr+uint64(len(text)), 1)
+		}
+	}
+	return nil, c.misuse(host.InvalidValue, "a string argument is longer than %d bytes", limit)
+}

@@ -1,0 +1,133 @@
+package api
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ptxemu/ptxemu/internal/exec/wire"
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// A process is what both APIs know about one process of the program.
+type process struct {
+	server  *Server
+	system  *host.System
+	host    *host.Process
+	program Program
+	forked  bool // from a parent that had used CUDA, which leaves the child unable to
+
+	handles  handles
+	registry registry
+	output   output
+	strings  sync.Map // of copies in the program, by their text
+	settings sync.Map // of what the program has set and may read back, by a key of the setter's own type
+	retained sync.Map // of the primary contexts that the runtime has taken
+	threads  atomic.Uint64
+	images   atomic.Uint64
+	gone     atomic.Bool // it is exiting, or has ended
+	failed   atomic.Bool // something that it asked for could not be done
+
+	// control leads to the thread that runs callbacks, one at a time.
+	control *wire.Conn
+	calling sync.Mutex
+	answers chan uint64
+}
+
+func (s *Server) newProcess(control *wire.Conn, program Program, forked bool) *process {
+	p := &process{server: s, system: s.system, program: program, forked: forked, control: control, answers: make(chan uint64, 1)}
+	p.registry.fatbins, p.registry.symbols = map[uint64]*fatbinary{}, map[uint64]*registered{}
+	p.host = s.system.NewProcess(host.Hooks{
+		Memory: program, Describe: program.Describe, Share: program.Share,
+		Output: printer{p, stdout}, Asserts: printer{p, stderr},
+	})
+	return p
+}
+
+func (p *process) answered(answer wire.Request) error {
+	if answer.Entry == wire.Answer {
+		select {
+		case p.answers <- answer.Word(0):
+			return nil
+		default:
+		}
+	}
+	return errors.New("the callback thread spoke out of turn")
+}
+
+func invocation(function uint64, args []uint64) wire.Order {
+	order := wire.Order{Op: wire.Invoke, Words: [7]uint64{function}}
+	copy(order.Words[1:], args)
+	return order
+}
+
+// callBack calls a function of the program's on its callback thread, and waits for it to return or for the
+// process to end. As in CUDA, what kernels have printed comes out first.
+func (p *process) callBack(function uint64, args ...uint64) {
+	p.calling.Lock()
+	defer p.calling.Unlock()
+	give := func(order wire.Order) (uint64, error) {
+		if p.control.Send(order) == nil {
+			if answer, ok := <-p.answers; ok {
+				return answer, nil
+			}
+		}
+		return 0, wire.ErrClosed
+	}
+	if p.output.flush(give) == nil {
+		_, _ = give(invocation(function, args)) // a process that has ended needs no callback
+	}
+}
+
+// The C streams that kernels print to.
+const (
+	stdout = 1
+	stderr = 2
+)
+
+// maxOutput is how much printed text is held for a program that does not synchronise.
+const maxOutput = 64 << 20
+
+// output holds what kernels have printed until the program synchronises. The program then writes it through its own
+// stdio, so that it follows what the host printed earlier and goes wherever the program's output now does.
+type output struct {
+	mu       sync.Mutex
+	text     [stderr + 1][]byte
+	flushing sync.Mutex
+}
+
+// A printer adds to one stream of a process's output.
+type printer struct {
+	*process
+	stream int
+}
+
+func (p printer) Write(text []byte) (int, error) {
+	o := &p.output
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.text[p.stream]) < maxOutput {
+		o.text[p.stream] = append(o.text[p.stream], text...)
+	} else {
+		p.server.note("kernels printed more than %d MiB between two synchronising calls, and the rest was dropped", maxOutput>>20)
+	}
+	return len(text), nil
+}
+
+func (o *output) flush(give wire.Giver) error {
+	o.flushing.Lock()
+	defer o.flushing.Unlock()
+	o.mu.Lock()
+	text := o.text
+	clear(o.text[:])
+	o.mu.Unlock()
+	for stream := range text {
+		for chunk := range slices.Chunk(text[stream], wire.MaxPayload) {
+			if _, err := give(wire.Order{Op: wire.Print, Words: [7]uint64{uint64(stream)}, Payload: chunk}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

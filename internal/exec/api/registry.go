@@ -1,0 +1,170 @@
+package api
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"sync"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A registry holds what nvcc's start-up code has told the runtime: which host addresses stand for which kernels
+// and variables. It notes only addresses, since a library may be unloaded before its registration arrives, and most
+// of what is registered is never used.
+type registry struct {
+	mu      sync.Mutex
+	fatbins map[uint64]*fatbinary
+	symbols map[uint64]*registered
+}
+
+// A fatbinary is a registered library.
+type fatbinary struct {
+	*library
+	managedNames map[ptr[uint64]]uint64 // the address of each __managed__ variable's name
+}
+
+// A registered is a kernel or a variable.
+type registered struct {
+	owner  *fatbinary
+	nameAt uint64
+	name   string
+}
+
+func (r *registry) add(handle, addr, name uint64) *fatbinary {
+	owner := r.fatbins[handle]
+	if owner != nil {
+		r.symbols[addr] = &registered{owner: owner, nameAt: name}
+	}
+	return owner
+}
+
+// symbol returns the library and the device's name for a host address, if it is registered.
+func (c *call) symbol(addr uint64) (l *library, name string, ok bool) {
+	r := &c.registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.symbols[addr]
+	if s == nil {
+		return nil, "", false
+	}
+	if s.name == "" {
+		text, _ := c.readString(s.nameAt, maxName) // which reports its own failure; no symbol has the empty name
+		s.name = string(text)
+	}
+	return s.owner.library, s.name, true
+}
+
+// load reads the fatbin whose wrapper is at addr. The library's lock is held.
+func (f *fatbinary) load(c *call, addr uint64) (*ir.Module, error) {
+	for pointer, nameAt := range f.managedNames {
+		name, err := c.readString(nameAt, maxName)
+		if err != nil {
+			return nil, err
+		}
+		f.managed[string(name)] = pointer
+	}
+	m, err := c.readImage(filepath.Base(c.program.ObjectAt(addr))+".ptx", addr)
+	if _, badPTX := errors.AsType[*ir.Error](err); badPTX {
+		c.fail(err) // a compiler wrote it, so the fault is ptxemu's
+	}
+	return m, err
+}
+
+func init() {
+	locked := func(c *call, change func(*registry)) error {
+		c.registry.mu.Lock()
+		defer c.registry.mu.Unlock()
+		change(&c.registry)
+		return nil
+	}
+	// The library returns a deferred call's first argument, so a fatbin's handle is its wrapper's address.
+	defineDeferred("__cudaRegisterFatBinary", func(c *call, addr uint64) error {
+		f := &fatbinary{managedNames: map[ptr[uint64]]uint64{}}
+		f.library = newLibrary(func(c *call) (*ir.Module, error) { return f.load(c, addr) })
+		return locked(c, func(r *registry) { r.fatbins[addr] = f })
+	})
+	defineDeferred("__cudaRegisterFatBinaryEnd", func(*call, uint64) error { return nil })
+	defineDeferred("__cudaUnregisterFatBinary", func(c *call, handle uint64) error {
+		return locked(c, func(r *registry) {
+			maps.DeleteFunc(r.symbols, func(_ uint64, s *registered) bool { return s.owner == r.fatbins[handle] })
+			delete(r.fatbins, handle)
+		})
+	})
+	defineDeferred("__cudaRegisterFunction __cudaRegisterVar", func(c *call, handle, addr, _, name uint64) error {
+		return locked(c, func(r *registry) { r.add(handle, addr, name) })
+	})
+	defineDeferred("__cudaRegisterManagedVar", func(c *call, handle, addr, _, name uint64) error {
+		return locked(c, func(r *registry) {
+			if owner := r.add(handle, addr, name); owner != nil {
+				owner.managedNames[ptr[uint64](addr)] = name
+			}
+		})
+	})
+	// Host code calls this before it first touches a __managed__ variable.
+	define("__cudaInitModule", func(c *call, handle uint64) (uint64, error) {
+		var f *fatbinary
+		if _ = locked(c, func(r *registry) { f = r.fatbins[handle] }); f == nil {
+			return 0, host.InvalidHandle
+		}
+		if _, err := f.module(c); err != nil {
+			return 0, err
+		}
+		return 1, nil
+	})
+
+	resolveWith(resolveKernel)
+	resolveWith(resolveFunction)
+	resolveWith(resolveVariable)
+	define("__cudaGetKernel cudaGetKernel", func(_ *call, result out[*kernel], k *kernel) error { return result.set(k) })
+	define("cudaGetFuncBySymbol cuKernelGetFunction", func(_ *call, result out[*host.Function], f *host.Function) error {
+		return result.set(f)
+	})
+	define("cudaGetSymbolAddress", func(_ *call, addr out[uint64], symbol *memory.Region) error { return addr.set(symbol.Base) })
+	define("cudaGetSymbolSize", func(_ *call, size out[uint64], symbol *memory.Region) error { return size.set(symbol.Size) })
+}
+
+// resolveKernel takes a kernel's handle, or the address of the host function that stands for it.
+func resolveKernel(c *call, n uint64) (*kernel, error) {
+	if l, name, ok := c.symbol(n); ok {
+		return l.kernel(name), nil
+	}
+	return lookUp[kernel](c, n)
+}
+
+// resolveFunction takes a function's handle, or anything that names a kernel.
+func resolveFunction(c *call, n uint64) (*host.Function, error) {
+	object, _ := c.handles.lookup(n)
+	if f, ok := object.(*host.Function); ok {
+		return f, nil
+	}
+	k, err := resolveKernel(c, n)
+	if err != nil {
+		return nil, err
+	}
+	return k.function(c)
+}
+
+// resolveVariable takes the host's address for a __device__, __constant__ or __managed__ variable.
+func resolveVariable(c *call, addr uint64) (*memory.Region, error) {
+	l, name, ok := c.symbol(addr)
+	if !ok {
+		// The host's address for a managed variable is the variable itself.
+		if info, ok := c.host.Pointer(addr); ok && info.Region.Base == addr && info.Region.Name != "" {
+			return info.Region, nil
+		}
+		return nil, c.misuse(host.InvalidSymbol, "%#x is no __device__ or __constant__ variable; "+
+			"pass the variable itself, not its address or its name in quotes", addr)
+	}
+	m, err := l.module(c)
+	if err != nil {
+		return nil, err
+	}
+	r, err := m.Variable(name)
+	if err != nil {
+		return nil, host.InvalidSymbol
+	}
+	return r, nil
+}

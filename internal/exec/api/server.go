@@ -1,0 +1,147 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/ptxemu/ptxemu/internal/exec/wire"
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A Program is the way into one process. Package program has the real one.
+type Program interface {
+	host.Memory
+	Gather(parts [][]byte, addrs []uint64) error
+	Describe(addr uint64) string
+	ObjectAt(addr uint64) string
+	Path(name string) string
+	Trace(frames []byte) memory.Trace
+	Objects(frames []byte) []string
+
+	Share(addr, size uint64) (data []byte, release func(), err error)
+	Remap(give wire.Giver) error
+	NewFile(token, name uint64, give wire.Giver) (int32, error)
+	FileToken(fd int32, give wire.Giver) (uint64, error)
+
+	// Quiet reports whether the program ends without running C's exit handlers even when all is well.
+	Quiet() bool
+	// Disconnect notes that the process has gone.
+	Disconnect()
+}
+
+// A Server answers the calls of all the processes of a run, which share its GPUs.
+type Server struct {
+	system *host.System
+
+	mu        sync.Mutex
+	tokens    uint64
+	processes map[uint64]*process
+	emptied   chan struct{} // closed when the last process ends
+	failures  []string
+	notes     []string
+}
+
+// NewServer returns a server for the GPUs of system.
+func NewServer(system *host.System) *Server {
+	s := &Server{system: system, processes: map[uint64]*process{}, emptied: make(chan struct{})}
+	close(s.emptied)
+	return s
+}
+
+// maxRemarks is how many different failures, and how many notes, are kept.
+const maxRemarks = 100
+
+func (s *Server) remark(list *[]string, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(*list) < maxRemarks && !slices.Contains(*list, text) {
+		*list = append(*list, text)
+	}
+}
+
+// Fail records a reason why the program could not be run as a GPU would run it. It does not call into the System.
+func (s *Server) Fail(err error) { s.remark(&s.failures, err.Error()) }
+
+func (s *Server) note(format string, args ...any) { s.remark(&s.notes, fmt.Sprintf(format, args...)) }
+
+// Remarks returns the distinct failures, and the notes that may explain what the program did, in the order met.
+func (s *Server) Remarks() (failures, notes []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.failures), slices.Clone(s.notes)
+}
+
+// Used reports whether any process has called CUDA.
+func (s *Server) Used() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tokens > 0
+}
+
+// Idle returns a channel that is closed once the processes that now use CUDA have ended and their work is done.
+func (s *Server) Idle() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.emptied
+}
+
+func (s *Server) admit(p *process) (token uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.processes) == 0 {
+		s.emptied = make(chan struct{})
+	}
+	s.tokens++
+	s.processes[s.tokens] = p
+	return s.tokens
+}
+
+func (s *Server) dismiss(token uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.processes, token); len(s.processes) == 0 {
+		close(s.emptied)
+	}
+}
+
+// ServeProcess serves a process's first connection, until the process has ended and its work is done.
+// forked says that it is the child of one that had used CUDA.
+func (s *Server) ServeProcess(conn *wire.Conn, program Program, forked bool) error {
+	p := s.newProcess(conn, program, forked)
+	token := s.admit(p)
+	defer s.dismiss(token)
+	err := conn.Send(wire.Order{Op: wire.Return, Words: [7]uint64{token, memory.Lowest, memory.Highest}})
+	for err == nil {
+		var answer wire.Request
+		if answer, err = conn.Receive(); err == nil {
+			err = p.answered(answer)
+		}
+	}
+	close(p.answers)
+	p.gone.Store(true)
+	program.Disconnect()
+	if program.Quiet() {
+		p.host.End()
+	} else {
+		p.host.Abort() // which does nothing after an orderly exit
+	}
+	return err
+}
+
+// ServeThread serves the calls of one thread of the process that was given token.
+func (s *Server) ServeThread(conn *wire.Conn, token uint64, runsCallbacks bool) error {
+	s.mu.Lock()
+	p := s.processes[token]
+	s.mu.Unlock()
+	if p == nil {
+		return wire.ErrClosed
+	}
+	t := &thread{process: p, conn: conn, id: p.threads.Add(1), runsCallbacks: runsCallbacks}
+	if _, err := t.serve(); err != nil {
+		return err
+	}
+	return errors.New("an answer came when no order had been given")
+}

@@ -1,0 +1,188 @@
+package api
+
+import (
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// The streams that have numbers instead of handles. Zero is one or the other, by the entry point's spelling.
+const (
+	legacyStream    = 1
+	perThreadStream = 2
+)
+
+func resolveStream(c *call, n uint64) (*host.Stream, error) {
+	context, err := c.context()
+	switch {
+	case n > perThreadStream && (err == nil || err == host.InvalidContext): //nolint:errorlint // context returns the bare code
+		return lookUp[host.Stream](c, n)
+	case err != nil:
+		return nil, err
+	case n == perThreadStream || n == 0 && c.entry.perThread:
+		return context.ThreadStream(c.id), nil
+	}
+	return context.DefaultStream(), nil
+}
+
+// A queue is where a copy or a memset goes. It is the last parameter of an Async function, and absent from
+// its blocking twin, which uses the default stream.
+type queue struct {
+	*host.Stream
+	blocking bool
+}
+
+func (q *queue) decode(c *call, n uint64) (err error) {
+	q.blocking = !c.entry.async()
+	q.Stream, err = resolveStream(c, n)
+	return err
+}
+
+// hostFunction returns the work of calling function(data) in the program.
+func (c *call) hostFunction(function, data uint64) (*host.Callback, error) {
+	if function == 0 {
+		return nil, c.misuse(host.InvalidValue, "the function to call is null")
+	}
+	p := c.process
+	return &host.Callback{Func: func(error) { p.callBack(function, data) }}, nil
+}
+
+// A streamAttribute is the key of a stream's attribute among a process's settings. None changes a result.
+type streamAttribute struct {
+	stream *host.Stream
+	id     uint32
+}
+
+// The flags of streams and events.
+const (
+	streamNonBlocking = 1
+	eventNoTiming     = 2
+	eventInterprocess = 4
+	eventFlags        = 7
+	externalEvent     = 1
+)
+
+func init() {
+	resolveWith(resolveStream)
+	create := func(_ *call, context current, result out[*host.Stream], flags uint32, priority int32) error {
+		if flags > streamNonBlocking {
+			return host.InvalidValue
+		}
+		return result.from(context.NewStream(host.StreamOptions{NonBlocking: flags != 0, Priority: int(priority)}))
+	}
+	define("cudaStreamCreateWithPriority cuStreamCreateWithPriority", create)
+	define("cudaStreamCreateWithFlags cuStreamCreate", func(c *call, context current, result out[*host.Stream], flags uint32) error {
+		return create(c, context, result, flags, 0)
+	})
+	define("cudaStreamCreate", func(c *call, context current, result out[*host.Stream]) error {
+		return create(c, context, result, 0, 0)
+	})
+	define("cudaStreamDestroy cuStreamDestroy cuStreamDestroy_v2", func(c *call, n handle[host.Stream]) error {
+		if n <= perThreadStream {
+			return host.InvalidHandle
+		}
+		s, err := n.get(c)
+		if err != nil {
+			return err
+		}
+		c.forget(s)
+		for id := range uint32(lastAttribute + 1) {
+			c.settings.Delete(streamAttribute{s, id})
+		}
+		return s.Destroy(c.site)
+	})
+	define("cudaStreamSynchronize cuStreamSynchronize", func(c *call, s *host.Stream) error { return s.Synchronize(c.site) })
+	define("cudaStreamQuery cuStreamQuery", func(c *call, s *host.Stream) error { return s.Query(c.site) })
+	define("cudaStreamWaitEvent cuStreamWaitEvent", func(c *call, s *host.Stream, e *host.Event, flags uint32) error {
+		return s.Submit(c.site, &host.Wait{Event: e, External: flags&externalEvent != 0})
+	})
+	define("cudaLaunchHostFunc cuLaunchHostFunc", func(c *call, s *host.Stream, function, data uint64) error {
+		work, err := c.hostFunction(function, data)
+		if err != nil {
+			return err
+		}
+		return s.Submit(c.site, work)
+	})
+	define("cudaStreamAddCallback cuStreamAddCallback", func(c *call, n handle[host.Stream], function, data uint64, flags uint32) error {
+		s, err := n.get(c)
+		if err != nil {
+			return err
+		}
+		if function == 0 || flags != 0 {
+			return c.misuse(host.InvalidValue, "the callback may not be null, and the flags must be zero")
+		}
+		p := c.process
+		return s.Submit(c.site, &host.Callback{Always: true, Func: func(fault error) {
+			p.callBack(function, uint64(n), uint64(host.CodeOf(fault)), data)
+		}})
+	})
+	defineStreamQueries()
+	defineEvents()
+}
+
+func defineStreamQueries() {
+	define("cudaStreamGetFlags cuStreamGetFlags", func(_ *call, s *host.Stream, flags out[uint32]) error {
+		if s.NonBlocking {
+			return flags.set(streamNonBlocking)
+		}
+		return flags.set(0)
+	})
+	define("cudaStreamGetPriority cuStreamGetPriority", func(_ *call, s *host.Stream, priority out[int32]) error {
+		return priority.set(int32(s.Priority))
+	})
+	define("cudaStreamGetId cuStreamGetId", func(_ *call, s *host.Stream, id out[uint64]) error { return id.set(s.ID) })
+	define("cudaStreamGetDevice cuStreamGetDevice", func(_ *call, s *host.Stream, ordinal out[int32]) error {
+		return ordinal.set(int32(s.Context().Device.Ordinal))
+	})
+	define("cudaStreamSetAttribute cuStreamSetAttribute", func(c *call, s *host.Stream, id uint32, value in[attributeValue]) error {
+		if id > lastAttribute {
+			return host.InvalidValue
+		}
+		c.settings.Store(streamAttribute{s, id}, value.value)
+		return nil
+	})
+	define("cudaStreamGetAttribute cuStreamGetAttribute", func(c *call, s *host.Stream, id uint32, result out[attributeValue]) error {
+		var value attributeValue
+		if set, ok := c.settings.Load(streamAttribute{s, id}); ok {
+			value = set.(attributeValue)
+		} else if id == attributePriority {
+			value[0] = uint32(s.Priority)
+		}
+		return result.from(value, atMost(id, lastAttribute))
+	})
+	define("cudaStreamCopyAttributes cuStreamCopyAttributes", func(c *call, dst, src *host.Stream) error {
+		for id := range uint32(lastAttribute + 1) {
+			if value, ok := c.settings.Load(streamAttribute{src, id}); ok {
+				c.settings.Store(streamAttribute{dst, id}, value)
+			} else {
+				c.settings.Delete(streamAttribute{dst, id})
+			}
+		}
+		return nil
+	})
+}
+
+func defineEvents() {
+	create := func(_ *call, context current, result out[*host.Event], flags uint32) error {
+		if flags > eventFlags {
+			return host.InvalidValue
+		}
+		return result.from(context.NewEvent(host.EventOptions{NoTiming: flags&eventNoTiming != 0, Interprocess: flags&eventInterprocess != 0}))
+	}
+	define("cudaEventCreateWithFlags cuEventCreate", create)
+	define("cudaEventCreate", func(c *call, context current, result out[*host.Event]) error { return create(c, context, result, 0) })
+	define("cudaEventDestroy cuEventDestroy cuEventDestroy_v2", func(c *call, e *host.Event) error {
+		c.forget(e)
+		return nil
+	})
+	record := func(c *call, e *host.Event, s *host.Stream, flags uint32) error {
+		return s.Submit(c.site, &host.Record{Event: e, External: flags&externalEvent != 0})
+	}
+	define("cudaEventRecordWithFlags cuEventRecordWithFlags", record)
+	define("cudaEventRecord cuEventRecord", func(c *call, e *host.Event, s *host.Stream) error { return record(c, e, s, 0) })
+	define("cudaEventSynchronize cuEventSynchronize", func(c *call, e *host.Event) error { return e.Synchronize(c.site) })
+	define("cudaEventQuery cuEventQuery", func(c *call, e *host.Event) error { return e.Query(c.site) })
+	define("cudaEventElapsedTime cudaEventElapsedTime_v2 cuEventElapsedTime cuEventElapsedTime_v2",
+		func(c *call, milliseconds out[float32], start, end *host.Event) error {
+			elapsed, err := end.Since(c.site, start)
+			return milliseconds.from(float32(elapsed.Seconds()*1000), err)
+		})
+}

@@ -1,0 +1,29 @@
+// Package exec runs an unmodified CUDA program, and every process that it starts, on emulated GPUs.
+//
+// A small C library (package shim) stands in for libcudart and libcuda, and forwards each call over a socket
+// (package wire) to this process, where package api answers it. So no Go runtime enters the program, findings
+// survive its crash, and its processes share the GPUs.
+package exec
+
+import (
+	"io"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// A Command is a program to run, and the machine to run it on.
+type Command struct {
+	Args           []string // the program, which is looked for on the PATH, and its arguments
+	Env            []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	GPUs           host.Options
+}
+
+// An Outcome is what came of a run, even of one that failed.
+type Outcome struct {
+	host.Summary
+	Status   int      // the program's own, as a shell gives it
+	Failures []string // why the run cannot stand for one on a GPU
+	Notes    []string
+}

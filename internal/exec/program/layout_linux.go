@@ -1,0 +1,184 @@
+package program
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ptxemu/ptxemu/internal/exec/symbols"
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A mapping is a line of /proc/pid/maps.
+type mapping struct {
+	start, end, offset uint64
+	access             string // "r-xp"
+	file               string // device and inode
+	path               string
+}
+
+// A layout is the last that was seen of a process's mappings. A finding may need it after the process has ended.
+type layout struct {
+	mappings []mapping
+	read     time.Time
+	final    bool
+}
+
+func parseMaps(text string) []mapping {
+	var mappings []mapping
+	for line := range strings.Lines(text) {
+		field := strings.SplitN(line, " ", 6)
+		if len(field) < 6 {
+			continue
+		}
+		start, end, _ := strings.Cut(field[0], "-")
+		mappings = append(mappings, mapping{
+			start: hex(start), end: hex(end), offset: hex(field[2]),
+			access: field[1], file: field[3] + " " + field[4], path: strings.TrimSpace(field[5]),
+		})
+	}
+	return mappings
+}
+
+func hex(text string) uint64 {
+	n, _ := strconv.ParseUint(text, 16, 64) // the kernel wrote it
+	return n
+}
+
+func (l *layout) search(addr uint64) (int, bool) {
+	i, _ := slices.BinarySearchFunc(l.mappings, addr, func(m mapping, addr uint64) int {
+		if m.end <= addr {
+			return -1
+		}
+		return 1
+	})
+	return i, i < len(l.mappings) && l.mappings[i].start <= addr
+}
+
+// fresh is how long a layout is trusted about what is mapped, since a bad launch may ask for every thread.
+const fresh = 20 * time.Millisecond
+
+// find returns the index of the mapping at addr. It reads the layout again if it is stale or, when eager,
+// if it has nothing there.
+func (p *Process) find(addr uint64, eager bool) (int, bool) {
+	l := &p.layout
+	if i, ok := l.search(addr); l.final || time.Since(l.read) < fresh && (ok || !eager) {
+		return i, ok
+	}
+	if text, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.pid)); err == nil && len(text) > 0 {
+		l.mappings = parseMaps(string(text))
+	}
+	l.read = time.Now()
+	return l.search(addr)
+}
+
+// Describe says what the process has at an address: "heap", "stack", "static", just "memory", or "" for nothing.
+func (p *Process) Describe(addr uint64) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i, ok := p.find(addr, addr>>32 != 0 && addr>>48 == 0)
+	mappings := p.layout.mappings
+	if !ok || strings.HasPrefix(mappings[i].access, "---") {
+		return ""
+	}
+	// An object's zeroed variables follow its file in an anonymous mapping, which the heap may continue.
+	for j := i; j >= 0 && j > i-8; j-- {
+		if m := mappings[j]; strings.Contains(m.access, "x") && p.object(m).Spans(m.offset, addr-m.start) {
+			return "static"
+		}
+	}
+	const largestGuard = 64 << 10
+	switch m, below := mappings[i], mappings[max(i-1, 0)]; {
+	case m.path == "[stack]", below.access == "---p" && below.end == m.start && below.end-below.start <= largestGuard:
+		return "stack"
+	case m.path == "" || m.path == "[heap]":
+		return "heap"
+	}
+	return "memory"
+}
+
+// maxTraces bounds the stacks that are remembered, for a program whose recursion makes every one different.
+const maxTraces = 1 << 14
+
+// Trace returns the trace for a request's return addresses. It is cheap for a stack that it has seen before.
+func (p *Process) Trace(frames []byte) memory.Trace {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if trace, ok := p.traces[string(frames)]; ok {
+		return trace
+	}
+	if len(p.traces) == maxTraces {
+		clear(p.traces)
+	}
+	stack := p.stack(frames)
+	trace := sync.OnceValue(func() []finding.Location { return symbols.UserLines(stack) })
+	p.traces[string(frames)] = trace
+	return trace
+}
+
+// Objects returns the files that a request's return addresses lie in, innermost first.
+func (p *Process) Objects(frames []byte) (paths []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, frame := range p.stack(frames) {
+		paths = append(paths, frame.Object.Path)
+	}
+	return slices.Compact(paths)
+}
+
+// ObjectAt returns the file that is mapped at an address, or "".
+func (p *Process) ObjectAt(addr uint64) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i, ok := p.find(addr, true); ok && filepath.IsAbs(p.layout.mappings[i].path) {
+		return p.layout.mappings[i].path
+	}
+	return ""
+}
+
+func (p *Process) stack(frames []byte) (stack []symbols.Frame) {
+	for word := range slices.Chunk(frames, 8) {
+		call := binary.NativeEndian.Uint64(word) - 1
+		if i, ok := p.find(call, true); ok && filepath.IsAbs(p.layout.mappings[i].path) {
+			m := p.layout.mappings[i]
+			stack = append(stack, symbols.Frame{Object: p.object(m), Offset: call - m.start + m.offset})
+		}
+	}
+	return stack
+}
+
+func (p *Process) object(m mapping) *symbols.Object {
+	o := p.objects
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.open[m.file] == nil {
+		file, _ := os.Open(m.path) // a nil file fails every read, which leaves positions vague
+		o.open[m.file], o.files = symbols.NewObject(m.path, file), append(o.files, file)
+	}
+	return o.open[m.file]
+}
+
+// Objects holds open the executables and libraries that stacks have passed through, since a test runner may
+// delete them before a finding needs them. The processes of a run share one.
+type Objects struct {
+	mu    sync.Mutex
+	open  map[string]*symbols.Object
+	files []*os.File
+}
+
+// NewObjects returns an empty set.
+func NewObjects() *Objects { return &Objects{open: map[string]*symbols.Object{}} }
+
+// Close closes the files.
+func (o *Objects) Close() {
+	for _, file := range o.files {
+		_ = file.Close() // it was only read
+	}
+}

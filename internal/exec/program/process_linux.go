@@ -1,0 +1,121 @@
+package program
+
+import (
+	"debug/buildinfo"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A Process is a running process that has connected to ptxemu. It is safe for concurrent use.
+type Process struct {
+	pid   int
+	mem   *os.File    // /proc/self/mem, as the process opened it
+	slow  atomic.Bool // the system refuses process_vm_readv, or the process has gone and its number may be reused
+	quiet bool
+
+	objects *Objects
+	mu      sync.Mutex // guards layout and traces
+	layout  layout
+	traces  map[string]memory.Trace
+
+	shared
+}
+
+// New returns the process with the given number. mem is its memory; file is an empty memory file, which the
+// process holds as descriptor fd. Close closes both.
+func New(pid int, mem, file *os.File, fd uint64, objects *Objects) *Process {
+	_, notGo := buildinfo.ReadFile(fmt.Sprintf("/proc/%d/exe", pid))
+	return &Process{pid: pid, quiet: notGo == nil, mem: mem, objects: objects, traces: map[string]memory.Trace{}, shared: newShared(file, fd)}
+}
+
+// Quiet reports whether the program ends without running C's exit handlers, as every Go program does.
+func (p *Process) Quiet() bool { return p.quiet }
+
+// Path returns the name by which ptxemu can open a file that the process names.
+func (p *Process) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return fmt.Sprintf("/proc/%d/cwd/%s", p.pid, name)
+}
+
+// Disconnect notes that the process has ended or become another program.
+func (p *Process) Disconnect() {
+	p.slow.Store(true)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.layout.final = true
+}
+
+// Close releases the process's files. Its traces still work.
+func (p *Process) Close() error { return errors.Join(p.mem.Close(), p.file.Close()) }
+
+// ReadAt reads the process's memory at an address.
+func (p *Process) ReadAt(b []byte, addr int64) (int, error) {
+	return p.transfer(b, addr, unix.ProcessVMReadv, p.mem.ReadAt)
+}
+
+// WriteAt writes the process's memory at an address.
+func (p *Process) WriteAt(b []byte, addr int64) (int, error) {
+	return p.transfer(b, addr, unix.ProcessVMWritev, p.mem.WriteAt)
+}
+
+type vmCall func(pid int, local []unix.Iovec, remote []unix.RemoteIovec, flags uint) (int, error)
+
+// transfer prefers the system call, which copies once and respects protections, to the memory file.
+func (p *Process) transfer(b []byte, addr int64, fast vmCall, slow func([]byte, int64) (int, error)) (int, error) {
+	done := 0
+	for done < len(b) && !p.slow.Load() { // one call moves at most 2 GiB
+		n, err := fast(p.pid, []unix.Iovec{iovec(b[done:])}, []unix.RemoteIovec{{Base: uintptr(addr) + uintptr(done), Len: len(b) - done}}, 0)
+		switch {
+		case errors.Is(err, unix.EFAULT):
+			return done, fmt.Errorf("address %#x: %w", uint64(addr)+uint64(done), err)
+		case err != nil:
+			p.slow.Store(true)
+		default:
+			done += n
+		}
+	}
+	n, err := slow(b[done:], addr+int64(done))
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrClosed) {
+		err = os.ErrProcessDone
+	}
+	return done + n, err
+}
+
+// Gather fills each of parts from the address with the same index, in one system call if it can.
+func (p *Process) Gather(parts [][]byte, addrs []uint64) error {
+	local, remote, total := make([]unix.Iovec, len(parts)), make([]unix.RemoteIovec, len(parts)), 0
+	for i, part := range parts {
+		local[i], remote[i] = iovec(part), unix.RemoteIovec{Base: uintptr(addrs[i]), Len: len(part)}
+		total += len(part)
+	}
+	if !p.slow.Load() {
+		if n, err := unix.ProcessVMReadv(p.pid, local, remote, 0); err == nil && n == total {
+			return nil
+		}
+	}
+	for i, part := range parts {
+		if _, err := p.ReadAt(part, int64(addrs[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func iovec(b []byte) (v unix.Iovec) {
+	if len(b) > 0 {
+		v.Base = &b[0]
+		v.SetLen(len(b))
+	}
+	return v
+}

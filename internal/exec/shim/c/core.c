@@ -1,0 +1,339 @@
+/* The part of the stand-in that libcudart and libcuda share: it carries calls to ptxemu and obeys its orders.
+ * The protocol is described in package wire. Nothing happens here until the process first uses CUDA, so the
+ * library costs a shell or a compiler nothing, and a process may fork freely until then. */
+#define _GNU_SOURCE
+#include "shim.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { MAX_FRAMES = 64, MAX_ARGS = 256, MAX_PAYLOAD = 4096 };
+enum { NEW_PROCESS, NEW_THREAD, ANSWER, FAULT, EXIT };
+enum { RETURN, INVOKE, SYSCALL, ALLOCATE, PRINT, LOOKUP, STOP };
+
+struct request {
+    unsigned entry;
+    unsigned short size, one_way;
+    word body[MAX_ARGS / 8 + MAX_FRAMES]; /* the arguments, then the frames */
+};
+
+struct order {
+    word op, w[7];
+    char payload[MAX_PAYLOAD + 1];
+};
+
+struct deferred {
+    struct deferred *next;
+    unsigned entry, size;
+    word args[];
+};
+
+struct connection {
+    struct connection *next;
+    int fd, busy;
+};
+
+__thread struct ptxemu_thread ptxemu_thread;
+static __thread struct connection *mine;
+static __thread int runs_callbacks;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
+static struct deferred *kept, **kept_end = &kept, **unsent = &kept;
+static struct connection *connections;
+static pthread_key_t thread_exit;
+static int control = -1, shared_file = -1;
+static word token, forked_after_use;
+static word device_start, device_end;
+
+__attribute__((noreturn)) static void die(const char *why) {
+    dprintf(2, "ptxemu: stopping %s: %s\n", program_invocation_short_name, why);
+    _exit(2);
+}
+
+/* The socket lies beside the library, so it is found whatever becomes of the environment. */
+static const char *folder(void) {
+    static char path[4096];
+    Dl_info self;
+    if (!path[0] && dladdr((void *)folder, &self)) {
+        snprintf(path, sizeof path, "%.*s", (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
+    }
+    return path;
+}
+
+static int dial(void) {
+    int dir = open(folder(), O_PATH | O_CLOEXEC), fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), failed;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    /* The folder's own name may be too long for a socket address. */
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/socket", dir);
+    while ((failed = connect(fd, (struct sockaddr *)&address, sizeof address)) && errno == EINTR) {}
+    if (failed) die("it cannot reach ptxemu");
+    close(dir);
+    return fd;
+}
+
+static void transmit(int fd, const struct request *request, int frames, const int files[2]) {
+    union { char bytes[CMSG_SPACE(2 * sizeof(int))]; struct cmsghdr header; } rights = {0};
+    struct iovec data = {(void *)request, offsetof(struct request, body) + request->size + frames * sizeof(word)};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+    if (files) {
+        rights.header = (struct cmsghdr){CMSG_LEN(2 * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(&rights.header), files, 2 * sizeof(int));
+        message.msg_control = &rights;
+        message.msg_controllen = sizeof rights;
+    }
+    while (sendmsg(fd, &message, MSG_NOSIGNAL) < 0) {
+        if (errno != EINTR) die("ptxemu has gone");
+    }
+}
+
+static word carry_out(const struct order *order, size_t payload) {
+    const word *w = order->w;
+    switch (order->op) {
+    case INVOKE:
+        return ((word (*)(word, word, word, word, word, word))w[0])(w[1], w[2], w[3], w[4], w[5], w[6]);
+    case SYSCALL: {
+        long value = syscall(w[0], w[1], w[2], w[3], w[4], w[5], w[6]);
+        return value == -1 ? -errno : value;
+    }
+    case ALLOCATE:
+        return (word)malloc(w[0]);
+    case PRINT: {
+        FILE *stream = w[0] == 2 ? stderr : stdout;
+        fwrite(order->payload, 1, payload, stream);
+        return fflush(stream); /* a Go or Python program may never flush C's buffers */
+    }
+    case STOP:
+        fflush(stdout);
+        _exit(2);
+    case LOOKUP: {
+        char path[4096 + 16];
+        snprintf(path, sizeof path, "%s/libcuda.so.1", folder());
+        return (word)dlsym(dlopen(path, RTLD_LAZY), order->payload);
+    }
+    }
+    die("ptxemu gave an unknown order");
+}
+
+/* Carries out orders, and leaves the one to return in *order. */
+static void obey(int fd, struct order *order) {
+    for (;;) {
+        ssize_t size = recv(fd, order, sizeof *order - 1, 0);
+        if (size < 0 && errno == EINTR) continue;
+        if (size < (ssize_t)offsetof(struct order, payload)) die("ptxemu has gone");
+        if (order->op == RETURN) return;
+        ((char *)order)[size] = 0;
+        struct request answer = {ANSWER, sizeof(word), 0, {carry_out(order, size - offsetof(struct order, payload))}};
+        transmit(fd, &answer, 0, NULL);
+    }
+}
+
+/* Runs callbacks. Because it always listens, it is also what stops the process when ptxemu dies. */
+static void *callback_thread(void *unused) {
+    struct order order;
+    runs_callbacks = 1;
+    obey(control, &order);
+    return unused;
+}
+
+static int dial_thread(void) {
+    int fd = dial();
+    transmit(fd, &(struct request){NEW_THREAD, 2 * sizeof(word), 1, {token, runs_callbacks}}, 0, NULL);
+    return fd;
+}
+
+/* Host code that touches device memory. The program's own handler stays in charge of every fault:
+ * sigaction and signal are replaced so that it sits behind ours whenever it is installed. */
+
+static struct sigaction program_action;
+static int armed;
+
+static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    static int (*next)(int, const struct sigaction *, struct sigaction *);
+    if (!next) next = dlsym(RTLD_NEXT, "sigaction");
+    return next(number, action, old);
+}
+
+static void on_fault(int number, siginfo_t *info, void *context) {
+    word address = (word)info->si_addr;
+    int saved = errno;
+    if (info->si_code > 0 && token && address >= device_start && address < device_end) {
+        void *frames[MAX_FRAMES];
+        struct request request = {FAULT, sizeof(word), 0, {address}};
+        int count = backtrace(frames, MAX_FRAMES), fd = dial_thread();
+        /* The first two frames are this handler and the kernel's trampoline. The third is the instruction
+         * itself, where every other frame is the address after a call. */
+        for (int i = 2; i < count; i++) request.body[i - 1] = (word)frames[i] + (i == 2);
+        transmit(fd, &request, count > 2 ? count - 2 : 0, NULL);
+        while (recv(fd, &request, 1, 0) < 0 && errno == EINTR) {}
+        close(fd);
+    }
+    errno = saved;
+    struct sigaction action = program_action;
+    if (action.sa_flags & SA_RESETHAND) program_action = (struct sigaction){.sa_handler = SIG_DFL};
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+        real_sigaction(number, &action, NULL);
+        if (info->si_code <= 0) raise(number); /* a real fault repeats by itself */
+    } else if (action.sa_flags & SA_SIGINFO) {
+        action.sa_sigaction(number, info, context);
+    } else {
+        action.sa_handler(number);
+    }
+}
+
+static int arm(void) {
+    struct sigaction ours = program_action;
+    ours.sa_sigaction = on_fault;
+    ours.sa_flags = (ours.sa_flags | SA_SIGINFO | SA_ONSTACK) & ~SA_RESETHAND;
+    return real_sigaction(SIGSEGV, &ours, NULL);
+}
+
+int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    if (number != SIGSEGV || !armed) return real_sigaction(number, action, old);
+    struct sigaction previous = program_action;
+    if (action) program_action = *action;
+    if (old) *old = previous;
+    return arm();
+}
+
+sighandler_t signal(int number, sighandler_t handler) {
+    struct sigaction old;
+    if (number != SIGSEGV || !armed) return ((sighandler_t (*)(int, sighandler_t))dlsym(RTLD_NEXT, "signal"))(number, handler);
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, &old);
+    return old.sa_handler;
+}
+
+/* Processes and threads. */
+
+static void take_lock(void) { pthread_mutex_lock(&lock); }
+static void drop_lock(void) { pthread_mutex_unlock(&lock); }
+
+/* A child must not hold its parent's sockets open, or ptxemu would not see the parent end. */
+static void after_fork(void) {
+    for (struct connection *c = connections; c; c = c->next) {
+        close(c->fd);
+        *c = (struct connection){c->next, -1, 0};
+    }
+    close(control);
+    close(shared_file);
+    pthread_setspecific(thread_exit, NULL);
+    control = shared_file = -1;
+    mine = NULL;
+    token = 0;
+    forked_after_use = 1;
+    unsent = &kept;
+    drop_lock();
+}
+
+static void hang_up(void *connection) {
+    struct connection *c = connection;
+    take_lock();
+    close(c->fd);
+    *c = (struct connection){c->next, -1, 0};
+    mine = NULL;
+    drop_lock();
+}
+
+__attribute__((destructor)) static void at_exit(void) {
+    if (token && !runs_callbacks) ptxemu_call(EXIT, NULL, 0);
+}
+
+static void connect_process(void) {
+    if (!armed) {
+        pthread_key_create(&thread_exit, hang_up);
+        pthread_atfork(take_lock, drop_lock, after_fork);
+        real_sigaction(SIGSEGV, NULL, &program_action);
+        armed = 1;
+        arm();
+    }
+    control = dial();
+    shared_file = memfd_create("ptxemu", MFD_CLOEXEC);
+    int files[2] = {open("/proc/self/mem", O_RDWR | O_CLOEXEC), shared_file};
+    if (files[0] < 0 || files[1] < 0) die("it cannot share its memory with ptxemu");
+    transmit(control, &(struct request){NEW_PROCESS, 2 * sizeof(word), 0, {forked_after_use, shared_file}}, 0, files);
+    close(files[0]);
+    struct order order;
+    obey(control, &order);
+    token = order.w[0], device_start = order.w[1], device_end = order.w[2];
+
+    sigset_t most, before;
+    pthread_t thread;
+    sigfillset(&most);
+    sigdelset(&most, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &most, &before);
+    if (pthread_create(&thread, NULL, callback_thread, NULL)) die("it cannot start a thread");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_detach(thread);
+}
+
+static void connect_thread(void) {
+    for (mine = connections; mine && mine->busy; mine = mine->next) {}
+    if (!mine) {
+        if (!(mine = malloc(sizeof *mine))) die("out of memory");
+        mine->next = connections;
+        connections = mine;
+    }
+    mine->fd = dial_thread();
+    mine->busy = 1;
+    pthread_setspecific(thread_exit, mine);
+}
+
+/* Waiting for the last deferred call ensures that no other thread's call overtakes any of them. */
+static void send_deferred(void) {
+    struct deferred **link = unsent;
+    struct order order;
+    for (; *link; link = &(*link)->next) {
+        struct request request = {(*link)->entry, (*link)->size, (*link)->next != NULL, {0}};
+        memcpy(request.body, (*link)->args, request.size);
+        transmit(mine->fd, &request, 0, NULL);
+    }
+    if (link != unsent) obey(mine->fd, &order);
+    unsent = link;
+}
+
+result ptxemu_defer(unsigned entry, const void *args, unsigned size) {
+    struct deferred *call = malloc(sizeof *call + size);
+    if (!call) die("out of memory");
+    *call = (struct deferred){NULL, entry, size};
+    memcpy(call->args, args, size);
+    take_lock();
+    *kept_end = call;
+    kept_end = &call->next;
+    drop_lock();
+    return (result){call->args[0], 0};
+}
+
+result ptxemu_call(unsigned entry, const void *args, unsigned size) {
+    int saved = errno;
+    void *frames[2 + MAX_FRAMES];
+    int count = backtrace(frames, 2 + MAX_FRAMES) - 2; /* less this function and the entry point */
+    if (count < 0) count = 0;
+
+    take_lock();
+    if (!token) connect_process();
+    if (!mine) connect_thread();
+    send_deferred();
+    drop_lock();
+
+    struct request request = {entry, size, 0, {0}};
+    struct order order;
+    if (size) memcpy(request.body, args, size);
+    memcpy(request.body + size / sizeof(word), frames + 2, count * sizeof(word));
+    transmit(mine->fd, &request, count, NULL);
+    obey(mine->fd, &order);
+    if (order.w[2]) ptxemu_thread.last_error = order.w[2];
+    ptxemu_thread.device = order.w[3];
+    errno = saved;
+    return (result){order.w[0], order.w[1]};
+}

@@ -1,0 +1,52 @@
+package symbols
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// A Frame is a call instruction in an object.
+type Frame struct {
+	Object *Object
+	Offset uint64
+}
+
+// maxPositions is how much of a stack a report shows: enough to see past a wrapper or two.
+const maxPositions = 4
+
+// notTheUsers matches the code that nvcc and cgo generate, and the headers of C++ and CUDA wherever they are installed.
+var notTheUsers = regexp.MustCompile(`/include/(c\+\+|cccl|crt|cub|thrust|cuda)/|/cuda_runtime\.h$|\.stub\.c$|tmpxft_|cgo-gcc-prolog$`)
+
+// UserLines returns the positions in a stack, innermost first, that are in the user's own code. If none has
+// a line, it returns the innermost function.
+func UserLines(stack []Frame) []finding.Location {
+	var lines, vague []finding.Location
+	inLaunchStub := false
+	for _, frame := range stack {
+		for _, at := range frame.Object.Locate(frame.Offset) {
+			// nvcc compiles kernel<<<...>>> to a function with the kernel's name and line, which calls a stub.
+			generated := inLaunchStub
+			inLaunchStub = strings.Contains(at.Function, "__device_stub_")
+			switch {
+			case generated || inLaunchStub || at.InLibrary() || notTheUsers.MatchString(at.File):
+			case at.Line > 0:
+				lines = append(lines, at)
+			case vague == nil && at.Function != "" && !strings.Contains(at.Function, "cudaLaunchKernel"):
+				vague = append(vague, at)
+			}
+			if len(lines) == maxPositions || at.Function == "main" {
+				return firstOf(lines, vague)
+			}
+		}
+	}
+	return firstOf(lines, vague)
+}
+
+func firstOf(lines, vague []finding.Location) []finding.Location {
+	if len(lines) > 0 {
+		return lines
+	}
+	return vague
+}

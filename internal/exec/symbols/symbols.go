@@ -1,0 +1,187 @@
+// Package symbols turns addresses in a program's host code into source positions.
+//
+// It reads nothing until asked, since only a finding needs the answer, and then only the one compilation unit.
+package symbols
+
+import (
+	"debug/dwarf"
+	"debug/elf"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// An Object is an executable or a shared library. It is safe for concurrent use.
+type Object struct {
+	Path string
+
+	elf       func() *elf.File
+	mu        sync.Mutex
+	functions []elf.Symbol
+	debug     *dwarf.Data
+	units     map[dwarf.Offset]*unit
+}
+
+// NewObject returns the object whose contents are in file. A stripped or damaged one only gives vaguer positions.
+func NewObject(path string, file io.ReaderAt) *Object {
+	return &Object{Path: path, elf: sync.OnceValue(func() *elf.File {
+		if parsed, err := elf.NewFile(file); err == nil {
+			return parsed
+		}
+		return &elf.File{}
+	})}
+}
+
+// address returns the address that the linker gave to an offset in the file.
+func (o *Object) address(offset uint64) uint64 {
+	for _, s := range o.elf().Progs {
+		// A segment is mapped from the start of its first page, which may hold the end of the one before.
+		if skew := s.Off % uint64(os.Getpagesize()); s.Flags&elf.PF_X != 0 && offset-(s.Off-skew) < s.Filesz+skew {
+			return offset - s.Off + s.Vaddr
+		}
+	}
+	return 0
+}
+
+// Spans reports whether the object's code or variables lie at a distance from the code at an offset in the file.
+func (o *Object) Spans(offset, distance uint64) bool {
+	addr := o.address(offset) + distance
+	return slices.ContainsFunc(o.elf().Progs, func(s *elf.Prog) bool { return s.Type == elf.PT_LOAD && addr-s.Vaddr < s.Memsz })
+}
+
+// Locate returns the position of the instruction at an offset in the file, followed by the calls that it was
+// inlined through. Without debug information there is one position, with the object as its file and no line.
+func (o *Object) Locate(offset uint64) []finding.Location {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.units == nil {
+		o.units = map[dwarf.Offset]*unit{}
+		if o.functions, _ = o.elf().Symbols(); o.functions == nil {
+			o.functions, _ = o.elf().DynamicSymbols()
+		}
+		o.debug, _ = o.elf().DWARF()
+	}
+	pc := o.address(offset)
+	locations := o.unitAt(pc).locate(pc)
+	if len(locations) == 0 {
+		locations = []finding.Location{{File: o.Path}}
+	}
+	for _, symbol := range o.functions {
+		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && pc-symbol.Value < symbol.Size {
+			locations[len(locations)-1].Function = finding.Demangle(symbol.Name)
+			break
+		}
+	}
+	return locations
+}
+
+func (o *Object) unitAt(pc uint64) *unit {
+	if o.debug == nil {
+		return &unit{}
+	}
+	reader := o.debug.Reader()
+	root, err := reader.SeekPC(pc)
+	if err != nil {
+		return &unit{}
+	}
+	if o.units[root.Offset] == nil {
+		o.units[root.Offset] = readUnit(o.debug, reader, root)
+	}
+	return o.units[root.Offset]
+}
+
+// A unit is a compilation unit's line table and inlined calls.
+type unit struct {
+	debug   *dwarf.Data
+	lines   []span
+	inlined []span // outer calls come before the calls inside them
+}
+
+// A span is a range of instructions with its line, or with the line and the callee of an inlined call.
+type span struct {
+	low, high uint64
+	file      *dwarf.LineFile
+	line      int
+	callee    dwarf.Offset
+}
+
+func (s span) holds(pc uint64) bool { return s.low <= pc && pc < s.high && s.file != nil }
+
+// readUnit reads the unit that starts with root. reader is at its first child.
+func readUnit(debug *dwarf.Data, reader *dwarf.Reader, root *dwarf.Entry) *unit {
+	u := &unit{debug: debug}
+	table, err := debug.LineReader(root)
+	if table == nil || err != nil {
+		return u
+	}
+	// C++ gives a unit many sequences in no order, which LineReader.SeekPC does not expect.
+	// The linker leaves those of discarded functions at address zero.
+	previous, discarded := dwarf.LineEntry{EndSequence: true}, false
+	for row := (dwarf.LineEntry{}); table.Next(&row) == nil; previous = row {
+		if previous.EndSequence {
+			discarded = row.Address == 0
+		} else if !discarded {
+			u.lines = append(u.lines, span{low: previous.Address, high: row.Address, file: previous.File, line: previous.Line})
+		}
+	}
+	files := table.Files()
+	for {
+		entry, err := reader.Next()
+		if entry == nil || err != nil || entry.Tag == dwarf.TagCompileUnit {
+			return u
+		}
+		if entry.Tag != dwarf.TagInlinedSubroutine {
+			continue
+		}
+		file, _ := entry.Val(dwarf.AttrCallFile).(int64)
+		line, _ := entry.Val(dwarf.AttrCallLine).(int64)
+		ranges, _ := debug.Ranges(entry)
+		for _, r := range ranges {
+			if uint64(file) < uint64(len(files)) {
+				u.inlined = append(u.inlined, span{r[0], r[1], files[file], int(line), entry.Offset})
+			}
+		}
+	}
+}
+
+func (u *unit) locate(pc uint64) []finding.Location {
+	var locations []finding.Location
+	for _, s := range u.lines {
+		if s.holds(pc) {
+			locations = []finding.Location{{File: s.file.Name, Line: s.line}}
+			break
+		}
+	}
+	for i := len(u.inlined) - 1; i >= 0 && locations != nil; i-- {
+		if s := u.inlined[i]; s.holds(pc) {
+			locations[len(locations)-1].Function = u.name(s.callee)
+			locations = append(locations, finding.Location{File: s.file.Name, Line: s.line})
+		}
+	}
+	return locations
+}
+
+// name returns the name of the function that an entry describes, following it to its declaration.
+func (u *unit) name(offset dwarf.Offset) string {
+	reader := u.debug.Reader()
+	for range 4 { // inlined call, abstract function, declaration
+		reader.Seek(offset)
+		entry, err := reader.Next()
+		if entry == nil || err != nil {
+			break
+		}
+		for _, attr := range []dwarf.Attr{dwarf.AttrLinkageName, dwarf.AttrName} {
+			if name, ok := entry.Val(attr).(string); ok {
+				return finding.Demangle(name)
+			}
+		}
+		var ok bool
+		if offset, ok = entry.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset); !ok {
+			offset, _ = entry.Val(dwarf.AttrSpecification).(dwarf.Offset)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,2 @@
+__device__ int factor;
+__device__ int scale(int x) { return x * factor; }
