@@ -158,3 +158,7 @@ func (s *Store) touch(offset, n uint64, overwrite bool) {
 		s.mu.Unlock()
 	}
 }
+
+// Pointer returns the address of the byte at offset, for a caller that has made its own bounds check and,
+// if the store is Lazy, has asked for the Bytes that it will use.
+func (s *Store) Pointer(offset uint64) unsafe.Pointer { return unsafe.Pointer(&s.data[offset]) }

@@ -1,0 +1,277 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// An AccessKind says what an access does to memory.
+type AccessKind uint8
+
+// The kinds of access.
+const (
+	Read AccessKind = iota
+	Write
+	Atomic
+)
+
+func (k AccessKind) String() string { return [...]string{"read", "write", "atomic"}[k] }
+
+// An Order is the semantics of an access or a fence in PTX's memory model.
+type Order uint8
+
+// The orders.
+const (
+	Weak Order = iota
+	Volatile
+	Relaxed
+	Acquire
+	Release
+	AcquireRelease
+	Sequential
+)
+
+// A Scope is the threads that an access or a fence is morally strong towards.
+type Scope uint8
+
+// The scopes, from narrowest to widest.
+const (
+	BlockScope Scope = iota
+	ClusterScope
+	DeviceScope
+	SystemScope
+)
+
+// A Mode is everything about an access but where it goes.
+type Mode struct {
+	Kind  AccessKind
+	Order Order
+	Scope Scope
+}
+
+// An Access is what some threads do to one object in one instruction, once it has been found in bounds.
+// Thread t touches Size bytes of Store from Base + Offsets[t].
+type Access struct {
+	Mode
+	Size    uint64
+	Threads *lanes.Set
+	Base    uint64
+	Offsets []uint32       // meaningful for Threads alone
+	Pattern *lanes.Pattern // if Offsets are its deltas; then those of the other threads are in bounds too
+
+	Space  ir.Space // Global (constants too), Shared, Local or Param
+	Store  *memory.Store
+	Region *memory.Region // in the Global space
+	Owner  *Block         // in the Shared space
+}
+
+// bounds of an object, in the addresses that an instruction uses.
+type extent struct {
+	base, size uint64
+	offset     uint64 // of base in the store
+	local      *local
+}
+
+func (e *extent) holds(addr, n uint64) bool { return addr-e.base < e.size && n <= e.size-(addr-e.base) }
+
+func isConstant(r *memory.Region) bool { return r.Kind == alloctable.Constant }
+
+func (b *Block) localAt(addr uint64) *local {
+	if id := addr >> localShift; id < uint64(len(b.locals)) {
+		return b.locals[id]
+	}
+	return nil
+}
+
+// locate finds the object that addr came from, if the block may use it, and notes it in b.access.
+// addr itself may yet lie outside it.
+func (b *Block) locate(space ir.Space, addr uint64, kind AccessKind, e *extent) bool {
+	a, inner := &b.access, addr
+	if space == ir.Generic {
+		space, inner = Resolve(addr)
+	}
+	switch space {
+	case ir.Shared:
+		tag, owner := inner>>tagShift%maxTags, b
+		if inner>>RankShift != 0 {
+			if owner = b.SharedOwner(inner); owner == nil || owner.Live.Count == 0 {
+				return false
+			}
+		}
+		if tag >= uint64(len(b.run.shared)) {
+			return false
+		}
+		o := &b.run.shared[tag]
+		owner.usedReserved = owner.usedReserved || tag == reservedTag
+		*e = extent{base: addr - inner&SharedOffsetMask + o.offset, size: o.size, offset: o.offset}
+		a.Space, a.Store, a.Region, a.Owner = ir.Shared, owner.Shared, nil, owner
+	case ir.Local:
+		l := b.localAt(inner)
+		if l == nil || uint64(l.id) != inner>>localShift || kind == Atomic || l.param > 0 && kind != Read {
+			return false
+		}
+		*e = extent{addr - inner + l.base, l.size, l.offset, l}
+		a.Space, a.Store, a.Region, a.Owner = ir.Local, l.store, nil, nil
+		if l.param > 0 {
+			a.Space = ir.Param
+		}
+	default:
+		r := b.context.Space.Find(addr)
+		if r == nil || !r.Allows(b.context, addr, 1, kind != Read) {
+			return false
+		}
+		*e = extent{base: r.Base, size: r.Size, offset: r.Offset}
+		a.Space, a.Store, a.Region, a.Owner = ir.Global, r.Store, r, nil
+	}
+	return true
+}
+
+// Reach checks thread t's access to size bytes at addr, which must be a multiple of align, and returns them.
+// If the access is bad, it reports that, sees to the thread and returns nil. Observers see a good one.
+func (b *Block) Reach(t int, space ir.Space, addr, size, align uint64, mode Mode) []byte {
+	if size == 0 || b.failed.Count > 0 && b.failed.Has(t) {
+		return nil
+	}
+	b.accesses++
+	var e extent
+	ok := b.locate(space, addr, mode.Kind, &e)
+	if l := e.local; l != nil {
+		ok, e.size, e.offset = l.threads.Has(t), l.sizeIn(t), e.offset+uint64(t)*l.stride
+	}
+	if !ok || !e.holds(addr, size) || addr&(align-1) != 0 {
+		b.badAccess(t, space, addr, size, align, mode.Kind)
+		return nil
+	}
+	a, offset := &b.access, e.offset+addr-e.base
+	bytes := a.Store.Bytes(offset, size)
+	if len(b.accessors) > 0 {
+		b.single = lanes.One(t)
+		a.Mode, a.Size, a.Threads, a.Base, a.Offsets, a.Pattern = mode, size, &b.single, offset, lanes.Flat.Delta, lanes.Flat
+		b.announce()
+	}
+	return bytes
+}
+
+func (b *Block) announce() {
+	for _, o := range b.accessors {
+		o.Access(b, &b.access)
+	}
+}
+
+// A memoryOp is the part that loads, stores and atomics share: checking where each thread goes.
+type memoryOp struct {
+	Address
+	base Operand
+	mode Mode
+	size uint64 // and alignment
+}
+
+func (d *Decoder) bind(op *memoryOp) {
+	op.Address, op.base = *d.address, *d.address.Base
+	for i, o := range d.src {
+		if o == d.address.Base {
+			d.src[i] = &op.base
+		}
+	}
+	op.Base, d.address = &op.base, &op.Address
+}
+
+// together checks all the active threads' accesses at once. If they are good and go to one object, it
+// describes them in b.access and returns where their offsets count from.
+func (op *memoryOp) together(b *Block) (mem unsafe.Pointer) {
+	if b.plain {
+		return nil
+	}
+	r, a := b.reg(&op.base), &b.access
+	var e extent
+	if p := r.Pat; p != nil {
+		addr, span := (r.Base+op.Offset)&op.mask, uint64(p.Span)+op.size
+		if b.locate(op.Space, addr, op.mode.Kind, &e) && e.holds(addr, span) && (addr|uint64(p.Bits))&(op.size-1) == 0 && span < maxWindow {
+			a.Base, a.Offsets, a.Pattern = e.offset+addr-e.base, p.Delta, p
+			return op.finish(b, &e, span)
+		}
+	}
+	addr := (r.get(b.Active.Lowest()) + op.Offset) & op.mask
+	if !b.locate(op.Space, addr, op.mode.Kind, &e) || !e.holds(addr, op.size) || addr&(op.size-1) != 0 {
+		return nil
+	}
+	// Offsets have 32 bits, so in a huge object the others must lie within a window round the first.
+	start := addr - min(addr-e.base, maxWindow/2)&^(op.size-1)
+	span := min(e.base+e.size-start, maxWindow-1)
+	narrow := b.kit.Narrow32
+	if r.class == wideClass {
+		narrow = b.kit.Narrow64
+	}
+	if !narrow(&b.offsets[0], b.lanesOf(r), b.Active, start-op.Offset, span-op.size, op.size-1) {
+		return nil
+	}
+	a.Base, a.Offsets, a.Pattern = e.offset+start-e.base, b.offsets, nil
+	return op.finish(b, &e, span)
+}
+
+const maxWindow = 1 << 31
+
+// finish completes b.access, whose offsets all lie in span.
+func (op *memoryOp) finish(b *Block, e *extent, span uint64) unsafe.Pointer {
+	a := &b.access
+	if l := e.local; l != nil {
+		if l.sizes != nil || !b.Active.Within(&l.threads) {
+			return nil
+		}
+		if a.Pattern == lanes.Flat {
+			a.Offsets, a.Pattern = l.spread.Delta, l.spread
+		} else if l.stride > 0 {
+			for t := range b.Active.All() {
+				b.offsets[t] = a.Offsets[t] + l.spread.Delta[t]
+			}
+			a.Offsets, a.Pattern = b.offsets, nil
+		}
+	}
+	a.Mode, a.Size, a.Threads = op.mode, op.size, b.Active
+	if a.Store.Lazy() {
+		a.touch(span)
+	}
+	b.accesses += uint64(b.Active.Count)
+	if len(b.accessors) > 0 {
+		b.announce()
+	}
+	return a.Store.Pointer(a.Base)
+}
+
+// touch has the store fill the pages that the access needs, and not many more.
+func (a *Access) touch(span uint64) {
+	if span <= 64<<10 {
+		a.Store.Bytes(a.Base, span)
+		return
+	}
+	for t := range a.Threads.All() {
+		a.Store.Bytes(a.Base+uint64(a.Offsets[t]), a.Size)
+	}
+}
+
+// alone checks thread t's access. A bad one gets bytes of poison to read or to overwrite.
+func (op *memoryOp) alone(b *Block, t int) unsafe.Pointer {
+	if bytes := b.Reach(t, op.Space, b.Addr(&op.Address, t), op.size, op.size, op.mode); bytes != nil {
+		return unsafe.Pointer(&bytes[0])
+	}
+	for i := range b.poison {
+		b.poison[i] = memory.Poison * 0x0101010101010101
+	}
+	return unsafe.Pointer(&b.poison)
+}
+
+// each calls f with the memory of every active thread's access. mem is what together returned.
+func (op *memoryOp) each(b *Block, mem unsafe.Pointer, f func(t int, p unsafe.Pointer)) {
+	offsets := b.access.Offsets
+	for t := range b.Active.All() {
+		if mem != nil {
+			f(t, unsafe.Add(mem, offsets[t]))
+		} else {
+			f(t, op.alone(b, t))
+		}
+	}
+}

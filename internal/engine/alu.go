@@ -1,0 +1,252 @@
+package engine
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/isa"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/vec"
+)
+
+// decodeForm lowers an instruction that package isa defines.
+func decodeForm(d *Decoder) {
+	bound, err := isa.Bind(d.Inst)
+	d.check(err)
+	form := bound.Form
+	var src, dst []*Operand
+	for i := range bound.Src {
+		src = append(src, d.source(plain(bound.Src[i], form.Src[i]), form.Src[i]))
+	}
+	for i := range bound.Dst {
+		dst = append(dst, d.result(plain(bound.Dst[i], form.Dst[i]), form.Dst[i]))
+	}
+	if form.CarryIn {
+		src = append(src, d.carry())
+	}
+	if form.CarryOut {
+		dst = append(dst, d.carry())
+	}
+	if form.Eval != nil {
+		d.emitForm(form, dst[0], src...)
+	} else {
+		d.emitGeneral(form, dst, src)
+	}
+	for _, emit := range d.later {
+		emit()
+	}
+	d.later = nil
+}
+
+// plain strips from a video operand what its form has already taken into account.
+func plain(o ir.Operand, t ir.Type) *ir.Operand {
+	o.Selector, o.Negated = "", o.Negated && t == ir.Pred
+	return &o
+}
+
+func (d *Decoder) carry() *Operand {
+	if d.carryFlag == 0 {
+		d.carryFlag = d.newRegister(ir.Pred) + 1
+	}
+	return d.register(d.carryFlag - 1)
+}
+
+func opcode(form *isa.Form) string {
+	name, _, _ := strings.Cut(form.Name, ".")
+	return name
+}
+
+// An aluOp computes one result from up to three sources: once if they are uniform, on their bases or from
+// a memo if they have patterns, and otherwise lane by lane.
+type aluOp struct {
+	d       Operand
+	s       [3]Operand // those that the form lacks repeat the first
+	eval    func(a, b, c uint64) uint64
+	kernel  vec.Kernel
+	mask    uint64 // of the result
+	from    bounds // of the first source
+	sources int
+	widens  bool
+	rule    rule
+	memo    int32
+}
+
+func (d *Decoder) emitForm(form *isa.Form, dst *Operand, src ...*Operand) {
+	op := &aluOp{
+		d: *dst, eval: form.Eval, kernel: vec.Native.Arithmetic[form.Name],
+		mask: form.Dst[0].Mask(), rule: ruleFor(form), memo: int32(d.fn.memos),
+		from: boundsOf(form.Src[0]), sources: len(src), widens: form.Dst[0].Size() > form.Src[0].Size(),
+	}
+	d.fn.memos++
+	in := d.add(&Inst{Op: op, Name: opcode(form), Form: form, Dst: []*Operand{&op.d}})
+	for i, o := range src {
+		op.s[i] = *o
+		in.Src = append(in.Src, &op.s[i])
+	}
+	if op.rule == logicRule {
+		op.kernel = logicKernel(form.Eval)
+	}
+}
+
+func (op *aluOp) link(in *Inst) {
+	for i := len(in.Src); i < len(op.s); i++ {
+		op.s[i] = op.s[0]
+	}
+}
+
+func (op *aluOp) Run(b *Block) {
+	x, y, z := b.reg(&op.s[0]), b.reg(&op.s[1]), b.reg(&op.s[2])
+	if x.Pat != nil && y.Pat != nil && z.Pat != nil {
+		if flat := lanes.Flat; x.Pat == flat && y.Pat == flat && z.Pat == flat {
+			b.assign(&op.d, lanes.Value{Base: op.eval(x.Base, y.Base, z.Base), Pat: flat})
+			return
+		}
+		if v := op.shaped(b, x.Value, y.Value, z.Value); v.Pat != nil {
+			b.assign(&op.d, v)
+			return
+		}
+	}
+	switch {
+	case op.rule == moveRule, op.rule == selectRule && z.Pat == lanes.Flat && z.Base != 0:
+		b.move(b.reg(&op.d), x, b.Active, b.keeps(&op.d))
+	case op.rule == selectRule && z.Pat == lanes.Flat:
+		b.move(b.reg(&op.d), y, b.Active, b.keeps(&op.d))
+	case op.kernel != nil && b.native:
+		px, fx := b.input(x, vec.ScalarA)
+		py, fy := b.input(y, vec.ScalarB)
+		pz, fz := b.input(z, vec.ScalarC)
+		out, keep := b.out(&op.d)
+		if keep {
+			fx |= vec.Keep
+		}
+		op.kernel(out.data, px, py, pz, b.Active, fx|fy|fz)
+	default:
+		op.eachLane(b, x, y, z)
+	}
+}
+
+// A reader gives any register's lanes as 64-bit values without a branch.
+type reader struct {
+	p      unsafe.Pointer
+	stride int
+	mask   uint64
+}
+
+func (r *reader) at(t int) uint64 { return *(*uint64)(unsafe.Add(r.p, t*r.stride)) & r.mask }
+
+// reader returns r's lanes. A predicate is spread over the nth scratch register.
+func (b *Block) reader(r *reg, n int) reader {
+	switch {
+	case r.Pat == lanes.Flat:
+		return reader{unsafe.Pointer(&r.Base), 0, ^uint64(0)}
+	case r.class == predClass:
+		for len(b.scratch) <= n {
+			b.scratch = append(b.scratch, b.carve(b.warps*lanes.Warp*4))
+		}
+		for t := range b.Active.All() {
+			*vec.At[uint32](b.scratch[n], t) = uint32(r.get(t))
+		}
+		return reader{b.scratch[n], 4, 1}
+	case r.Pat != nil && !r.filled:
+		b.fill(r)
+	}
+	if r.class == wideClass {
+		return reader{r.data, 8, ^uint64(0)}
+	}
+	return reader{r.data, 4, 1<<32 - 1}
+}
+
+func (op *aluOp) eachLane(b *Block, x, y, z *reg) {
+	rx, ry, rz := b.reader(x, 0), b.reader(y, 1), b.reader(z, 2)
+	out, _ := b.out(&op.d)
+	eval, set := op.eval, b.Active
+	for w := set.Lo; w < set.Hi; w++ {
+		var results [lanes.Warp]uint64
+		first := w * lanes.Warp
+		for word := set.Words[w]; word != 0; word &= word - 1 {
+			i := bits.TrailingZeros32(word) % lanes.Warp
+			results[i] = eval(rx.at(first+i), ry.at(first+i), rz.at(first+i))
+		}
+		out.putWarp(w, set.Words[w], &results)
+	}
+}
+
+// putWarp sets the given lanes of warp w in a register that has no pattern.
+func (r *reg) putWarp(w int, word uint32, values *[lanes.Warp]uint64) {
+	switch r.class {
+	case wordClass:
+		putLanes(vec.At[[lanes.Warp]uint32](r.data, w), word, values)
+	case wideClass:
+		putLanes(vec.At[[lanes.Warp]uint64](r.data, w), word, values)
+	default:
+		var ones uint32
+		for i := range lanes.Bits(word) {
+			ones |= uint32(values[i]&1) << i
+		}
+		r.words()[w] = r.words()[w]&^word | ones
+	}
+}
+
+func putLanes[T vec.Word](out *[lanes.Warp]T, word uint32, values *[lanes.Warp]uint64) {
+	if word == ^uint32(0) {
+		for i, v := range values {
+			out[i] = T(v)
+		}
+		return
+	}
+	for i := range lanes.Bits(word) {
+		out[i] = T(values[i])
+	}
+}
+
+// logicKernel applies a function of two predicates a warp at a time, from its truth table.
+func logicKernel(eval func(a, b, c uint64) uint64) vec.Kernel {
+	when := func(a, b uint64) uint32 { return -uint32(eval(a, b, a)) }
+	neither, first, second, both := when(0, 0), when(1, 0), when(0, 1), when(1, 1)
+	return func(d, a, b, _ unsafe.Pointer, set *lanes.Set, _ uint64) {
+		out, xs, ys := (*lanes.Words)(d), (*lanes.Words)(a), (*lanes.Words)(b)
+		for w := set.Lo; w < set.Hi; w++ {
+			x, y := xs[w], ys[w]
+			result := ^x&^y&neither | x&^y&first | y&^x&second | x&y&both
+			out[w] ^= (out[w] ^ result) & set.Words[w]
+		}
+	}
+}
+
+// emitGeneral emits a form with several results or more than three sources.
+func (d *Decoder) emitGeneral(form *isa.Form, dst, src []*Operand) {
+	d.add(&Inst{Name: opcode(form), Form: form, Dst: dst, Src: src, Op: OpFunc(func(b *Block) {
+		b.values = slices.Grow(b.values[:0], len(dst)+len(src))
+		results, sources := b.values[:len(dst)], b.values[len(dst):len(dst)+len(src)]
+		uniform := true
+		for i, o := range src {
+			sources[i], uniform = b.reg(o).Base, uniform && b.reg(o).Pat == lanes.Flat
+		}
+		if uniform {
+			form.EvalN(results, sources)
+			for i, o := range dst {
+				b.SetUniform(o, results[i])
+			}
+			return
+		}
+		readers := make([]reader, 0, 8)
+		for i, o := range src {
+			readers = append(readers, b.reader(b.reg(o), i))
+		}
+		for _, o := range dst {
+			b.out(o)
+		}
+		for t := range b.Active.All() {
+			for i := range readers {
+				sources[i] = readers[i].at(t)
+			}
+			form.EvalN(results, sources)
+			for i, o := range dst {
+				b.reg(o).put(t, results[i])
+			}
+		}
+	})})
+}

@@ -1,0 +1,257 @@
+package engine
+
+import (
+	"fmt"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/vec"
+)
+
+// PTX ISA, "Parallel Synchronization and Communication Instructions: atom", "red" and "membar/fence".
+func init() {
+	Define("atom", decodeAtomic,
+		"atom{.sem}{.scope}{.space}.{and,or,xor,add,inc,dec,min,max,exch}{.noftz}{.v2,.v4,.v8}.type d, [a], b{, policy}",
+		"atom{.sem}{.scope}{.space}.cas.{b16,b32,b64,b128} d, [a], b, c")
+	Define("red", decodeAtomic, "red{.sem}{.scope}{.space}.{and,or,xor,add,inc,dec,min,max}{.noftz}{.v2,.v4,.v8}.type [a], b{, policy}")
+	Define("fence", decodeFence, "fence{.sc,.acq_rel,.acquire,.release}{.mbarrier_init,.sync_restrict::...}.scope")
+	Define("membar", decodeFence, "membar.{cta,gl,sys}")
+	Define("fence.proxy", decodeProxyFence, "fence.proxy.{alias,async,async::generic,tensormap::generic}...")
+	Define("membar.proxy", decodeProxyFence, "membar.proxy.alias")
+}
+
+// A Combiner returns what an atomic leaves in memory, given what was there and its operands.
+type Combiner func(old, b, c uint64) uint64
+
+// Combiner returns the atomic operation called name on type t, for global memory or else for shared.
+func (d *Decoder) Combiner(name string, t ir.Type, global bool) Combiner {
+	integer := t.Integer() && t.Size() >= 4
+	switch {
+	case name == "exch" && integer:
+		return func(_, b, _ uint64) uint64 { return b }
+	case name == "cas" && t.Integer():
+		return func(old, b, c uint64) uint64 {
+			if old == b {
+				return c
+			}
+			return old
+		}
+	case name == "inc" && t == ir.U32:
+		return func(old, b, _ uint64) uint64 { return (old + 1) * bit(old < b) }
+	case name == "dec" && t == ir.U32:
+		return func(old, b, _ uint64) uint64 {
+			if old == 0 || old > b {
+				return b
+			}
+			return old - 1
+		}
+	case name == "add" && t == ir.F32 && global:
+		return d.form("add.ftz.f32").Eval
+	case integer && (name == "and" || name == "or" || name == "xor"):
+		return d.form(fmt.Sprintf("%s.b%d", name, 8*t.Size())).Eval
+	case name == "add" && t.Size() >= 4 || !t.Integer() && t.Size() == 2 || integer || t == ir.F16x2 || t == ir.BF16x2:
+		return d.form(name + "." + t.String()).Eval
+	}
+	d.Refuse("")
+	return nil
+}
+
+type atomicOp struct {
+	memoryOp
+	element        int
+	global, shared Combiner
+	adds           bool // of 32-bit integers
+	swaps          bool // a 128-bit exchange, which compares first if c is there
+	dst, b, c      []*Operand
+}
+
+func decodeAtomic(d *Decoder) {
+	op := &atomicOp{}
+	op.mode = d.Mode(Mode{Atomic, Relaxed, DeviceScope}, "relaxed", "acquire", "release", "acq_rel")
+	space := d.Space(ir.Global, ir.Shared)
+	name := d.Need("and", "or", "xor", "add", "inc", "dec", "min", "max", "exch", "cas")
+	d.Has("noftz")
+	d.CacheHints()
+	n := d.vectorLength()
+	t := d.Type(ir.B16, ir.B32, ir.B64, ir.B128, ir.U32, ir.U64, ir.S32, ir.S64, ir.F16, ir.BF16, ir.F16x2, ir.BF16x2, ir.F32, ir.F64)
+	op.size, op.element = uint64(n*t.Size()), min(t.Size(), 8)
+	op.adds, op.swaps = name == "add" && n == 1 && (t == ir.U32 || t == ir.S32), t == ir.B128 && (name == "exch" || name == "cas")
+	if op.size > 16 || n > 1 && t.Integer() || t == ir.B128 && !op.swaps {
+		d.Refuse("")
+	}
+	if !op.swaps {
+		op.global, op.shared = d.Combiner(name, t, true), d.Combiner(name, t, false)
+	}
+	operands := func(o *ir.Operand, decode func(*ir.Operand, ir.Type) *Operand, record func(*Operand) *Operand) (all []*Operand) {
+		for _, element := range d.Elements(o, n) {
+			for _, word := range d.words(&element, t, decode) {
+				all = append(all, record(word))
+			}
+		}
+		return all
+	}
+	least := 2 + int(bit(d.Inst.Op == "atom")+bit(name == "cas"))
+	args := d.Args(least, least+1)
+	if d.Inst.Op == "atom" {
+		op.dst, args = operands(&args[0], d.result, d.writes), args[1:]
+	}
+	d.Address(&args[0], space)
+	d.bind(&op.memoryOp)
+	if op.b = operands(&args[1], d.source, d.reads); name == "cas" {
+		op.c = operands(&args[2], d.source, d.reads)
+	}
+	d.Emit(op)
+}
+
+// Private reports whether nothing but this goroutine can be using the memory last reached, so that an
+// atomic on it needs no lock.
+func (b *Block) Private() bool {
+	r := b.access.Region
+	return r == nil || b.run.alone && (r.Kind == alloctable.Device || r.Kind == alloctable.Global)
+}
+
+func (op *atomicOp) Run(b *Block) {
+	mem := op.together(b)
+	unused := len(op.dst) == 0 || len(op.dst) == 1 && op.dst[0].Dead
+	if mem != nil && op.adds && unused {
+		op.accumulate(b, mem)
+		return
+	}
+	var seen uint64
+	op.each(b, mem, func(t int, p unsafe.Pointer) {
+		seen = Mix(seen, b.Addr(&op.Address, t)+uint64(t))
+		if op.swaps {
+			seen = Mix(seen, op.swap(b, t, p))
+			return
+		}
+		combine := op.global
+		if b.access.Space == ir.Shared {
+			combine = op.shared
+		}
+		for i, operand := range op.b {
+			var c uint64
+			if op.c != nil {
+				c = b.Get(op.c[i], t)
+			}
+			old := Update(unsafe.Add(p, i*op.element), op.element, b.Private(), combine, b.Get(operand, t), c)
+			if seen = Mix(seen, old); !unused {
+				b.Set(op.dst[i], t, old)
+			}
+		}
+	})
+	if !unused {
+		b.Polled(seen)
+	}
+}
+
+// accumulate adds integers whose old values nobody wants.
+func (op *atomicOp) accumulate(b *Block, mem unsafe.Pointer) {
+	values, offsets, set := b.lanesOf(b.reg(op.b[0])), unsafe.Pointer(&b.access.Offsets[0]), b.Active
+	switch {
+	case b.access.Pattern == lanes.Flat:
+		var sum uint32
+		for t := range set.All() {
+			sum += *vec.At[uint32](values, t)
+		}
+		atomic.AddUint32((*uint32)(mem), sum)
+	case b.Private():
+		for w := set.Lo; w < set.Hi; w++ {
+			in, at := vec.At[[lanes.Warp]uint32](values, w), vec.At[[lanes.Warp]uint32](offsets, w)
+			for word := set.Words[w%lanes.MaxWarps]; word != 0; word &= word - 1 {
+				i := bits.TrailingZeros32(word) & (lanes.Warp - 1)
+				*(*uint32)(unsafe.Add(mem, at[i])) += in[i]
+			}
+		}
+	default:
+		for t := range set.All() {
+			atomic.AddUint32((*uint32)(unsafe.Add(mem, *vec.At[uint32](offsets, t))), *vec.At[uint32](values, t))
+		}
+	}
+}
+
+// Update replaces the size bytes at p, which are aligned, with combine of them, and returns what they were.
+func Update(p unsafe.Pointer, size int, private bool, combine Combiner, b, c uint64) (old uint64) {
+	if private {
+		old = peek(p, size)
+		poke(p, size, combine(old, b, c))
+		return old
+	}
+	if size == 8 {
+		for word := (*uint64)(p); ; {
+			if old = atomic.LoadUint64(word); atomic.CompareAndSwapUint64(word, old, combine(old, b, c)) {
+				return old
+			}
+		}
+	}
+	skew := int(uintptr(p) % 4) // a half is updated within its word
+	word, shift, mask := (*uint32)(unsafe.Add(p, -skew)), 8*skew, ^uint32(0)>>(32-8*size)
+	for {
+		was := atomic.LoadUint32(word)
+		old = uint64(was >> shift & mask)
+		if atomic.CompareAndSwapUint32(word, was, was&^(mask<<shift)|uint32(combine(old, b, c))<<shift) {
+			return old
+		}
+	}
+}
+
+func (op *atomicOp) swap(b *Block, t int, p unsafe.Pointer) uint64 {
+	pair := func(o []*Operand) [2]uint64 { return [2]uint64{b.Get(o[0], t), b.Get(o[1], t)} }
+	lock, cell := lockFor(p), (*[2]uint64)(p)
+	lock.Lock()
+	old := *cell
+	if op.c == nil || old == pair(op.b) {
+		*cell = pair(op.b)
+		if op.c != nil {
+			*cell = pair(op.c)
+		}
+	}
+	lock.Unlock()
+	for i, dst := range op.dst {
+		b.Set(dst, t, old[i])
+	}
+	return Mix(old[0], old[1])
+}
+
+// Go has no atomics wider than 64 bits, so wider strong accesses take a lock chosen by address.
+var wideLocks [64]struct {
+	sync.Mutex
+	_ [56]byte
+}
+
+func lockFor(p unsafe.Pointer) *sync.Mutex {
+	return &wideLocks[uintptr(p)/maxTransfer%uintptr(len(wideLocks))].Mutex
+}
+
+func decodeFence(d *Decoder) {
+	mode := Mode{Order: AcquireRelease}
+	if d.Inst.Op == "membar" {
+		mode.Order = Sequential
+	}
+	if d.Has("gl") {
+		mode.Scope = DeviceScope
+	}
+	mode = d.Mode(mode, "sc", "acq_rel", "acquire", "release")
+	d.OneOf("mbarrier_init", "sync_restrict::shared::cluster", "sync_restrict::shared::cta")
+	d.Args(0, 0)
+	d.Emit(OpFunc(func(b *Block) {
+		if mode.Scope > ClusterScope {
+			b.run.fence.Add(1) // orders this core's plain accesses, whatever the host's own memory model
+		}
+		b.Synced(Sync{Kind: Fence, Mode: mode, Threads: b.Active})
+	}))
+}
+
+// Every proxy sees memory alike here.
+func decodeProxyFence(d *Decoder) {
+	d.Need("alias", "async", "async::generic", "tensormap::generic")
+	d.Space(ir.Global, ir.Shared)
+	d.Mode(Mode{}, "acquire", "release")
+	d.OneOf("sync_restrict::shared::cluster", "sync_restrict::shared::cta")
+	d.Args(0, 2)
+	d.Emit(nothing)
+}

@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/internal/flow"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A Block is one block of a launch while it runs. Threads are numbered within it, x varying fastest.
+// All the blocks of a cluster run on one goroutine.
+type Block struct {
+	*worker
+
+	// The running group goes on while pc is below limit. pc is already past the instruction being run.
+	pc, limit int
+	code      []Op
+	regs      unsafe.Pointer
+	memos     []memo
+	held      []flow.Bits // the slots that the frame's other threads still need
+	keepAll   bool        // every write must leave the inactive threads alone
+
+	// Active is the threads that run the current instruction. Operations do not change it.
+	Active *lanes.Set
+	// Live is the threads that have neither exited nor been retired.
+	Live lanes.Set
+
+	ID      Dim3
+	Index   int      // of ID in the grid
+	Cluster []*Block // by rank, this one among them
+	Rank    int
+	Shared  *memory.Store
+
+	group     *group
+	groups    []*group
+	guarded   lanes.Set
+	failed    lanes.Set // to be retired after this instruction
+	unsettled bool      // a waiting thread may now be able to go on
+	barriers  *[barrierCount]barrier
+
+	usedReserved bool
+	locals       []*local // by id
+	nextLocal    int
+
+	ticks, slices int // backward branches left until the next pause, and pauses until the next rest
+	stale         int // polls that saw nothing new since the last rest
+	moved         bool
+	polls         [8]poll
+	pace          uint64
+
+	loads [8]pointerLoad
+	watchers
+	watched  bool
+	attached map[any]any
+}
+
+// start makes b the block at id, with every thread at the kernel's entry.
+func (b *Block) start(id Dim3) {
+	l := b.Launch
+	b.ID, b.Index = id, id[0]+l.Grid[0]*(id[1]+l.Grid[1]*id[2])
+	b.Live = b.everyone
+	b.stale, b.pace, b.ticks, b.slices = 0, 0, ticksPerPause, pausesPerSlice
+	b.locals, b.nextLocal = append(b.locals[:0], nil), 1
+	b.keepAll = b.plain
+	if b.attached != nil {
+		clear(b.attached)
+	}
+	b.startShared()
+	b.startWatchers()
+
+	root := b.newFrame(l.Kernel.entry, nil, 0)
+	b.enter(root, &b.everyone)
+	if b.random == nil {
+		b.addGroup(root, 0).Set = b.everyone
+	} else {
+		for w := range b.warps {
+			b.addGroup(root, 0).AddWord(w, b.everyone.Words[w])
+		}
+	}
+}
+
+// advance runs the block until every thread has exited, waits or rests.
+func (b *Block) advance() {
+	for _, g := range b.groups {
+		if g.state == resting {
+			g.state = ready
+		}
+	}
+	for b.schedule() {
+		if len(b.steppers) > 0 {
+			b.runWatched()
+			continue
+		}
+		for code := b.code; b.pc < b.limit; {
+			op := code[b.pc]
+			b.pc++
+			op.Run(b)
+		}
+	}
+}
+
+// Inst returns the instruction being run.
+func (b *Block) Inst() *Inst { return b.group.frame.Func.Insts[b.pc-1] }
+
+// Frame returns the activation that the active threads are in.
+func (b *Block) Frame() *Frame { return b.group.frame }
+
+// Attached returns what an instruction family keeps with the block under key, first storing a new zero T
+// if there is nothing. It lasts until the block ends.
+func Attached[T any](b *Block, key any) *T {
+	if b.attached == nil {
+		b.attached = map[any]any{}
+	}
+	state, ok := b.attached[key].(*T)
+	if !ok {
+		state = new(T)
+		b.attached[key] = state
+	}
+	return state
+}
+
+// Unsupported ends the launch, because the current instruction asks for something that cannot be emulated.
+func (b *Block) Unsupported(what, why string) {
+	b.abort(&ir.Unsupported{Pos: b.Inst().Source.Pos, What: what, Why: why})
+}
+
+func (b *Block) abort(err error) {
+	b.run.halt(err)
+	b.limit = 0
+}
+
+// A guardedOp runs an instruction for the threads whose guard holds.
+type guardedOp struct{ *Inst }
+
+func (op guardedOp) Run(b *Block) {
+	if b.narrow(op.Inst) {
+		op.Op.Run(b)
+		b.widen()
+	}
+}
+
+// narrow makes Active the threads whose guard holds, and reports whether there are any.
+func (b *Block) narrow(in *Inst) bool {
+	words, flip := b.predicate(in.Guard), -uint32(bit(in.Negated))
+	some, all := b.Active.Test(words, flip)
+	if some && !all {
+		b.guarded = *b.Active
+		b.guarded.Keep(words, flip)
+		b.Active, b.keepAll = &b.guarded, true
+	}
+	return some
+}
+
+func (b *Block) widen() { b.Active, b.keepAll = &b.group.Set, b.plain }

@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A faultSite is what two bad accesses must share to be worded alike.
+type faultSite struct {
+	inst, call         *Inst
+	region             *memory.Region
+	near               uint64
+	inside, misaligned bool
+}
+
+// badAccess reports thread t's access, which Reach has refused.
+func (b *Block) badAccess(t int, space ir.Space, addr, size, align uint64, kind AccessKind) {
+	if space == ir.Generic {
+		space, addr = Resolve(addr)
+	}
+	site := faultSite{inst: b.Inst(), misaligned: addr&(align-1) != 0, near: addr>>tagShift<<8 | uint64(space)}
+	if f := b.group.frame; f.Parent != nil {
+		site.call = f.Parent.Func.Insts[f.call]
+	}
+	if window(space) == 0 {
+		if site.region = b.context.Space.Nearest(addr); site.region != nil {
+			site.near, site.inside = 0, site.region.Holds(addr, size)
+		}
+	}
+	e := b.repeat(site, t, addr, size)
+	if e == nil {
+		f := b.diagnose(t, space, finding.Access{Operation: kind.String(), Address: addr, Size: size}, align)
+		if f.Kind != finding.Misaligned && f.Kind != finding.OutOfBounds {
+			b.traceOrigin(t, addr+window(space), f)
+		}
+		e = b.record(b.Here(t, finding.RoleAccess), f)
+		b.run.log.remember(site, e)
+	}
+	if site.misaligned {
+		b.punish(t, MisalignedAddress, e)
+	} else {
+		b.punish(t, IllegalAddress, e)
+	}
+}
+
+// repeat counts an access in the finding that its site already has, if there is one to keep.
+func (b *Block) repeat(site faultSite, t int, addr, size uint64) *entry {
+	l := &b.run.log
+	l.Lock()
+	defer l.Unlock()
+	e := l.bySite[site]
+	if e == nil || e.block > b.Index {
+		return nil
+	}
+	again := finding.Finding{Count: 1}
+	if len(e.Threads) < finding.MaxThreads {
+		again.Threads = []finding.Thread{b.Thread(t)}
+	}
+	if m := e.Memory; m != nil && (site.region == nil || site.region.Base == m.Address) {
+		first := int64(addr - m.Address)
+		again.Memory = &finding.Memory{Address: m.Address, First: first, Last: first + int64(size) - 1}
+	}
+	e.Merge(&again)
+	return e
+}
+
+func (l *log) remember(site faultSite, e *entry) {
+	l.Lock()
+	defer l.Unlock()
+	if l.bySite == nil || len(l.bySite) > 1<<16 {
+		l.bySite = map[faultSite]*entry{}
+	}
+	l.bySite[site] = e
+}
+
+func (b *Block) diagnose(t int, space ir.Space, a finding.Access, align uint64) *finding.Finding {
+	switch space {
+	case ir.Shared:
+		return b.diagnoseShared(a, align)
+	case ir.Local:
+		return b.diagnoseLocal(t, a, align)
+	}
+	if other, _ := Resolve(a.Address); other != ir.Global {
+		return stray(finding.WildPointer, a, fmt.Sprintf("%s of global memory through a pointer to %s memory", a, other))
+	}
+	r := b.context.Space.Find(a.Address)
+	if r != nil && r.Allows(b.context, a.Address, a.Size, a.Operation != Read.String()) {
+		return b.DescribeRegion(r).Misaligned(a, align)
+	}
+	f := b.context.Diagnose(a, b.DescribeRegion)
+	// A GPU checks only that the 2 MiB page is mapped.
+	if m := f.Memory; f.Kind == finding.OutOfBounds && m.First >= 0 && uint64(m.First)-min(m.Size, uint64(m.First)) < 64<<10 {
+		f.Notes = append(f.Notes, "a GPU would probably not fault here; `ptxemu compare` shows what yours does")
+	}
+	return f
+}
+
+func stray(kind finding.Kind, a finding.Access, message string) *finding.Finding {
+	return &finding.Finding{Kind: kind, Message: message, Access: &a}
+}
+
+// DescribeRegion describes r for a report, with the kernel argument that points into it.
+func (b *Block) DescribeRegion(r *memory.Region) memory.Object {
+	o := r.Object()
+	for i, p := range b.Launch.Kernel.Params {
+		if p.Size == 8 && binary.LittleEndian.Uint64(b.params[p.Offset:])-r.Base < max(r.Size, 1) {
+			o.Argument = i + 1
+			break
+		}
+	}
+	return o
+}
+
+// Describe describes, for a report, the object that thread t's part of a lies in, and returns the offset in it.
+func (b *Block) Describe(a *Access, t int) (o memory.Object, offset uint64) {
+	at := a.Base + uint64(a.Offsets[t])
+	switch a.Space {
+	case ir.Global:
+		return b.DescribeRegion(a.Region), at - a.Region.Offset
+	case ir.Shared:
+		addr := b.SharedAt(at)
+		o = b.describeShared(addr >> tagShift)
+		return o, addr - o.Base
+	}
+	l := b.locals[slices.IndexFunc(b.locals, func(l *local) bool {
+		return l != nil && l.store == a.Store && at >= l.offset && (l.param == 0 || at < l.offset+l.size)
+	})]
+	return l.describe(l.id, t), at - l.offset - uint64(t)*l.stride
+}
+
+func (b *Block) describeShared(tag uint64) memory.Object {
+	s := b.run.shared[tag]
+	o := memory.Object{Name: s.name, Kind: "shared", Base: tag<<tagShift | s.offset, Size: s.size}
+	if tag == dynamicTag {
+		o.Kind = "dynamic shared"
+	}
+	return o
+}
+
+func (b *Block) diagnoseShared(a finding.Access, align uint64) *finding.Finding {
+	// An index so far out that it changes the tag or the rank is laid at the nearest variable's door.
+	owner, rank := b.SharedOwner(a.Address), a.Address>>RankShift<<RankShift
+	if owner == nil {
+		rank = 0
+		if a.Address>>31 == 1 { // a negative index wrapped round
+			a.Address |= 0xFFFFFFFF << 32
+		}
+	}
+	var o memory.Object
+	best := ^uint64(0)
+	for tag, s := range b.run.shared {
+		candidate := b.describeShared(uint64(tag))
+		candidate.Base += rank
+		distance := min(a.Address-candidate.Base, candidate.Base-a.Address)
+		if candidate.Base>>tagShift == a.Address>>tagShift && a.Address&SharedOffsetMask < reservedShared+MaxSharedBytes {
+			distance = 0
+		}
+		if used := tag > reservedTag || tag == dynamicTag && (s.size > 0 || b.Launch.Kernel.shared.dynamic); used && distance < best {
+			o, best = candidate, distance
+		}
+	}
+	switch {
+	case o.Name == "":
+		return stray(finding.WildPointer, a, fmt.Sprintf("%s of shared memory at %#x, in a kernel that has none", a, a.Address))
+	case a.Address-o.Base >= o.Size || a.Size > o.Size-(a.Address-o.Base):
+		f := o.OutOfBounds(a)
+		if o.Kind == "dynamic shared" {
+			f.Notes = []string{"the size of dynamic shared memory is given at launch, in bytes: the third value in <<<...>>>"}
+		}
+		return f
+	case owner.Live.Count == 0:
+		f := o.Finding(finding.UseAfterFree, a, fmt.Sprintf("%s of %s in block %v, which has exited", a, o.Title(), owner.ID))
+		f.Notes = []string{"synchronise the cluster before any of its blocks exits"}
+		return f
+	}
+	return o.Misaligned(a, align)
+}
+
+func (l *local) describe(id, t int) memory.Object {
+	o := memory.Object{Name: l.name, Kind: "local", Base: uint64(id)<<localShift | l.base%(1<<localShift), Size: l.sizeIn(t)}
+	if l.param > 0 {
+		o.Name, o.Kind = fmt.Sprintf("argument %d", l.param), "parameter"
+	}
+	return o
+}
+
+func (b *Block) diagnoseLocal(t int, a finding.Access, align uint64) *finding.Finding {
+	id := int(a.Address >> localShift)
+	l := b.localAt(a.Address)
+	if l == nil || a.Address-l.describe(id, t).Base >= l.size { // far out: the innermost frame's last object is the likeliest
+		for f := b.group.frame; f != nil && (l == nil || l.id != id); f = f.Parent {
+			if n := len(f.locals); n > 0 {
+				l, id = f.locals[n-1], f.locals[n-1].id
+			}
+		}
+	}
+	if l == nil {
+		return stray(finding.WildPointer, a, fmt.Sprintf("%s of local memory at %#x, which belongs to nothing", a, a.Address))
+	}
+	switch o := l.describe(id, t); {
+	case l.id != id || !l.threads.Has(t):
+		f := o.Finding(finding.UseAfterReturn, a, fmt.Sprintf("%s of %s after its function returned", a, o.Title()))
+		f.Notes = []string{"a local lives until its function returns: let the caller own the memory"}
+		return f
+	case a.Address-o.Base >= o.Size || a.Size > o.Size-(a.Address-o.Base):
+		return o.OutOfBounds(a)
+	case l.param > 0 && a.Operation != Read.String():
+		return o.ReadOnly(a)
+	case a.Operation == Atomic.String():
+		return o.Finding(finding.WildPointer, a, fmt.Sprintf("%s on %s; atomics need global or shared memory", a, o.Title()))
+	default:
+		return o.Misaligned(a, align)
+	}
+}

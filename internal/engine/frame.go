@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// A Frame is an activation of a function, shared by all the threads of a block that reached it by the same
+// chain of calls. So threads that call together, or one after another, can run the callee together.
+type Frame struct {
+	Func   *Function
+	Parent *Frame // nil for the kernel's
+
+	call     int // the index of the call in Parent
+	depth    int
+	stack    int // bytes that each thread has certainly taken from a stack of run-time size
+	regs     []reg
+	memos    []memo
+	threads  lanes.Set // those in it, or in its callees
+	children []*Frame
+	locals   []*local // for Func.locals, then for each alloca
+	pool     *framePool
+}
+
+// A framePool is what a worker keeps for one function from one activation to the next.
+type framePool struct {
+	memos []memo
+	free  []*Frame
+}
+
+// MaxCallDepth is the deepest that calls can nest, whatever the stack limit.
+const MaxCallDepth = 8192
+
+// returnAddressBytes is the least that a recursive call takes of a GPU's stack.
+const returnAddressBytes = 8
+
+func (w *worker) newFrame(fn *Function, parent *Frame, call int) *Frame {
+	pool := &w.entryFrames
+	if parent != nil {
+		if pool = w.frames[fn]; pool == nil {
+			pool = &framePool{}
+			w.frames[fn] = pool
+		}
+	}
+	var f *Frame
+	if n := len(pool.free); n > 0 {
+		f, pool.free = pool.free[n-1], pool.free[:n-1]
+	} else {
+		if pool.memos == nil {
+			pool.memos = make([]memo, fn.memos)
+		}
+		f = &Frame{Func: fn, regs: slices.Clone(fn.slots), memos: pool.memos, pool: pool}
+		for _, v := range fn.locals {
+			f.locals = append(f.locals, w.newLocal(fn, v))
+		}
+	}
+	f.Parent, f.call, f.depth, f.stack = parent, call, 0, 0
+	if parent != nil {
+		f.depth, f.stack = parent.depth+1, parent.stack+parent.recursion(fn)
+		parent.children = append(parent.children, f)
+	}
+	return f
+}
+
+// recursion returns the stack that calling fn takes. ptxas sets aside room for one activation of each
+// function; only further ones certainly count against the limit.
+func (f *Frame) recursion(fn *Function) int {
+	for ; f != nil; f = f.Parent {
+		if f.Func == fn {
+			return fn.localBytes + returnAddressBytes
+		}
+	}
+	return 0
+}
+
+// callee returns the frame for a call of fn by the running group, or nil if the call cannot be made.
+func (b *Block) callee(fn *Function) *Frame {
+	f, call := b.group.frame, b.pc-1
+	for _, child := range f.children {
+		if child.call == call && child.Func == fn {
+			return child
+		}
+	}
+	if f.depth == MaxCallDepth {
+		b.Unsupported(fmt.Sprintf("nesting more than %d calls", MaxCallDepth), "")
+		return nil
+	}
+	if need := f.stack + f.recursion(fn); need > b.run.stackLimit {
+		b.FailAll(IllegalAddress, b.stackOverflow(fmt.Sprintf("call of %s, %d calls deep,", fn.Name(), f.depth+1), need))
+		return nil
+	}
+	return b.newFrame(fn, f, call)
+}
+
+func (b *Block) stackOverflow(what string, need int) *finding.Finding {
+	return &finding.Finding{
+		Kind: finding.OutOfBounds, Message: "stack overflow",
+		Details: []string{fmt.Sprintf("this %s needs at least %d bytes of stack; the limit is %d", what, need, b.run.stackLimit)},
+		Notes:   []string{"raise the limit with cudaDeviceSetLimit(cudaLimitStackSize, bytes)"},
+	}
+}
+
+// enter adds threads to f, with fresh registers and locals.
+func (b *Block) enter(f *Frame, threads *lanes.Set) {
+	shared := f.threads.Count > 0
+	f.threads.Union(threads)
+	for _, o := range f.Func.unset {
+		if !f.Func.receives(o) {
+			b.move(&f.regs[o.Slot], &reg{Value: lanes.Uniform(0), class: o.class}, threads, shared)
+		}
+	}
+	for _, l := range f.locals[:len(f.Func.locals)] {
+		b.open(l, threads)
+	}
+}
+
+// receives reports whether o is part of a parameter.
+func (f *Function) receives(o *Operand) bool {
+	return slices.ContainsFunc(f.params, func(cells []*Operand) bool {
+		return slices.ContainsFunc(cells, func(cell *Operand) bool { return cell.id == o.id })
+	})
+}
+
+// depart takes threads out of f, ends it if they were its last, and returns its parent.
+func (w *worker) depart(f *Frame, threads *lanes.Set) *Frame {
+	f.threads.Remove(threads)
+	for _, l := range f.locals {
+		l.threads.Remove(threads)
+	}
+	if f.threads.Count == 0 {
+		f.locals = f.locals[:len(f.Func.locals)]
+		f.pool.free = append(f.pool.free, f)
+		if f.Parent != nil {
+			f.Parent.children = slices.DeleteFunc(f.Parent.children, func(child *Frame) bool { return child == f })
+		}
+	}
+	return f.Parent
+}

@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// PTX ISA, "Stack Manipulation Instructions".
+func init() {
+	Define("alloca", decodeAlloca, "alloca.{u32,u64} ptr, size{, align}")
+	Define("stacksave", decodeStackSave, "stacksave.{u32,u64} d")
+	Define("stackrestore", decodeStackRestore, "stackrestore.{u32,u64} a")
+}
+
+// A local address has 32 bits: the id of an object, and a place in a window that has room on both sides of it.
+// Each activation's objects take the next ids, so a pointer to a frame that has returned is recognised.
+const (
+	localShift = 20
+	localStart = 1 << 18 // where an object starts in its window
+	maxLocals  = 1 << (32 - localShift)
+)
+
+// A local is an object of which each thread has its own: a frame's variable or an alloca. A kernel parameter
+// whose address is taken is one too, though all threads share its bytes.
+type local struct {
+	name    string
+	id      int
+	base    uint64
+	size    uint64
+	store   *memory.Store
+	offset  uint64 // in store, for a kernel parameter
+	stride  uint64 // from one thread's bytes to the next's; zero for a kernel parameter
+	spread  *lanes.Pattern
+	threads lanes.Set // those for which it is alive
+	sizes   []uint32  // of an alloca, by thread
+	param   int       // the kernel parameter that it is, from 1
+}
+
+func (d *Decoder) house(v *ir.Var) int {
+	index, ok := d.homes[v]
+	if ok {
+		return index
+	}
+	if d.kernelParam(v) < 0 {
+		if v.Size > MaxLocalBytes-int64(d.fn.localBytes) || v.Align > localStart {
+			d.Failf("%s takes the function over the %d bytes of local memory that a thread can have", v.Name, MaxLocalBytes)
+		}
+		d.fn.localBytes += int(v.Size)
+	}
+	d.homes[v], d.fn.locals = len(d.fn.locals), append(d.fn.locals, v)
+	return d.homes[v]
+}
+
+// localAddress returns the address of a local variable or a parameter, to be used as a t.
+func (d *Decoder) localAddress(v *ir.Var, t ir.Type) *Operand {
+	if _, housed := d.homes[v]; v.Space == ir.Param && !housed && d.kernelParam(v) < 0 {
+		d.Refuse("it takes the address of " + v.Name + ", which is an argument or a result of a call")
+	}
+	index := d.house(v)
+	return &d.emitValue(bitsType(max(t.Size(), 4)), func(b *Block) lanes.Value {
+		return lanes.Uniform(b.group.frame.locals[index].base)
+	}).d
+}
+
+func (w *worker) newLocal(fn *Function, v *ir.Var) *local {
+	name := variableName(v)
+	if strings.HasPrefix(name, "__local_depot") {
+		name = "the local frame of " + fn.Name()
+	}
+	k := w.Launch.Kernel
+	if i := slices.Index(k.Func.Params, v); i >= 0 {
+		return &local{size: uint64(v.Size), store: w.paramStore, offset: uint64(k.Params[i].Offset), spread: lanes.Flat, param: i + 1}
+	}
+	return w.privateLocal(name, uint64(v.Size))
+}
+
+func (w *worker) privateLocal(name string, size uint64) *local {
+	stride := uint64(roundUp(max(int(size), 1), 16))
+	return &local{
+		name: name, size: size, stride: stride, store: memory.Wrap(memory.Aligned(int(stride)*w.Threads), nil),
+		spread: w.pattern(stride, func(t int) uint64 { return uint64(t) * stride }).Pat,
+	}
+}
+
+// open brings l to life for threads, holding poison.
+func (b *Block) open(l *local, threads *lanes.Set) {
+	if l.threads.Count == 0 && !b.number(l) {
+		return
+	}
+	l.threads.Union(threads)
+	if l.stride == 0 {
+		return
+	}
+	if threads.Count == b.Threads {
+		memory.Fill(l.store.Bytes(0, l.store.Size()), memory.Poison)
+	} else {
+		for t := range threads.All() {
+			memory.Fill(l.store.Bytes(uint64(t)*l.stride, l.stride), memory.Poison)
+		}
+	}
+	for _, o := range b.openers {
+		o.Open(b, l.store, l.stride, threads)
+	}
+}
+
+// number gives l the id that has been out of use for longest.
+func (b *Block) number(l *local) bool {
+	for range maxLocals {
+		id := b.nextLocal
+		b.nextLocal = max((id+1)%maxLocals, 1)
+		if id == len(b.locals) {
+			b.locals = append(b.locals, nil)
+		}
+		if old := b.locals[id]; old == nil || old.id != id || old.threads.Count == 0 {
+			b.locals[id], l.id, l.base = l, id, uint64(id)<<localShift+localStart+l.offset%256
+			return true
+		}
+	}
+	b.abort(&ir.Unsupported{What: fmt.Sprintf("having more than %d frames and allocas alive in one block", maxLocals-1)})
+	return false
+}
+
+// sizeIn returns the object's size in thread t.
+func (l *local) sizeIn(t int) uint64 {
+	if l.sizes != nil {
+		return uint64(l.sizes[t])
+	}
+	return l.size
+}
+
+// allocas returns the frame's allocas, oldest first, with some that are no longer alive.
+func (f *Frame) allocas() []*local { return f.locals[len(f.Func.locals):] }
+
+// stackOf returns the bytes of stack that thread t has certainly taken, with its allocas in every frame.
+func (f *Frame) stackOf(t int) int {
+	need := f.stack
+	for ; f != nil; f = f.Parent {
+		for _, l := range f.allocas() {
+			if l.threads.Has(t) {
+				need += int(l.sizes[t])
+			}
+		}
+	}
+	return need
+}
+
+func decodeAlloca(d *Decoder) {
+	t := d.Type(ir.U32, ir.U64)
+	args := d.Args(2, 3)
+	if len(args) == 3 {
+		if align := d.Immediate(&args[2]); bits.OnesCount64(align) != 1 || align > localStart {
+			d.Refuse(fmt.Sprintf("the alignment must be a power of two up to %d", localStart))
+		}
+	}
+	dst, size, fn := d.Dst(&args[0], t), d.Src(&args[1], t), d.fn
+	d.Emit(OpFunc(func(b *Block) {
+		f, sizes := b.group.frame, make([]uint32, b.Threads)
+		for t := range b.Active.All() {
+			n := min(b.Get(size, t), 1<<31-1)
+			if need := f.stackOf(t) + int(n); need > b.run.stackLimit {
+				b.stop(t, IllegalAddress, b.stackOverflow("alloca", need))
+			} else {
+				sizes[t] = uint32(n)
+			}
+		}
+		l := b.privateLocal("an alloca in "+fn.Name(), uint64(slices.Max(sizes)))
+		l.sizes, f.locals = sizes, append(f.locals, l)
+		b.open(l, b.Active)
+		b.SetUniform(dst, l.base)
+	}))
+}
+
+// A saved stack pointer is the number of allocas that the frame has made.
+func decodeStackSave(d *Decoder) {
+	t := d.Type(ir.U32, ir.U64)
+	dst := d.Dst(&d.Args(1, 1)[0], t)
+	d.Emit(OpFunc(func(b *Block) { b.SetUniform(dst, uint64(len(b.group.frame.allocas()))) }))
+}
+
+func decodeStackRestore(d *Decoder) {
+	t := d.Type(ir.U32, ir.U64)
+	saved := d.Src(&d.Args(1, 1)[0], t)
+	d.Emit(OpFunc(func(b *Block) {
+		f := b.group.frame
+		allocas := f.allocas()
+		for t := range b.Active.All() {
+			one := lanes.One(t)
+			for _, l := range allocas[min(b.Get(saved, t), uint64(len(allocas))):] {
+				l.threads.Remove(&one)
+			}
+		}
+		// Another thread's saved count must stay right, so the list shrinks only when no other is in the frame.
+		for n := len(allocas); n > 0 && allocas[n-1].threads.Count == 0 && f.threads.Count == b.Active.Count; n-- {
+			f.locals = f.locals[:len(f.locals)-1]
+		}
+	}))
+}

@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// An Observer watches one launch. What is not watched costs nothing.
+type Observer interface {
+	// Start is called as each block starts, on the goroutine that will run it. It passes to b.Watch
+	// whatever is to hear of the block's events.
+	Start(b *Block)
+}
+
+// A SerialObserver is an Observer that needs the launch to run on one goroutine.
+type SerialObserver interface {
+	Observer
+	Serial()
+}
+
+// A watcher of a block implements any of these. Each event covers all the threads that take part at once,
+// and its arguments are good only until it returns.
+type (
+	// An AccessWatcher hears of each good access, just before it is made.
+	AccessWatcher interface{ Access(b *Block, a *Access) }
+
+	// A SyncWatcher hears of what orders memory between threads, other than accesses.
+	SyncWatcher interface{ Sync(b *Block, s *Sync) }
+
+	// A StepWatcher hears of each instruction that some thread runs. Active has the guard applied, except
+	// for a branch or an exit. After a call, a return or a wait, Active and Frame may have changed.
+	StepWatcher interface {
+		Before(b *Block, in *Inst)
+		After(b *Block, in *Inst)
+	}
+
+	// A MeetWatcher hears of each warp operation that has a member mask, once its results are written.
+	MeetWatcher interface{ Meet(m *Meeting) }
+
+	// An AbsenceWatcher hears that a shuffle has read a lane which did not take part, before any MeetWatcher.
+	AbsenceWatcher interface{ Absent(b *Block) }
+
+	// A CopyWatcher hears of each argument and result that passes between frames.
+	CopyWatcher interface {
+		Copy(b *Block, to, from Register, threads *lanes.Set)
+	}
+
+	// An OpenWatcher hears that local memory has become fresh: stride bytes of store for each of threads.
+	OpenWatcher interface {
+		Open(b *Block, store *memory.Store, stride uint64, threads *lanes.Set)
+	}
+
+	// An EndWatcher hears that the block's whole cluster has finished.
+	EndWatcher interface{ End(b *Block) }
+)
+
+// A SyncKind is a kind of synchronisation.
+type SyncKind uint8
+
+// The kinds of synchronisation.
+const (
+	BarrierArrive  SyncKind = iota // Threads arrive at barrier ID
+	BarrierRelease                 // barrier ID is complete, and Threads waited for it
+	WarpBarrier                    // Threads, of one warp, have met at bar.warp.sync
+	Fence                          // Threads run a fence of the given Mode
+	Exit                           // Threads exit, or are retired
+)
+
+// A Sync is one act of synchronisation.
+type Sync struct {
+	Kind    SyncKind
+	Mode    Mode
+	ID      int
+	Threads *lanes.Set
+}
+
+type watchers struct {
+	accessors []AccessWatcher
+	syncers   []SyncWatcher
+	steppers  []StepWatcher
+	meeters   []MeetWatcher
+	absentees []AbsenceWatcher
+	copiers   []CopyWatcher
+	openers   []OpenWatcher
+	enders    []EndWatcher
+}
+
+// Watch sends w the block's events from now on, those for which it has methods.
+func (b *Block) Watch(w any) {
+	subscribe(&b.accessors, w)
+	subscribe(&b.syncers, w)
+	subscribe(&b.steppers, w)
+	subscribe(&b.meeters, w)
+	subscribe(&b.absentees, w)
+	subscribe(&b.copiers, w)
+	subscribe(&b.openers, w)
+	subscribe(&b.enders, w)
+	b.limit, b.watched = 0, true
+}
+
+func subscribe[T any](list *[]T, w any) {
+	if listener, ok := w.(T); ok {
+		*list = append(*list, listener)
+	}
+}
+
+func (b *Block) startWatchers() {
+	if b.watched {
+		b.watchers = watchers{
+			b.accessors[:0], b.syncers[:0], b.steppers[:0], b.meeters[:0],
+			b.absentees[:0], b.copiers[:0], b.openers[:0], b.enders[:0],
+		}
+		b.watched = false
+	}
+	if b.plain {
+		b.Watch(flattener{})
+	}
+	for _, o := range b.Launch.Observers {
+		o.Start(b)
+	}
+}
+
+// Synced tells the watchers of s.
+func (b *Block) Synced(s Sync) {
+	for _, o := range b.syncers {
+		b.sync = s
+		o.Sync(b, &b.sync)
+	}
+}
+
+// runWatched is the loop in advance, with each instruction announced.
+func (b *Block) runWatched() {
+	for insts := b.group.frame.Func.Insts; b.pc < b.limit; {
+		in := insts[b.pc]
+		b.pc++
+		if in.Guard != nil && !in.ownGuard && !b.narrow(in) {
+			continue
+		}
+		steppers := b.steppers
+		for _, o := range steppers {
+			o.Before(b, in)
+		}
+		in.Op.Run(b)
+		for _, o := range steppers {
+			o.After(b, in)
+		}
+		b.widen()
+	}
+}
+
+// A flattener keeps patterns out of registers, for the Plain path.
+type flattener struct{}
+
+func (flattener) Before(*Block, *Inst) {}
+
+func (flattener) After(b *Block, in *Inst) {
+	for _, dst := range in.Dst {
+		b.flatten(b.reg(dst))
+	}
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// MaxFindings is how many distinct findings one launch keeps.
+const MaxFindings = 1000
+
+// maxFrames is how many of a deep stack's innermost calls a finding lists.
+const maxFrames = 32
+
+// A log holds a launch's findings, each once.
+type log struct {
+	sync.Mutex
+	entries []*entry
+	byKey   map[string]*entry
+	bySite  map[faultSite]*entry // spares wording a bad access that has been seen before
+	serial  int
+}
+
+// An entry is a finding with the details from the lowest block that met it, whichever core got there first.
+type entry struct {
+	*finding.Finding
+	block, serial int
+	suppressed    bool
+	fault         Fault
+}
+
+// Thread returns the position of thread t in the launch.
+func (b *Block) Thread(t int) finding.Thread {
+	return finding.Thread{Block: b.ID, Thread: b.shape.at(t)}
+}
+
+// Here returns where thread t is, which must be active: its source position, where that was inlined, and
+// its callers.
+func (b *Block) Here(t int, role finding.Role) []finding.Location {
+	return b.place(b.group.frame, b.pc-1, t, role)
+}
+
+func (b *Block) place(f *Frame, pc, t int, role finding.Role) []finding.Location {
+	locations, thread := f.Func.Locate(f.Func.Insts[pc], role), b.Thread(t)
+	locations[0].Thread = &thread
+	for n := 0; f.Parent != nil && n < maxFrames; f, n = f.Parent, n+1 {
+		caller := f.Parent.Func
+		locations = append(locations, caller.Locate(caller.Insts[f.call], finding.RoleCaller)...)
+	}
+	return locations
+}
+
+// Locate returns the source position of one of f's instructions, followed by where that was inlined.
+func (f *Function) Locate(in *Inst, role finding.Role) []finding.Location {
+	source := in.Source
+	locations := []finding.Location{{Role: role, File: source.Pos.File, Line: source.Pos.Line, Function: f.Name()}}
+	if source.Loc != nil {
+		locations = nil
+	}
+	for loc := source.Loc; loc != nil; loc, role = loc.InlinedAt, finding.RoleInlined {
+		name := f.Name()
+		if loc.InlinedAt != nil {
+			name = finding.Demangle(loc.Function)
+		}
+		locations = append(locations, finding.Location{Role: role, File: loc.File, Line: loc.Line, Column: loc.Column, Function: name})
+	}
+	first := &locations[0]
+	first.Instruction, first.PTXFile, first.PTXLine = strings.Join(strings.Fields(source.Text), " "), source.Pos.File, source.Pos.Line
+	return locations
+}
+
+// Report records a finding at the current instruction of thread t, which goes on.
+// Any locations that f has follow those of the instruction.
+func (b *Block) Report(t int, f *finding.Finding) { b.record(b.Here(t, finding.RoleAccess), f) }
+
+// Fail records a finding about a bad access by thread t. Unless the launch keeps going or the finding is
+// suppressed, the thread is retired after the instruction, and the launch faults.
+func (b *Block) Fail(t int, fault Fault, f *finding.Finding) {
+	b.punish(t, fault, b.record(b.Here(t, finding.RoleAccess), f))
+}
+
+// FailAll records a finding after which the active threads cannot go on, even if the launch does.
+func (b *Block) FailAll(fault Fault, f *finding.Finding) {
+	f.Count = b.Active.Count
+	for t := range b.Active.All() {
+		if len(f.Threads) < finding.MaxThreads {
+			f.Threads = append(f.Threads, b.Thread(t))
+		}
+	}
+	b.stop(b.Active.Lowest(), fault, f)
+	b.failed.Union(b.Active)
+}
+
+// stop is Fail for a thread that cannot go on.
+func (b *Block) stop(t int, fault Fault, f *finding.Finding) {
+	b.Fail(t, fault, f)
+	b.retire(t)
+}
+
+func (b *Block) punish(t int, fault Fault, e *entry) {
+	if b.Launch.KeepGoing || e.suppressed {
+		return
+	}
+	b.run.log.Lock()
+	e.fault = fault
+	b.run.log.Unlock()
+	b.retire(t)
+}
+
+func (b *Block) retire(t int) {
+	b.failed.Add(t)
+	b.run.retired.Store(true)
+	b.limit = 0
+}
+
+// faulted reports whether some thread has been retired, after which other threads' waiting for it is no news.
+func (r *run) faulted() bool { return r.retired.Load() }
+
+// Faulted reports whether a thread of the launch has been retired. What goes wrong after that may be its doing.
+func (b *Block) Faulted() bool { return b.run.faulted() }
+
+// record adds f, which happened at the given place, to the log.
+func (b *Block) record(place []finding.Location, f *finding.Finding) *entry {
+	f.Kernel, f.Count = b.Launch.Kernel.Func.Name, max(f.Count, 1)
+	f.Locations = append(place, f.Locations...)
+	if len(f.Threads) == 0 {
+		f.Threads = []finding.Thread{*place[0].Thread}
+	}
+	key, l := identity(f), &b.run.log
+	l.Lock()
+	defer l.Unlock()
+	l.serial++
+	e := l.byKey[key]
+	if e != nil && e.block <= b.Index {
+		e.Merge(f)
+		return e
+	}
+	f.Locations = append(f.Locations, b.Launch.Launched.Locations(finding.RoleLaunched)...)
+	if e != nil {
+		f.Merge(e.Finding)
+		e.Finding, e.block, e.serial = f, b.Index, l.serial
+		return e
+	}
+	e = &entry{Finding: f, block: b.Index, serial: l.serial, suppressed: b.Launch.Suppress != nil && b.Launch.Suppress(f)}
+	if len(l.entries) < MaxFindings {
+		if l.byKey == nil {
+			l.byKey = map[string]*entry{}
+		}
+		l.byKey[key], l.entries = e, append(l.entries, e)
+	}
+	return e
+}
+
+// identity is the same for two findings that are one bug: of one kind, on the same source lines, about the
+// same object. So the copies of an access in an unrolled loop give one report.
+func identity(f *finding.Finding) string {
+	key := []byte(f.Kind)
+	for _, at := range f.Locations {
+		key = fmt.Appendf(key, "|%s:%d", at.File, at.Line)
+	}
+	if f.Access != nil {
+		key = append(key, f.Access.Operation...)
+	}
+	if m := f.Memory; m != nil {
+		key = fmt.Appendf(key, "|%s|%s|%d", m.Kind, m.Name, m.Argument)
+	}
+	return string(key)
+}
+
+// result returns the findings in the order of the blocks that met them, and the first fault.
+func (l *log) result() (r Result) {
+	slices.SortFunc(l.entries, func(a, b *entry) int { return cmp.Or(a.block-b.block, a.serial-b.serial) })
+	for _, e := range l.entries {
+		if e.suppressed {
+			r.Suppressed = append(r.Suppressed, e.Finding)
+		} else {
+			r.Findings = append(r.Findings, e.Finding)
+		}
+		r.Fault = cmp.Or(r.Fault, e.fault)
+	}
+	return r
+}
+
+func (e *Interrupted) Error() string {
+	text := fmt.Sprintf("%s stopped with %d of %d blocks done (%v)", finding.Demangle(e.Kernel), e.Done, e.Blocks, e.Cause)
+	if len(e.Where) > 0 {
+		text += fmt.Sprintf("; %v was at %s", e.Where[0].Thread, e.Where[0].Short())
+	}
+	return text
+}

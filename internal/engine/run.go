@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A run is the state that the workers of one launch share.
+type run struct {
+	launch            *Launch
+	cluster, clusters Dim3 // the shape of one, and of the grid in them
+	explicit          bool
+	shared            []sharedObject
+	stackLimit        int
+	grid              uint64
+	workspace         uint64 // where a cooperative grid keeps its barrier
+	order             []int  // under a random schedule, a shuffle of each batch of clusters
+
+	// One worker starts alone, on the caller's goroutine, and calls in the others if the launch lasts.
+	jobs    int
+	started time.Time
+	alone   bool
+	halted  atomic.Bool
+	retired atomic.Bool
+	helpers sync.WaitGroup
+
+	_          [64]byte // what follows is written all the time
+	next, done atomic.Int64
+	fence      atomic.Uint32
+
+	log      log
+	printing sync.Mutex
+	stalls   stalls
+
+	mu       sync.Mutex
+	err      error
+	where    []finding.Location
+	accesses uint64
+}
+
+// soloTime is about what it costs to wake another core.
+const soloTime = 30 * time.Microsecond
+
+// errQuiet halts a launch whose findings already say why it cannot finish.
+var errQuiet = errors.New("halted")
+
+// Run runs the launch. The error is Validate's, an *Interrupted, or says what could not be emulated;
+// the result holds whatever was found before it.
+func (l *Launch) Run(ctx context.Context) (Result, error) {
+	if err := l.Validate(); err != nil {
+		return Result{}, err
+	}
+	r, space := l.newRun(), l.Kernel.Module.context.Space
+	if l.Cooperative {
+		workspace, err := l.newWorkspace()
+		if err != nil {
+			return Result{}, err
+		}
+		defer space.Free(workspace, nil)
+		r.workspace = workspace.Base
+	}
+	space.Pin()
+	defer space.Unpin()
+	if ctx.Err() != nil {
+		r.halted.Store(true)
+	} else if ctx.Done() != nil {
+		defer context.AfterFunc(ctx, func() { r.halted.Store(true) })()
+	}
+	r.stalls.join()
+	r.work()
+	r.helpers.Wait()
+
+	result := r.log.result()
+	result.Accesses = r.accesses
+	switch done := int(r.done.Load()); {
+	case errors.Is(r.err, errQuiet):
+		return result, nil
+	case r.err == nil && done < l.Grid.Count():
+		return result, &Interrupted{context.Cause(ctx), l.Kernel.Func.Name, done, l.Grid.Count(), r.where}
+	}
+	return result, r.err
+}
+
+func (l *Launch) newRun() *run {
+	r := &run{
+		launch: l, shared: slices.Clone(l.Kernel.shared.objects), grid: l.Kernel.Module.grids.Add(1),
+		stackLimit: min(cmp.Or(l.StackLimit, DefaultStack), MaxLocalBytes),
+		jobs:       cmp.Or(l.Jobs, runtime.GOMAXPROCS(0)), alone: true,
+	}
+	r.shared[dynamicTag].size = uint64(l.Shared)
+	r.cluster, r.explicit = l.cluster()
+	for i := range r.clusters {
+		r.clusters[i] = l.Grid[i] / r.cluster[i]
+	}
+	serial := slices.ContainsFunc(l.Observers, func(o Observer) bool {
+		_, serial := o.(SerialObserver)
+		return serial
+	})
+	if r.jobs = min(r.jobs, r.clusters.Count()); serial || l.Random || l.Kernel.serial {
+		r.jobs = 1
+	}
+	if r.jobs > 1 {
+		r.started = time.Now()
+	}
+	if l.Random {
+		// Only clusters that a GPU would run at once change places, since a block may wait for an earlier one.
+		batch := max(min(l.capacity()/r.cluster.Count(), r.clusters.Count()), 1)
+		r.order = rand.New(rand.NewPCG(l.Seed, r.grid)).Perm(batch)
+	}
+	return r
+}
+
+func (l *Launch) newWorkspace() (*memory.Region, error) {
+	const size = 8 // its own size, and the barrier
+	ctx := l.Kernel.Module.context
+	store := memory.Wrap(memory.Aligned(size), nil)
+	store.Defined = true
+	workspace := &memory.Region{Size: size, Owner: ctx, Kind: alloctable.Global, Name: "the grid's barrier", Store: store}
+	return workspace, ctx.Space.Map(workspace)
+}
+
+// halt stops every worker. The first error is the launch's.
+func (r *run) halt(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.err = cmp.Or(r.err, err)
+	r.halted.Store(true)
+}
+
+// recruit starts the other workers, if it is time. It is called between instructions.
+func (r *run) recruit() {
+	if !r.alone || r.jobs < 2 || time.Since(r.started) < soloTime {
+		return
+	}
+	r.alone = false
+	for range r.jobs - 1 {
+		r.stalls.join()
+		r.helpers.Go(r.work)
+	}
+}
+
+// claim returns a range of clusters for one worker. Ranges shrink towards the end, so that all finish together.
+func (r *run) claim() (first, end int) {
+	total, n := int64(r.clusters.Count()), int64(64)
+	if r.jobs > 1 {
+		n = max(min((total-r.next.Load())/int64(8*r.jobs), n), 1)
+	}
+	last := r.next.Add(n)
+	return int(min(last-n, total)), int(min(last, total))
+}
+
+// position returns where the nth cluster to start lies in the grid of clusters.
+func (r *run) position(n int) Dim3 {
+	if batch := len(r.order); batch > 0 && n-n%batch+batch <= r.clusters.Count() {
+		n += r.order[n%batch] - n%batch
+	}
+	if r.clusters[0] > n {
+		return Dim3{n, 0, 0}
+	}
+	return r.clusters.at(n)
+}

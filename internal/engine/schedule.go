@@ -1,0 +1,238 @@
+package engine
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// A group is threads that are at the same instruction of the same activation.
+type group struct {
+	lanes.Set
+	frame *Frame
+	pc    int
+	state state
+}
+
+type state uint8
+
+const (
+	ready   state = iota
+	resting       // it spins, and runs again once everything else has had a turn
+	waiting       // at the barrier or warp operation at pc
+)
+
+func (g *group) inst() *Inst { return g.frame.Func.Insts[g.pc] }
+
+func (b *Block) addGroup(f *Frame, pc int) *group {
+	n := len(b.groups)
+	if n < cap(b.groups) && b.groups[:n+1][n] != nil {
+		b.groups = b.groups[:n+1] // a dropped group waits there, empty
+	} else {
+		b.groups = append(b.groups, new(group))
+	}
+	g := b.groups[n]
+	g.frame, g.pc, g.state = f, pc, ready
+	return g
+}
+
+// before reports whether g is earlier in the program than other, counting a callee as part of its call.
+func (g *group) before(other *group) bool {
+	f, pc, otherFrame, otherPC := g.frame, g.pc, other.frame, other.pc
+	for f != otherFrame {
+		if f.depth >= otherFrame.depth {
+			f, pc = f.Parent, f.call
+		} else {
+			otherFrame, otherPC = otherFrame.Parent, otherFrame.call
+		}
+	}
+	return pc < otherPC || pc == otherPC && g.frame.depth < other.frame.depth
+}
+
+// joins reports whether other would become part of g on reaching the same instruction.
+// Under a random schedule, warps stay apart.
+func (b *Block) joins(g, other *group) bool {
+	return other.state == ready && other.frame == g.frame && (b.random == nil || other.Lo == g.Lo)
+}
+
+// schedule chooses the group to run, and reports whether there is one.
+func (b *Block) schedule() bool {
+	g := b.group
+	if g != nil {
+		g.pc = b.pc
+		if b.failed.Count > 0 {
+			b.exit(&b.failed)
+			b.failed = lanes.Set{}
+		}
+	}
+	if b.run.halted.Load() {
+		return false
+	}
+	// Registers that share slots hold their values only as long as no other group runs.
+	if g != nil && g.Count > 0 && g.state == ready && !g.frame.Func.starts[g.pc] {
+		b.limit = g.pc + 1
+		return true
+	}
+	if b.unsettled {
+		b.settle()
+	}
+	if b.group = b.earliest(); b.group == nil {
+		return false
+	}
+	b.activate(b.group)
+	return true
+}
+
+// earliest returns the ready group that should run next, and drops the empty ones.
+func (b *Block) earliest() (best *group) {
+	warp := -1
+	if b.random != nil {
+		warp = b.randomWarp()
+	}
+	kept := 0
+	for i, g := range b.groups {
+		if g.Count == 0 {
+			continue
+		}
+		if i != kept {
+			b.groups[kept], b.groups[i] = g, b.groups[kept]
+		}
+		kept++
+		if g.state == ready && (warp < 0 || g.Lo == warp) && (best == nil || g.before(best)) {
+			best = g
+		}
+	}
+	b.groups = b.groups[:kept]
+	return best
+}
+
+func (b *Block) randomWarp() int {
+	warp, seen := -1, 0
+	for _, g := range b.groups {
+		if g.state == ready && g.Count > 0 {
+			if seen++; b.random.IntN(seen) == 0 {
+				warp = g.Lo
+			}
+		}
+	}
+	return warp
+}
+
+// activate merges into g the groups that are where it is, and runs it as far as the next one.
+func (b *Block) activate(g *group) {
+	f := g.frame
+	b.pc, b.limit, b.code = g.pc, len(f.Func.code), f.Func.code
+	b.regs, b.memos, b.Active = unsafe.Pointer(unsafe.SliceData(f.regs)), f.memos, &g.Set
+	b.held = b.held[:0]
+	for _, other := range b.groups {
+		switch {
+		case other == g || other.frame != f:
+		case other.pc == g.pc && b.joins(g, other):
+			g.Union(&other.Set)
+			other.Set = lanes.Set{}
+		default:
+			b.leave(other)
+		}
+	}
+	for _, child := range f.children {
+		b.held = append(b.held, f.Func.live[child.call+1])
+	}
+	if b.random != nil { // give way after a few stretches
+		for stop, n := g.pc+1, b.random.IntN(4); stop < b.limit; stop++ {
+			if f.Func.starts[stop] {
+				if n--; n < 0 {
+					b.limit = stop
+				}
+			}
+		}
+	}
+}
+
+// leave notes a group in the running frame that is not running.
+func (b *Block) leave(other *group) {
+	b.held = append(b.held, other.frame.Func.live[other.pc])
+	if other.state == ready && other.pc >= b.pc && other.pc < b.limit && b.joins(b.group, other) {
+		b.limit = other.pc
+	}
+}
+
+// detach sends the running group's threads whose bit in words, xor flip, is set to pc, as a group of their own.
+func (b *Block) detach(words *lanes.Words, flip uint32, pc int) *group {
+	g := b.addGroup(b.group.frame, pc)
+	g.Set = b.group.Set
+	g.Keep(words, flip)
+	b.group.Keep(words, ^flip)
+	return g
+}
+
+// Single returns o's value in the lowest active thread, and leaves the threads in which it differs to run
+// the instruction again afterwards. The instruction must be one that Waits.
+func (b *Block) Single(o *Operand) uint64 {
+	r := b.reg(o)
+	value := r.get(b.Active.Lowest())
+	if r.Pat == lanes.Flat {
+		return value
+	}
+	var others lanes.Set
+	for t := range b.Active.All() {
+		if r.get(t) != value {
+			others.Add(t)
+		}
+	}
+	if others.Count > 0 {
+		b.held = append(b.held, b.group.frame.Func.live[b.pc-1])
+		b.detach(&others.Words, 0, b.pc-1)
+		b.limit = 0
+	}
+	return value
+}
+
+// Retry leaves some of the active threads to run the instruction again once everything else has had a turn.
+// The instruction must be one that Waits.
+func (b *Block) Retry(threads *lanes.Set) { b.hold(threads, resting) }
+
+// hold leaves some of the active threads at the current instruction.
+func (b *Block) hold(threads *lanes.Set, s state) {
+	words := threads.Words // threads may be Active itself
+	b.held = append(b.held, b.group.frame.Func.live[b.pc-1])
+	b.detach(&words, 0, b.pc-1).state = s
+	b.unsettled, b.limit = b.unsettled || s == waiting, 0
+}
+
+// release lets waiting threads go on, from step instructions after the one that they wait at.
+func (b *Block) release(threads *lanes.Set, step int) {
+	for _, g := range b.groups {
+		some, all := g.Test(&threads.Words, 0)
+		switch {
+		case !some:
+		case all:
+			g.pc, g.state = g.pc+step, ready
+		default:
+			part := b.addGroup(g.frame, g.pc+step)
+			part.Set = g.Set
+			part.Keep(&threads.Words, 0)
+			g.Remove(threads)
+		}
+	}
+}
+
+// settle completes the barriers and warp operations that all their threads have now reached or exited.
+func (b *Block) settle() {
+	b.unsettled = false
+	if slices.ContainsFunc(b.groups, func(g *group) bool { return g.state == waiting }) {
+		b.settleWarps()
+		b.settleBarriers()
+	}
+}
+
+// exit ends some of the running group's threads.
+func (b *Block) exit(threads *lanes.Set) {
+	b.Synced(Sync{Kind: Exit, Threads: threads})
+	b.Live.Remove(threads)
+	for f := b.group.frame; f != nil; {
+		f = b.depart(f, threads)
+	}
+	b.group.Remove(threads)
+	b.unsettled, b.moved = len(b.groups) > 1, true
+}

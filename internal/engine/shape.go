@@ -1,0 +1,250 @@
+package engine
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/isa"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// A rule is what algebra says of a form, so that its result's pattern is known whatever its sources' bases are.
+type rule uint8
+
+const (
+	noRule      rule = iota
+	moveRule         // d = a
+	selectRule       // d = c ? a : b
+	logicRule        // of predicates alone
+	addRule          // linear in a and b
+	subRule          // likewise
+	scaleRule        // linear in a, for a fixed b: shl, neg
+	productRule      // linear in a or in b, for the other fixed
+	madRule          // likewise, and in c
+	resizeRule       // a, cut or extended
+	andRule
+	shiftRule // a right shift
+	orderRule // a comparison for less or greater
+	equalRule
+)
+
+func ruleFor(form *isa.Form) rule {
+	parts := strings.Split(form.Name, ".")
+	integers := func(t ir.Type) bool { return t.Integer() && t.Size() >= 2 }
+	switch name := strings.Join(parts[:len(parts)-1], "."); {
+	case name == "mov":
+		return moveRule
+	case name == "selp":
+		return selectRule
+	case form.CarryIn || strings.Contains(form.Name, " "):
+		return noRule
+	case parts[len(parts)-1] == "pred" && len(form.Src) <= 2 && form.Src[0] == ir.Pred:
+		return logicRule
+	case !integers(ir.TypeNamed(parts[len(parts)-1])):
+		return noRule
+	case parts[0] == "setp" && len(parts) == 3 && (parts[1] == "eq" || parts[1] == "ne"):
+		return equalRule
+	case parts[0] == "setp" && len(parts) == 3:
+		return orderRule
+	case form.Dst[0].Size() < 4 || !form.Dst[0].Integer():
+		return noRule
+	case parts[0] == "cvt" && len(parts) == 3:
+		return resizeRule
+	default:
+		return map[string]rule{
+			"add": addRule, "sub": subRule, "shl": scaleRule, "neg": scaleRule, "and": andRule, "shr": shiftRule,
+			"mul.lo": productRule, "mul.wide": productRule, "mad.lo": madRule, "mad.wide": madRule,
+		}[name]
+	}
+}
+
+// A bounds says where a type's values wrap round.
+type bounds struct{ mask, sign uint64 }
+
+func boundsOf(t ir.Type) bounds {
+	if t.Signed() {
+		return bounds{t.Mask(), t.Mask()/2 + 1}
+	}
+	return bounds{t.Mask(), 0}
+}
+
+// ordered reports whether v's lanes run from its base up to its base plus its span without wrapping.
+func (s bounds) ordered(v lanes.Value) bool { return uint64(v.Pat.Span) <= s.mask-(v.Base^s.sign) }
+
+// extends reports whether a wider copy of v is still its base plus its pattern.
+func (s bounds) extends(v lanes.Value) bool {
+	return s.ordered(v) && s.ordered(lanes.Value{Pat: v.Pat})
+}
+
+func (s bounds) last(v lanes.Value) uint64 { return (v.Base + uint64(v.Pat.Span)) & s.mask }
+
+// shaped returns the result for sources that all have patterns, or a Value with none.
+func (op *aluOp) shaped(b *Block, x, y, z lanes.Value) lanes.Value {
+	flat := lanes.Flat
+	deltas := func(v lanes.Value) lanes.Value { return lanes.Value{Pat: v.Pat} }
+	switch op.rule {
+	case moveRule:
+		return x
+	case selectRule:
+		if z == lanes.Uniform(1) {
+			return x
+		} else if z.Pat == flat {
+			return y
+		}
+	case addRule, subRule:
+		base := op.eval(x.Base, y.Base, 0)
+		switch {
+		case y.Pat == flat:
+			return lanes.Value{Base: base, Pat: x.Pat}
+		case x.Pat == flat && op.rule == addRule:
+			return lanes.Value{Base: base, Pat: y.Pat}
+		}
+		return op.offset(op.recall(b, deltas(x), deltas(y), deltas(x)), base)
+	case scaleRule:
+		if op.sources == 1 || y.Pat == flat {
+			return op.offset(op.recall(b, deltas(x), op.second(deltas(x), y), deltas(x)), op.eval(x.Base, y.Base, 0))
+		}
+	case productRule, madRule:
+		if x.Pat != flat && y.Pat != flat || op.widens && !(op.from.extends(x) && op.from.extends(y)) {
+			break
+		}
+		base := op.eval(x.Base, y.Base, z.Base)
+		switch {
+		case x.Pat != flat:
+			x = deltas(x)
+		case y.Pat != flat:
+			y = deltas(y)
+		default:
+			return lanes.Value{Base: base, Pat: z.Pat}
+		}
+		return op.offset(op.recall(b, x, y, deltas(z)), base)
+	case resizeRule:
+		if !op.widens || op.from.ordered(x) {
+			return lanes.Value{Base: op.eval(x.Base, 0, 0), Pat: x.Pat}
+		}
+	case andRule:
+		if y.Pat == flat { // the base matters only as far up as the mask reaches
+			x.Base &= 1<<bits.Len64(y.Base) - 1
+			z = x
+		}
+	case shiftRule:
+		if low := uint64(1)<<y.Base - 1; y.Pat == flat && y.Base < 31 && op.from.ordered(x) {
+			if part := (lanes.Value{Base: x.Base & low, Pat: x.Pat}); op.from.ordered(part) {
+				return op.offset(op.recall(b, part, y, part), op.eval(x.Base, y.Base, 0))
+			}
+		}
+	case orderRule, equalRule:
+		if s := op.from; s.ordered(x) && s.ordered(y) {
+			result := op.eval(x.Base, s.last(y), 0)
+			apart := s.last(x)^s.sign < y.Base^s.sign || s.last(y)^s.sign < x.Base^s.sign
+			if apart || op.rule == orderRule && result == op.eval(s.last(x), y.Base, 0) {
+				return lanes.Uniform(result)
+			}
+		}
+	}
+	return op.recall(b, x, y, z)
+}
+
+// second returns what the second source is when the first is x.
+func (op *aluOp) second(x, y lanes.Value) lanes.Value {
+	if op.sources == 1 {
+		return x
+	}
+	return y
+}
+
+func (op *aluOp) offset(v lanes.Value, by uint64) lanes.Value {
+	return lanes.Value{Base: (v.Base + by) & op.mask, Pat: v.Pat}
+}
+
+// A memo holds the results that one instruction has given for sources with patterns.
+type memo struct {
+	entries []memoEntry
+	at      int // the last hit
+	evict   int
+	misses  int // in excess of hits
+	rest    int // lookups still to skip, after too many misses
+}
+
+type memoEntry struct {
+	sources [3]lanes.Value
+	result  lanes.Value
+	known   bool // false if the sources have been seen only once
+}
+
+const (
+	memoSize     = 64
+	memoPatience = 3 * memoSize
+	memoRest     = 64 * memoPatience
+
+	// patternBudget is the bytes of patterns that a worker makes before it starts afresh.
+	patternBudget = 32 << 20
+)
+
+// recall returns the form's result for these sources, or a Value with no pattern if it is not worth one.
+// Making a pattern costs far more than one vector operation, so it waits until the sources come round again.
+func (op *aluOp) recall(b *Block, x, y, z lanes.Value) lanes.Value {
+	m := &b.memos[op.memo]
+	if m.rest > 0 {
+		m.rest--
+		return lanes.Value{}
+	}
+	at := m.at
+	for range m.entries {
+		e := &m.entries[at]
+		if e.sources[0] == x && e.sources[1] == y && e.sources[2] == z {
+			if m.at, m.misses = at, max(m.misses-1, 0); !e.known {
+				op.tabulate(b, e)
+			}
+			return e.result
+		}
+		if at++; at == len(m.entries) {
+			at = 0
+		}
+	}
+	if m.misses++; m.misses > memoPatience {
+		m.rest, m.misses = memoRest, memoSize
+	}
+	entry := memoEntry{sources: [3]lanes.Value{x, y, z}}
+	if len(m.entries) == 0 {
+		op.tabulate(b, &entry)
+	}
+	if len(m.entries) < memoSize {
+		m.entries = append(m.entries, entry)
+	} else {
+		m.entries[m.evict], m.evict = entry, (m.evict+1)%memoSize
+	}
+	return entry.result
+}
+
+func (op *aluOp) tabulate(b *Block, e *memoEntry) {
+	if e.known = true; b.patternBytes > patternBudget {
+		return
+	}
+	var sources [3]reg
+	for i := range sources {
+		sources[i] = reg{Value: e.sources[i], class: op.s[i].class}
+	}
+	b.values = slices.Grow(b.values[:0], b.Threads)[:b.Threads]
+	for t := range b.values {
+		b.values[t] = op.eval(sources[0].get(t), sources[1].get(t), sources[2].get(t))
+	}
+	e.result = lanes.Describe(b.values, op.d.class == wideClass)
+	b.patternBytes += 4 * b.Threads
+}
+
+// pattern returns the value that is f(t) in thread t, which must fit a pattern, computing it once for each key.
+func (w *worker) pattern(key any, f func(t int) uint64) lanes.Value {
+	v, ok := w.patterns[key]
+	if !ok {
+		values := make([]uint64, w.Threads)
+		for t := range values {
+			values[t] = f(t)
+		}
+		v = lanes.Describe(values, false)
+		w.patterns[key] = v
+	}
+	return v
+}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A shared address has 32 bits. The lowest are the offset in the block's shared memory that a GPU would
+// use, which is all that a matrix descriptor keeps. Above them is a tag that names the variable which the
+// address came from, so an index that runs from one array into the next is still out of bounds.
+// At the top is the rank, plus one, of another block of the cluster, or zero for the block's own.
+const (
+	SharedOffsetMask = 1<<tagShift - 1
+	RankShift        = 27
+
+	tagShift = 18
+	maxTags  = 1 << (RankShift - tagShift)
+
+	dynamicTag  = 0 // so a kernel that has nothing else sees a GPU's addresses
+	reservedTag = 1
+
+	// reservedShared is the bytes at the start of every block's shared memory that belong to the system.
+	reservedShared  = 1024
+	reservedAddress = reservedTag << tagShift
+)
+
+// A sharedObject is a variable's place in shared memory.
+type sharedObject struct {
+	name         string
+	offset, size uint64
+}
+
+type sharedLayout struct {
+	objects []sharedObject // by tag; the dynamic one has its size from the launch
+	address map[*ir.Var]uint64
+	dynamic bool // some variable names the dynamic memory
+}
+
+// place lays out the shared variables among vars, and returns the size of the static ones.
+func (s *sharedLayout) place(vars []*ir.Var) (int, error) {
+	s.objects = []sharedObject{dynamicTag: {name: "dynamic shared memory"}, reservedTag: {"the reserved shared memory", 0, reservedShared}}
+	s.address = map[*ir.Var]uint64{}
+	end, dynamicAlign := reservedShared, 16
+	var dynamic []*ir.Var
+	for _, v := range vars {
+		if v.Space != ir.Shared {
+			continue
+		}
+		if v.Size > MaxSharedBytes || v.Align > MaxSharedBytes || roundUp(end, int(v.Align))+int(v.Size) > reservedShared+MaxSharedBytes {
+			return 0, ir.Errorf(v.Pos, "%s takes the kernel over the %d bytes of shared memory that a block can have", v.Name, MaxSharedBytes)
+		}
+		if v.Size == 0 || v.Linkage == ir.Extern {
+			dynamic, dynamicAlign = append(dynamic, v), max(dynamicAlign, int(v.Align))
+			continue
+		}
+		offset := roundUp(end, int(v.Align))
+		end = offset + int(v.Size)
+		if len(s.objects) < maxTags {
+			s.objects = append(s.objects, sharedObject{name: variableName(v), offset: uint64(offset)})
+		}
+		tag := len(s.objects) - 1 // variables past the last tag share it
+		s.objects[tag].size = uint64(end) - s.objects[tag].offset
+		s.address[v] = uint64(tag<<tagShift | offset)
+	}
+	s.objects[dynamicTag].offset = uint64(roundUp(end, dynamicAlign))
+	s.dynamic = len(dynamic) > 0
+	for _, v := range dynamic {
+		s.objects[dynamicTag].name, s.address[v] = variableName(v), s.objects[dynamicTag].offset
+	}
+	return end - reservedShared, nil
+}
+
+// startShared gives the block fresh shared memory.
+func (b *Block) startShared() {
+	dynamic := b.run.shared[dynamicTag]
+	size := dynamic.offset + dynamic.size
+	if b.Shared == nil || b.Shared.Size() != size {
+		b.Shared = memory.Wrap(memory.Aligned(int(size)), nil)
+		b.usedReserved = false
+	}
+	if b.usedReserved {
+		clear(b.Shared.Bytes(0, reservedShared))
+		b.usedReserved = false
+	}
+	memory.Fill(b.Shared.Bytes(reservedShared, size-reservedShared), memory.Poison)
+}
+
+// SharedAt returns the address of the byte at offset in the block's shared memory, for an instruction whose
+// operand keeps only the offset. It is tagged as the variable that holds the byte, or else the one before.
+func (b *Block) SharedAt(offset uint64) uint64 {
+	best := reservedTag
+	for tag, o := range b.run.shared {
+		if o.size > 0 && o.offset <= offset && o.offset > b.run.shared[best].offset {
+			best = tag
+		}
+	}
+	return uint64(best)<<tagShift | offset
+}
+
+// SharedOwner returns the block of the cluster that a shared address lies in, or nil if there is none.
+func (b *Block) SharedOwner(addr uint64) *Block {
+	switch rank := addr >> RankShift; {
+	case rank == 0:
+		return b
+	case rank <= uint64(len(b.Cluster)):
+		return b.Cluster[rank-1]
+	}
+	return nil
+}

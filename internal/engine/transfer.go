@@ -1,0 +1,332 @@
+package engine
+
+import (
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/vec"
+)
+
+// PTX ISA, "Data Movement and Conversion Instructions: ld", "ld.global.nc", "ldu" and "st", and the cache hints.
+func init() {
+	Define("ld", decodeLoad, "ld{.weak,.volatile,.relaxed,.acquire}{.mmio}{.scope}{.space}{.nc}{.cache}{.v2,.v4,.v8}.type d, [a]{, policy}")
+	Define("ldu", decodeLoad, "ldu{.global}{.v2,.v4}.type d, [a]")
+	Define("st", decodeStore, "st{.weak,.volatile,.relaxed,.release}{.mmio}{.scope}{.space}{.cache}{.v2,.v4,.v8}.type [a], b{, policy}")
+
+	// A hint may name any address, and moves nothing.
+	hint := func(d *Decoder) {
+		d.Space(ir.Global, ir.Local, ir.Const, ir.Param)
+		d.Need("L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap")
+		d.Args(1, 2)
+		d.Emit(nothing)
+	}
+	Define("prefetch", hint, "prefetch{.space}.{L1,L2,L2::evict_last,L2::evict_normal,tensormap} [a]")
+	Define("prefetchu", hint, "prefetchu.L1 [a]")
+	Define("applypriority", hint, "applypriority{.global}.L2::evict_normal [a], size")
+	Define("discard", hint, "discard{.global}.L2 [a], size")
+	Define("createpolicy", func(d *Decoder) {
+		d.Need("range", "fractional", "cvt")
+		d.Space(ir.Global)
+		d.Has("L2")
+		d.CacheHints()
+		t := d.Type(ir.B64)
+		d.emitMove(d.exactResult(&d.Args(1, 4)[0], t), constant(0, t))
+	}, "createpolicy.{range,fractional,cvt}{.priority}.b64 policy, ...")
+}
+
+var cacheHints = []string{
+	"ca", "cg", "cs", "lu", "cv", "wb", "wt", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B",
+	"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last", "L1::no_allocate",
+	"L2::evict_normal", "L2::evict_unchanged", "L2::evict_first", "L2::evict_last",
+}
+
+// CacheHints consumes the modifiers that only steer caches.
+func (d *Decoder) CacheHints() {
+	d.mods = slices.DeleteFunc(d.mods, func(mod string) bool { return slices.Contains(cacheHints, mod) })
+}
+
+var (
+	orders = map[string]Order{
+		"weak": Weak, "volatile": Volatile, "relaxed": Relaxed, "acquire": Acquire, "release": Release,
+		"acq_rel": AcquireRelease, "sc": Sequential,
+	}
+	scopes = map[string]Scope{"cta": BlockScope, "cluster": ClusterScope, "gpu": DeviceScope, "sys": SystemScope}
+)
+
+// Mode consumes one of the given orders and a scope, and returns defaults with whichever are there.
+func (d *Decoder) Mode(defaults Mode, allowed ...string) Mode {
+	if mod := d.OneOf(allowed...); mod != "" {
+		defaults.Order = orders[mod]
+	}
+	if mod := d.OneOf("cta", "cluster", "gpu", "sys"); mod != "" {
+		defaults.Scope = scopes[mod]
+	}
+	return defaults
+}
+
+// A transferOp moves elements between consecutive addresses and registers.
+type transferOp struct {
+	memoryOp
+	element int // bytes
+	signed  bool
+	data    []*Operand
+}
+
+// decodeTransfer consumes the modifiers of a load or store. A 128-bit value is two elements.
+func (d *Decoder) decodeTransfer(kind AccessKind, order string) (op *transferOp, space ir.Space, n int, t ir.Type) {
+	op = &transferOp{}
+	op.mode = d.Mode(Mode{kind, Weak, SystemScope}, "weak", "volatile", "relaxed", order)
+	d.Has("mmio")
+	d.CacheHints()
+	space = d.Space(ir.Global, ir.Const, ir.Local, ir.Param, ir.Shared)
+	n, t = d.vectorLength(), d.Type(scalarTypes...)
+	op.size, op.element, op.signed = uint64(n*t.Size()), min(t.Size(), 8), t.Signed()
+	if op.size > maxTransfer {
+		d.Refuse("")
+	}
+	return op, space, n, t
+}
+
+const maxTransfer = 32
+
+func decodeLoad(d *Decoder) {
+	d.Has("nc")
+	op, space, n, t := d.decodeTransfer(Read, "acquire")
+	args := d.Args(2, 3)
+	for _, o := range d.Elements(&args[0], n) {
+		op.data = append(op.data, d.words(&o, t, d.wideResult)...)
+	}
+	if v := d.directParam(&args[1], int(op.size), false); v != nil {
+		for i, dst := range op.data {
+			d.loadParam(dst, v, int(args[1].Offset)+i*op.element, elementType(t))
+		}
+		return
+	}
+	d.Address(&args[1], space)
+	d.bind(&op.memoryOp)
+	for _, dst := range op.data {
+		d.writes(dst)
+	}
+	load := &loadOp{transferOp: op}
+	for _, dst := range op.data {
+		load.gathers = append(load.gathers, gatherFor(op.element, op.signed, dst.class))
+	}
+	d.Emit(load)
+}
+
+func elementType(t ir.Type) ir.Type {
+	if t == ir.B128 {
+		return ir.B64
+	}
+	return t
+}
+
+func decodeStore(d *Decoder) {
+	op, space, n, t := d.decodeTransfer(Write, "release")
+	args := d.Args(2, 3)
+	v := d.directParam(&args[0], int(op.size), true)
+	var data []*Operand
+	for _, o := range d.Elements(&args[1], n) {
+		if v == nil && t != ir.B128 && o.Kind == ir.RegOp && o.Offset == 0 && !o.Negated {
+			data = append(data, d.named(&o, t)) // a wider register needs no cutting
+		} else {
+			data = append(data, d.words(&o, t, d.source)...)
+		}
+	}
+	if v != nil {
+		for i, src := range data {
+			d.storeParam(src, v, int(args[0].Offset)+i*op.element, elementType(t))
+		}
+		return
+	}
+	d.Address(&args[0], space)
+	for _, src := range data {
+		d.reads(src)
+	}
+	d.emitStore(op, data)
+}
+
+func (d *Decoder) emitStore(op *transferOp, data []*Operand) *Inst {
+	op.mode.Kind, op.data = Write, data
+	d.bind(&op.memoryOp)
+	store := &storeOp{transferOp: op}
+	for _, src := range data {
+		store.scatters = append(store.scatters, scatterFor(op.element, src.class))
+	}
+	return d.Emit(store)
+}
+
+// A buffer holds one thread's bytes on their way to or from memory.
+type buffer [maxTransfer / 8]uint64
+
+// value returns the element at p, as it goes into dst.
+func (op *transferOp) value(p unsafe.Pointer, dst *Operand) uint64 {
+	x := peek(p, op.element)
+	if spare := 64 - 8*op.element; op.signed {
+		return uint64(int64(x<<spare)>>spare) & dst.Type.Mask()
+	}
+	return x
+}
+
+func peek(p unsafe.Pointer, size int) uint64 {
+	switch size {
+	case 1:
+		return uint64(*(*uint8)(p))
+	case 2:
+		return uint64(*(*uint16)(p))
+	case 4:
+		return uint64(*(*uint32)(p))
+	}
+	return *(*uint64)(p)
+}
+
+func poke(p unsafe.Pointer, size int, x uint64) {
+	switch size {
+	case 1:
+		*(*uint8)(p) = uint8(x)
+	case 2:
+		*(*uint16)(p) = uint16(x)
+	case 4:
+		*(*uint32)(p) = uint32(x)
+	default:
+		*(*uint64)(p) = x
+	}
+}
+
+// copyWhole copies size bytes so that no other core's strong access sees part of them: libraries pack a
+// flag and a value into one vector. shared is whichever of to and from is emulated memory.
+func copyWhole(to, from, shared unsafe.Pointer, size uint64) {
+	switch size {
+	case 4:
+		atomic.StoreUint32((*uint32)(to), atomic.LoadUint32((*uint32)(from)))
+	case 8:
+		atomic.StoreUint64((*uint64)(to), atomic.LoadUint64((*uint64)(from)))
+	case 1, 2:
+		poke(to, int(size), peek(from, int(size)))
+	default:
+		lock := lockFor(shared)
+		lock.Lock()
+		copy(unsafe.Slice((*byte)(to), size), unsafe.Slice((*byte)(from), size))
+		lock.Unlock()
+	}
+}
+
+type loadOp struct {
+	*transferOp
+	gathers []gatherFunc
+}
+
+func (op *loadOp) Run(b *Block) {
+	mem, a := op.together(b), &b.access
+	if op.element == 8 {
+		b.notePointerLoad(op, mem != nil)
+	}
+	switch {
+	case op.mode.Order != Weak:
+		op.strong(b, mem)
+	case mem == nil:
+		op.each(b, nil, func(t int, p unsafe.Pointer) { op.receive(b, t, p) })
+	case a.Pattern == lanes.Flat:
+		for i, dst := range op.data {
+			b.assign(dst, lanes.Uniform(op.value(unsafe.Add(mem, i*op.element), dst)))
+		}
+	default:
+		for i, dst := range op.data {
+			out, keep := b.out(dst)
+			if from := unsafe.Add(mem, i*op.element); keep || !op.loadRows(b, out, from) {
+				op.gathers[i](out.data, from, &a.Offsets[0], b.Active, dst.Type.Mask())
+			}
+		}
+	}
+}
+
+func (op *loadOp) receive(b *Block, t int, p unsafe.Pointer) {
+	for i, dst := range op.data {
+		b.Set(dst, t, op.value(unsafe.Add(p, i*op.element), dst))
+	}
+}
+
+// rows reports whether the access can be made a row of lanes at a time, with register r.
+func (op *transferOp) rows(b *Block, r *reg) bool {
+	p := b.access.Pattern
+	return p != nil && p.Rows && b.Threads%lanes.Warp == 0 && (r.class == wideClass) == (op.element == 8)
+}
+
+// loadRows loads whole warps, inactive lanes too, if their addresses are regular.
+func (op *loadOp) loadRows(b *Block, out *reg, mem unsafe.Pointer) bool {
+	if !op.rows(b, out) || op.signed && op.element < 4 {
+		return false
+	}
+	var move vec.RowMover
+	switch p := b.access.Pattern; p.Step {
+	case uint32(op.element):
+		move = b.kit.LoadRows[op.element]
+	case 0:
+		move = b.kit.LoadSplats[op.element]
+	}
+	if move != nil {
+		move(out.data, mem, &b.access.Offsets[0], b.Active.Lo, b.Active.Hi)
+	}
+	return move != nil
+}
+
+// strong makes a load that may be polling for another thread's store.
+func (op *loadOp) strong(b *Block, mem unsafe.Pointer) {
+	seen, held := uint64(0), unsafe.Pointer(&b.buffer)
+	note := func(t int, p unsafe.Pointer) {
+		b.buffer = buffer{}
+		copyWhole(held, p, p, op.size)
+		seen = Mix(Mix(seen, b.Addr(&op.Address, t)+uint64(t)), b.buffer[0]^b.buffer[1]*3^b.buffer[2]*5^b.buffer[3]*7)
+	}
+	if mem != nil && b.access.Pattern == lanes.Flat {
+		note(b.Active.Lowest(), mem)
+		for i, dst := range op.data {
+			b.assign(dst, lanes.Uniform(op.value(unsafe.Add(held, i*op.element), dst)))
+		}
+	} else {
+		op.each(b, mem, func(t int, p unsafe.Pointer) {
+			note(t, p)
+			op.receive(b, t, held)
+		})
+	}
+	b.Polled(seen)
+}
+
+type storeOp struct {
+	*transferOp
+	scatters []scatterFunc
+}
+
+func (op *storeOp) Run(b *Block) {
+	mem := op.together(b)
+	if mem == nil || op.mode.Order != Weak {
+		op.each(b, mem, func(t int, p unsafe.Pointer) { op.send(b, t, p) })
+		return
+	}
+	a := &b.access
+	for i, src := range op.data {
+		r, to := b.reg(src), unsafe.Add(mem, i*op.element)
+		move := b.kit.StoreRows[op.element]
+		if move != nil && b.Active.Dense() && op.rows(b, r) && a.Pattern.Step == uint32(op.element) {
+			move(b.lanesOf(r), to, &a.Offsets[0], b.Active.Lo, b.Active.Hi)
+		} else {
+			op.scatters[i](b.lanesOf(r), to, &a.Offsets[0], b.Active)
+		}
+	}
+}
+
+func (op *storeOp) send(b *Block, t int, p unsafe.Pointer) {
+	to := p
+	if op.mode.Order != Weak {
+		to = unsafe.Pointer(&b.buffer)
+	}
+	for i, src := range op.data {
+		poke(unsafe.Add(to, i*op.element), op.element, b.Get(src, t))
+	}
+	if to != p {
+		copyWhole(p, to, p, op.size)
+	}
+}

@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// A watch proves that a worker's blocks spin for ever. It hashes, round by round, every value that can steer
+// them: what decides a branch or goes to memory, and whatever those are computed from. A count of attempts that
+// nothing tests is left out. If the hashes repeat, so does everything that matters. A slow loop that will end
+// never repeats, and is left to run.
+type watch struct {
+	insts   map[*Inst]*Function // those run since the watch began
+	steers  map[steering]bool
+	changed bool // insts has grown
+	hash    uint64
+	history []uint64
+	polls   []finding.Location
+
+	epoch        int
+	quiet, final bool // as counted in stalls, in this epoch
+	attempts     int
+}
+
+type steering struct {
+	fn *Function
+	id int
+}
+
+const (
+	watchWindow = 128 // rounds
+	maxPeriod   = watchWindow / 4
+
+	// clockLeap is added to the clock in each round of the last window, so that any time limit expires.
+	clockLeap = 3_900_000_007
+)
+
+func (w *worker) startWatch(epoch int) {
+	w.watch = &watch{insts: map[*Inst]*Function{}, epoch: epoch}
+	for _, cluster := range w.resident {
+		for _, b := range cluster {
+			b.Watch(w.watch)
+			b.ticks = watchedTicks
+		}
+	}
+}
+
+func (w *worker) unwatch() {
+	for _, cluster := range w.resident {
+		for _, b := range cluster {
+			b.steppers = slices.DeleteFunc(b.steppers, func(s StepWatcher) bool { return s == w.watch })
+		}
+	}
+	w.watch = nil
+}
+
+func (v *watch) After(*Block, *Inst) {}
+
+func (v *watch) Before(b *Block, in *Inst) {
+	fn := b.group.frame.Func
+	if v.insts[in] == nil {
+		v.insts[in], v.changed = fn, true
+		if in.Address != nil && len(in.Dst) > 0 && len(v.polls) == 0 {
+			v.polls = b.Here(b.Active.Lowest(), finding.RoleAccess)
+		}
+	}
+	v.hash = Mix(Mix(v.hash, uint64(b.pc)), uint64(b.Active.Count))
+	for _, o := range in.Src {
+		if v.steers[steering{fn, o.id}] {
+			for t := range b.Active.All() {
+				v.hash = Mix(v.hash, b.Get(o, t))
+			}
+		}
+	}
+}
+
+// analyse finds the registers that steer the instructions seen. Those computed from the clock are left out:
+// they never repeat, and leaping the clock shows whether they matter.
+func (v *watch) analyse() {
+	timed := map[steering]bool{}
+	v.steers = map[steering]bool{}
+	for size := -1; size != len(timed)+len(v.steers); {
+		size = len(timed) + len(v.steers)
+		for in, fn := range v.insts {
+			among := func(set map[steering]bool, operands []*Operand) bool {
+				return slices.ContainsFunc(operands, func(o *Operand) bool { return set[steering{fn, o.id}] })
+			}
+			add := func(set map[steering]bool, operands ...*Operand) {
+				for _, o := range operands {
+					if o != nil && o.id >= 0 {
+						set[steering{fn, o.id}] = true
+					}
+				}
+			}
+			if value, _ := in.Op.(*valueOp); value != nil && value.clock || in.Form != nil && among(timed, in.Src) {
+				add(timed, in.Dst...)
+			}
+			if in.Name != "nanosleep" && (in.Form == nil || among(v.steers, in.Dst)) {
+				add(v.steers, in.Src...)
+				add(v.steers, in.Guard)
+			}
+		}
+	}
+	for s := range timed {
+		delete(v.steers, s)
+	}
+}
+
+func (v *watch) repeats() bool {
+	for period := 1; period <= maxPeriod; period++ {
+		if slices.Equal(v.history[period:], v.history[:len(v.history)-period]) {
+			return true
+		}
+	}
+	return false
+}
+
+// judge ends a watched round.
+func (w *worker) judge() {
+	v, s := w.watch, &w.run.stalls
+	s.Lock()
+	defer s.Unlock()
+	v.history, v.hash = append(v.history, v.hash), 0
+	if v.changed {
+		v.analyse()
+		s.disturb()
+	}
+	if v.changed = false; v.epoch != s.epoch {
+		v.epoch, v.history, v.quiet, v.final = s.epoch, v.history[:0], false, false
+		v.attempts++
+	}
+	leaping := s.quiet == s.workers
+	if leaping {
+		w.clock += clockLeap
+	} else if v.quiet {
+		v.history = v.history[:0] // the last window starts when all are quiet
+	}
+	full := len(v.history) == watchWindow
+	switch {
+	case v.attempts > watchWindow || s.stuck < s.workers || full && !v.repeats() && !w.run.faulted():
+		s.disturb()
+		w.unwatch()
+		w.nextLook = 2 * w.idle
+	case !full:
+	case !v.quiet:
+		v.quiet, v.history = true, v.history[:0]
+		s.quiet++
+	default:
+		s.final, v.final, v.history = s.final+int(bit(!v.final)), true, v.history[:0]
+		if s.final == s.workers {
+			w.spinsForEver()
+		}
+	}
+}
+
+func (w *worker) spinsForEver() {
+	if w.Launch.Stalled != nil && w.Launch.Stalled() {
+		w.run.stalls.disturb()
+		return
+	}
+	f := &finding.Finding{Kind: finding.Deadlock, Message: "threads spin for ever, waiting for something that nothing will do"}
+	cluster := w.resident[0]
+	b := cluster[slices.IndexFunc(cluster, func(b *Block) bool { return b.Live.Count > 0 })]
+	place := b.whereabouts(finding.RoleAccess, &f.Details)
+	if polls := w.watch.polls; len(polls) > 0 {
+		place[0].Role, place = finding.RoleOther, append(polls, place...)
+	} else {
+		f.Message = "threads loop for ever"
+	}
+	if capacity := w.Launch.capacity(); w.Launch.Grid.Count() > capacity && w.run.next.Load() < int64(w.run.clusters.Count()) {
+		f.Notes = []string{fmt.Sprintf("only %d blocks of this size run at once, so a block cannot wait for one that has yet to start", capacity)}
+	}
+	b.hang(place, f)
+}

@@ -1,0 +1,3 @@
+package vec
+
+func native() *Kit { return Portable }
