@@ -27,7 +27,8 @@ func movementCases() []Case {
 	for _, t := range []ir.Type{ir.B8, ir.U8, ir.S8, ir.B16, ir.U16, ir.S16, ir.B32, ir.U32, ir.S32, ir.F32, ir.B64, ir.S64, ir.F64} {
 		for i := 0; i < len(movementSources); i += 2 {
 			register := movementSources[i]
-			if register.Size() < t.Size() {
+			// Given a wider register, ptxas has st.f32 convert it from an integer, which no compiler relies on.
+			if register.Size() < t.Size() || t.Float() && register.Size() > t.Size() {
 				continue
 			}
 			for _, at := range []place{global, places[1], places[3], {"local", ".local", "%local", ""}} {

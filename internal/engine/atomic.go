@@ -10,6 +10,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/softfloat"
 	"github.com/ptxemu/ptxemu/internal/vec"
 )
 
@@ -52,6 +53,8 @@ func (d *Decoder) Combiner(name string, t ir.Type, global bool) Combiner {
 		}
 	case name == "add" && t == ir.F32 && global:
 		return d.form("add.ftz.f32").Eval
+	case name == "add" && t == ir.F64:
+		return addDoubles(d.form("add.f64").Eval, global)
 	case integer && (name == "and" || name == "or" || name == "xor"):
 		return d.form(fmt.Sprintf("%s.b%d", name, 8*t.Size())).Eval
 	case name == "add" && t.Size() >= 4 || !t.Integer() && t.Size() == 2 || integer || t == ir.F16x2 || t == ir.BF16x2:
@@ -59,6 +62,19 @@ func (d *Decoder) Combiner(name string, t ir.Type, global bool) Combiner {
 	}
 	d.Refuse("")
 	return nil
+}
+
+// addDoubles differs from add.f64 only in which NaN it keeps. The adder in global memory passes one on untouched.
+func addDoubles(add Combiner, global bool) Combiner {
+	return func(old, b, _ uint64) uint64 {
+		switch {
+		case global && softfloat.F64.IsNaN(b):
+			return b
+		case global && softfloat.F64.IsNaN(old):
+			return old
+		}
+		return add(b, old, 0)
+	}
 }
 
 type atomicOp struct {

@@ -61,6 +61,9 @@ func Defines(opcode string) bool { return table[opcode] != nil }
 // Bind matches an instruction to its form. The error is an *ir.Unsupported if no form has its modifiers,
 // and an *ir.Error if its operands are wrong.
 func Bind(in *ir.Inst) (Binding, error) {
+	if (in.Op == "min" || in.Op == "max") && len(in.Args) == 4 && slices.Contains(in.Mods, "f32") {
+		return Binding{}, &ir.Unsupported{Pos: in.Pos, What: in.Name(), Why: "three sources need sm_100"}
+	}
 	found := matches(in)
 	for n, m := range found {
 		// Among the lines for one name the plainest comes last, and makes the clearest complaint.
