@@ -67,6 +67,9 @@ type Access struct {
 	Store  *memory.Store
 	Region *memory.Region // in the Global space
 	Owner  *Block         // in the Shared space
+
+	Route    Route
+	Mbarrier int // on the route OnMbarrier, as in Sync.ID
 }
 
 // bounds of an object, in the addresses that an instruction uses.

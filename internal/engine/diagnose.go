@@ -146,6 +146,10 @@ func (b *Block) diagnoseShared(a finding.Access, align uint64) *finding.Finding 
 	// An index so far out that it changes the tag or the rank is laid at the nearest variable's door.
 	owner, rank := b.SharedOwner(a.Address), a.Address>>RankShift<<RankShift
 	if owner == nil {
+		if own := a.Address - rank; b.run.explicit && own == b.SharedAt(own&SharedOffsetMask) && a.Address>>RankShift <= NoRank {
+			return stray(finding.OutOfBounds, a, fmt.Sprintf("%s of %s in a block that this cluster of %d does not have",
+				a, b.describeShared(own>>tagShift).Title(), len(b.Cluster)))
+		}
 		rank = 0
 		if a.Address>>31 == 1 { // a negative index wrapped round
 			a.Address |= 0xFFFFFFFF << 32

@@ -24,6 +24,14 @@ type (
 	// An AccessWatcher hears of each good access, just before it is made.
 	AccessWatcher interface{ Access(b *Block, a *Access) }
 
+	// A TransferWatcher hears what becomes of the bytes that an access writes, if its Route is not Direct.
+	// Each thread's bytes of to are copied from its bytes of from, or combined with them if to is Atomic.
+	// from is nil for a fill, and for a value from registers.
+	TransferWatcher interface {
+		AccessWatcher
+		Transfer(b *Block, to, from *Access)
+	}
+
 	// A SyncWatcher hears of what orders memory between threads, other than accesses.
 	SyncWatcher interface{ Sync(b *Block, s *Sync) }
 
@@ -64,6 +72,16 @@ const (
 	WarpBarrier                    // Threads, of one warp, have met at bar.warp.sync
 	Fence                          // Threads run a fence of the given Mode
 	Exit                           // Threads exit, or are retired
+
+	Commit        // Threads close a group of their accesses on Route
+	WaitGroups    // their groups on Route are complete but for the last ID; if Mode.Kind is Read, only their reads are
+	Track         // their accesses so far on the route InGroup also complete with the current phase of mbarrier ID
+	MbarrierInit  // mbarrier ID starts afresh. An ID is the owner's rank << RankShift | the offset in its memory
+	MbarrierJoin  // Threads arrive at the current phase of mbarrier ID, with the given Mode
+	MbarrierPhase // the current phase of mbarrier ID is complete, by the doing of Threads
+	MbarrierPass  // Threads see, with the given Mode, that the last phase of mbarrier ID is complete
+	ClusterJoin   // Threads arrive at phase ID of the cluster's barrier, with the given Mode
+	ClusterPass   // Threads have waited for phase ID of the cluster's barrier
 )
 
 // A Sync is one act of synchronisation.
@@ -71,6 +89,7 @@ type Sync struct {
 	Kind    SyncKind
 	Mode    Mode
 	ID      int
+	Route   Route
 	Threads *lanes.Set
 }
 
@@ -83,6 +102,8 @@ type watchers struct {
 	copiers   []CopyWatcher
 	openers   []OpenWatcher
 	enders    []EndWatcher
+
+	transferrers []TransferWatcher
 }
 
 // Watch sends w the block's events from now on, those for which it has methods.
@@ -95,6 +116,7 @@ func (b *Block) Watch(w any) {
 	subscribe(&b.copiers, w)
 	subscribe(&b.openers, w)
 	subscribe(&b.enders, w)
+	subscribe(&b.transferrers, w)
 	b.limit, b.watched = 0, true
 }
 
@@ -108,7 +130,7 @@ func (b *Block) startWatchers() {
 	if b.watched {
 		b.watchers = watchers{
 			b.accessors[:0], b.syncers[:0], b.steppers[:0], b.meeters[:0],
-			b.absentees[:0], b.copiers[:0], b.openers[:0], b.enders[:0],
+			b.absentees[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0],
 		}
 		b.watched = false
 	}

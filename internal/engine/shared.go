@@ -12,6 +12,7 @@ import (
 const (
 	SharedOffsetMask = 1<<tagShift - 1
 	RankShift        = 27
+	NoRank           = 17 // in place of the rank plus one: beyond the largest cluster
 
 	tagShift = 18
 	maxTags  = 1 << (RankShift - tagShift)

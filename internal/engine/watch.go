@@ -18,6 +18,7 @@ type watch struct {
 	hash    uint64
 	history []uint64
 	polls   []finding.Location
+	awaited []string // what the Awaiters among insts wait for
 
 	epoch        int
 	quiet, final bool // as counted in stalls, in this epoch
@@ -32,6 +33,7 @@ type steering struct {
 const (
 	watchWindow = 128 // rounds
 	maxPeriod   = watchWindow / 4
+	maxAwaited  = 4
 
 	// clockLeap is added to the clock in each round of the last window, so that any time limit expires.
 	clockLeap = 3_900_000_007
@@ -64,6 +66,11 @@ func (v *watch) Before(b *Block, in *Inst) {
 		v.insts[in], v.changed = fn, true
 		if in.Address != nil && len(in.Dst) > 0 && len(v.polls) == 0 {
 			v.polls = b.Here(b.Active.Lowest(), finding.RoleAccess)
+		}
+	}
+	if op, ok := in.Op.(Awaiter); ok && len(v.awaited) < maxAwaited {
+		if text := op.Awaited(b, b.Active.Lowest()); text != "" && !slices.Contains(v.awaited, text) {
+			v.awaited = append(v.awaited, text)
 		}
 	}
 	v.hash = Mix(Mix(v.hash, uint64(b.pc)), uint64(b.Active.Count))
@@ -129,6 +136,7 @@ func (w *worker) judge() {
 	}
 	if v.changed = false; v.epoch != s.epoch {
 		v.epoch, v.history, v.quiet, v.final = s.epoch, v.history[:0], false, false
+		v.awaited = nil
 		v.attempts++
 	}
 	leaping := s.quiet == s.workers
@@ -164,9 +172,15 @@ func (w *worker) spinsForEver() {
 	cluster := w.resident[0]
 	b := cluster[slices.IndexFunc(cluster, func(b *Block) bool { return b.Live.Count > 0 })]
 	place := b.whereabouts(finding.RoleAccess, &f.Details)
+	for _, other := range cluster {
+		if other != b {
+			other.whereabouts(finding.RoleOther, &f.Details)
+		}
+	}
+	f.Details = append(f.Details, w.watch.awaited...)
 	if polls := w.watch.polls; len(polls) > 0 {
 		place[0].Role, place = finding.RoleOther, append(polls, place...)
-	} else {
+	} else if len(w.watch.awaited) == 0 {
 		f.Message = "threads loop for ever"
 	}
 	if capacity := w.Launch.capacity(); w.Launch.Grid.Count() > capacity && w.run.next.Load() < int64(w.run.clusters.Count()) {
