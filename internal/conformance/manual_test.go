@@ -43,8 +43,9 @@ kernels still run. [Conformance](conformance.md) says how results are held to a 
 const notation = `
 ## Arithmetic, logic, comparison and conversion
 
-'{...}' is optional, 'a|b' is a choice, and '#n' is a constant below n. An operand has the type of the instruction unless it
-names another. Modifiers other than types may come in any order. Names in capitals stand for these:
+'{...}' is optional, 'a|b' is a choice, '#n' is a constant below n, and '%n' is a constant taken modulo n. An operand has
+the type of the instruction unless it names another. Modifiers other than types may come in any order.
+Names in capitals stand for these:
 
 | Name | Modifiers |
 |---|---|

@@ -12,8 +12,8 @@ func init() {
 	define("xor.pred|BITS d, a, b", always(xor))
 	define("not.pred|BITS d, a", not)
 	define("cnot.BITS d, a", always(func(a, _, _ uint64) uint64 { return bit(a == 0) }))
-	define("lop3.b32 d, a, b, c, #256", lop3)
-	defineN("lop3.and|or.b32 d|p:pred, a, b, c, #256, q:pred", lop3Test)
+	define("lop3.b32 d, a, b, c, %256", lop3)
+	defineN("lop3.and|or.b32 d|p:pred, a, b, c, %256, q:pred", lop3Test)
 	define("shf.l|r.clamp|wrap.b32 d, a, b, c", funnelShift)
 	define("shl.BITS d, a, b:u32", shiftLeft)
 	define("shr.BITS|INT d, a, b:u32", shiftRight)
@@ -32,7 +32,7 @@ func init() {
 	define("bmsk.clamp|wrap.b32 d, a, b", fieldMask)
 
 	// "Data Movement and Conversion Instructions: prmt".
-	define("prmt.b32 d, a, b, #65536", permuteFixed)
+	define("prmt.b32 d, a, b, %65536", permuteFixed)
 	define("prmt.b32{.f4e|b4e|rc8|ecl|ecr|rc16} d, a, b, c", permuteByMode)
 }
 

@@ -29,22 +29,22 @@ func parse(tb testing.TB, text string) *ir.Inst {
 
 func TestBind(t *testing.T) {
 	for text, want := range map[string]string{
-		"add.s32 r, r, -1":                   "add.s32: [s32] [s32 s32], 1 and 2 operands",
-		"add.f32.ftz.rn r, r, 1.5":           "add.rn.ftz.f32: [f32] [f32 f32], 1 and 2 operands",
-		"cvt.f32.s32.rn r, %tid.x":           "cvt.rn.f32.s32: [f32] [s32], 1 and 1 operands",
-		"cvt.rzi.s32.f32 r, r":               "cvt.rzi.s32.f32: [s32] [f32], 1 and 1 operands",
-		"cvt.s32.u32 r, r":                   "cvt.s32.u32: [s32] [u32], 1 and 1 operands",
-		"cvt.u32.s32 r, r":                   "cvt.u32.s32: [u32] [s32], 1 and 1 operands",
-		"min.abs.xorsign.NaN.f32 r, r, r":    "min.NaN.xorsign.abs.f32: [f32] [f32 f32], 1 and 2 operands",
-		"mad.wide.s16 r, 1, 2, r":            "mad.wide.s16: [s32] [s16 s16 s32], 1 and 3 operands",
-		"addc.cc.u32 r, r, r":                "addc.cc.u32: [u32 pred] [u32 u32 pred], 1 and 2 operands",
-		"setp.lo.u32 p, r, 4":                "setp.lo.u32: [pred] [u32 u32], 1 and 2 operands",
-		"setp.lt.and.s32 _|q, r, r, !p":      "setp.lt.and.s32 p|q, a, b, c: [pred pred] [s32 s32 pred], 2 and 3 operands",
-		"lop3.b32 r, r, r, r, (0xf0 & 0xcc)": "lop3.b32 d, a, b, c, 0xc0: [b32] [b32 b32 b32], 1 and 3 operands",
-		"prmt.b32 r, r, 0, 0x5410":           "prmt.b32 d, a, b, 0x5410: [b32] [b32 b32], 1 and 2 operands",
-		"prmt.b32 r, r, 0, s":                "prmt.b32: [b32] [b32 b32 b32], 1 and 3 operands",
-		"bfi.b32 r, r, r, 8, 40":             "bfi.b32: [b32] [b32 b32 u32 u32], 1 and 4 operands",
-		"vmad.s32.s32.u32 r, -r.b1, s, r":    "vmad.s32.s32.u32 d, -a.b1, b, c: [s32] [u32 u32 u32], 1 and 3 operands",
+		"add.s32 r, r, -1":                    "add.s32: [s32] [s32 s32], 1 and 2 operands",
+		"add.f32.ftz.rn r, r, 1.5":            "add.rn.ftz.f32: [f32] [f32 f32], 1 and 2 operands",
+		"cvt.f32.s32.rn r, %tid.x":            "cvt.rn.f32.s32: [f32] [s32], 1 and 1 operands",
+		"cvt.rzi.s32.f32 r, r":                "cvt.rzi.s32.f32: [s32] [f32], 1 and 1 operands",
+		"cvt.s32.u32 r, r":                    "cvt.s32.u32: [s32] [u32], 1 and 1 operands",
+		"cvt.u32.s32 r, r":                    "cvt.u32.s32: [u32] [s32], 1 and 1 operands",
+		"min.abs.xorsign.NaN.f32 r, r, r":     "min.NaN.xorsign.abs.f32: [f32] [f32 f32], 1 and 2 operands",
+		"mad.wide.s16 r, 1, 2, r":             "mad.wide.s16: [s32] [s16 s16 s32], 1 and 3 operands",
+		"addc.cc.u32 r, r, r":                 "addc.cc.u32: [u32 pred] [u32 u32 pred], 1 and 2 operands",
+		"setp.lo.u32 p, r, 4":                 "setp.lo.u32: [pred] [u32 u32], 1 and 2 operands",
+		"setp.lt.and.s32 _|q, r, r, !p":       "setp.lt.and.s32 p|q, a, b, c: [pred pred] [s32 s32 pred], 2 and 3 operands",
+		"lop3.b32 r, r, r, r, (0xf0 | ~0xaa)": "lop3.b32 d, a, b, c, 0xf5: [b32] [b32 b32 b32], 1 and 3 operands",
+		"prmt.b32 r, r, 0, 0x5410":            "prmt.b32 d, a, b, 0x5410: [b32] [b32 b32], 1 and 2 operands",
+		"prmt.b32 r, r, 0, s":                 "prmt.b32: [b32] [b32 b32 b32], 1 and 3 operands",
+		"bfi.b32 r, r, r, 8, 40":              "bfi.b32: [b32] [b32 b32 u32 u32], 1 and 4 operands",
+		"vmad.s32.s32.u32 r, -r.b1, s, r":     "vmad.s32.s32.u32 d, -a.b1, b, c: [s32] [u32 u32 u32], 1 and 3 operands",
 	} {
 		b, err := isa.Bind(parse(t, text))
 		if err != nil {
@@ -84,19 +84,19 @@ func TestUnknownFormsAreRefusedByName(t *testing.T) {
 
 func TestWrongOperands(t *testing.T) {
 	for text, want := range map[string]string{
-		"add.s32 r, r":                      "add.s32 takes the operands d, a, b",
-		"add.s32 r|p, r":                    "add.s32 takes the operands d, a, b",
-		"abs.f32":                           "abs.f32 takes the operands d, a",
-		"setp.eq.f16x2 p, q, r, r":          "setp.eq.f16x2 takes the operands p|q, a, b",
-		"add.s32 1, r, r":                   "operand 1 of add.s32 must be a register",
-		"add.s32 r, [r], r":                 "operand 2 of add.s32 must be a register or a constant of type .s32",
-		"add.s32 r, r, L":                   "operand 3 of add.s32 must be a register or a constant of type .s32",
-		"add.f16 r, r, 1.0":                 "operand 3 of add.f16 must be a register or a constant of type .f16",
-		"add.s32 r, -r, r":                  "operand 2 of add.s32 cannot be negated",
-		"add.s32 r, r.b0, r":                "operand 2 of add.s32 cannot take the selector .b0",
-		"lop3.b32 r, r, r, r, s":            "operand 5 of lop3.b32 must be a constant from 0 to 255",
-		"vadd2.u32.u32.u32 r, r.b1, r, r":   "operand 2 of vadd2.u32.u32.u32 cannot take the selector .b1",
-		"lop3.or.b32 r|p, r, r, r, 256, !q": "operand 5 of lop3.or.b32 must be a constant from 0 to 255",
+		"add.s32 r, r":                    "add.s32 takes the operands d, a, b",
+		"add.s32 r|p, r":                  "add.s32 takes the operands d, a, b",
+		"abs.f32":                         "abs.f32 takes the operands d, a",
+		"setp.eq.f16x2 p, q, r, r":        "setp.eq.f16x2 takes the operands p|q, a, b",
+		"add.s32 1, r, r":                 "operand 1 of add.s32 must be a register",
+		"add.s32 r, [r], r":               "operand 2 of add.s32 must be a register or a constant of type .s32",
+		"add.s32 r, r, L":                 "operand 3 of add.s32 must be a register or a constant of type .s32",
+		"add.f16 r, r, 1.0":               "operand 3 of add.f16 must be a register or a constant of type .f16",
+		"add.s32 r, -r, r":                "operand 2 of add.s32 cannot be negated",
+		"add.s32 r, r.b0, r":              "operand 2 of add.s32 cannot take the selector .b0",
+		"lop3.b32 r, r, r, r, s":          "operand 5 of lop3.b32 must be a constant",
+		"vadd2.u32.u32.u32 r, r.b1, r, r": "operand 2 of vadd2.u32.u32.u32 cannot take the selector .b1",
+		"lop3.or.b32 r|p, r, r, r, s, !q": "operand 5 of lop3.or.b32 must be a constant",
 	} {
 		_, err := isa.Bind(parse(t, text))
 		if mistake, ok := errors.AsType[*ir.Error](err); !ok || mistake.Message != want {

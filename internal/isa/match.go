@@ -1,7 +1,6 @@
 package isa
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
@@ -92,8 +91,8 @@ func (s *spec) operandMisfit(i int, o *ir.Operand) string {
 	want, t := &s.operands[i], s.operandType(i)
 	switch {
 	case want.letter == "":
-		if o.Kind != ir.IntOp || o.Bits >= want.limit {
-			return fmt.Sprintf("must be a constant from 0 to %d", want.limit-1)
+		if o.Kind != ir.IntOp || o.Bits >= want.limit && !want.wraps {
+			return "must be a constant"
 		}
 	case o.Selector == "" && !want.selector.optional:
 		return "needs a selector"
@@ -118,7 +117,7 @@ func (m match) bind(given []ir.Operand) Binding {
 	args, kept := make([]arg, len(given)), make([]ir.Operand, 0, len(given))
 	for i, o := range given {
 		if m.operands[i].letter == "" {
-			args[i].constant = o.Bits
+			args[i].constant = o.Bits % m.operands[i].limit
 			continue
 		}
 		args[i].selector, o.Selector = o.Selector, ""

@@ -12,7 +12,7 @@ import (
 // In the line, ".a|b" is a choice, "{...}" is optional and a capitalised name is one of the sets below.
 // The result has the first type named and sources have the last, unless an operand says otherwise:
 // "b:u32", or "d:wide" for twice the width. An operand "#n" must be a constant below n, and is built into
-// the form. "{-}a" may be negated, and "a{.SEL}" may have a selector.
+// the form; "%n" is any constant, taken modulo n. "{-}a" may be negated, and "a{.SEL}" may have a selector.
 type rule struct {
 	syntax string
 	eval   func(*spec) eval
@@ -80,6 +80,7 @@ type slot struct {
 type operand struct {
 	letter    string // empty for a constant
 	limit     uint64 // of a constant
+	wraps     bool
 	typ       string
 	negatable bool
 	selector  slot
@@ -88,7 +89,7 @@ type operand struct {
 var (
 	slotSyntax    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\{?)\.([\w|]+)`) })
 	operandSyntax = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(\{-\})?(?:([a-z])|#(\d+))(?::(\w+))?(\{?\.\w+)?`)
+		return regexp.MustCompile(`(\{-\})?(?:([a-z])|[#%](\d+))(?::(\w+))?(\{?\.\w+)?`)
 	})
 )
 
@@ -99,7 +100,7 @@ func (r *rule) parse() {
 		results, _, _ := strings.Cut(operands, ",")
 		r.results = 1 + strings.Count(results, "|")
 		for _, m := range operandSyntax().FindAllStringSubmatch(operands, -1) {
-			o := operand{negatable: m[1] != "", letter: m[2], typ: m[4], selector: slot{optional: true}}
+			o := operand{negatable: m[1] != "", letter: m[2], typ: m[4], wraps: m[0][0] == '%', selector: slot{optional: true}}
 			o.limit, _ = strconv.ParseUint(m[3], 10, 64) // zero for a register
 			if m[5] != "" {
 				o.selector = parseSlots(m[5])[0]
