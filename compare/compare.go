@@ -123,11 +123,7 @@ func (o Options) internal(j *job.Job, rep *report.Report) comparison.Options {
 		Tolerance: comparison.Tolerance{Tolerance: job.Tolerance{Absolute: o.Absolute, Relative: o.Relative}, ULPs: o.ULPs},
 		Replay:    o.Recording,
 		Emulated: func(outcome *runner.Outcome) error {
-			for _, e := range j.Expects {
-				if err := e.Check(outcome.Bytes(e.Buffer)); err != nil {
-					rep.Failures = append(rep.Failures, err.Error())
-				}
-			}
+			outcome.Check(j.Expects, rep)
 			return nil
 		},
 	}

@@ -38,7 +38,7 @@ It takes whatever run takes. The exit status is 0 only if both are clean and the
 					return err
 				}
 				options.Emulator, options.Tolerance.Tolerance = f.runnerOptions(cmd), f.request.Tolerance
-				options.Emulated = func(o *runner.Outcome) error { return f.deliver(cmd, j, o.Bytes, rep) }
+				options.Emulated = func(o *runner.Outcome) error { return f.deliver(cmd, j, o, rep) }
 				_, err = comparison.Compare(ctx, j, options, rep)
 				return err
 			})

@@ -10,6 +10,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/atomicfile"
 	"github.com/ptxemu/ptxemu/internal/job"
 	"github.com/ptxemu/ptxemu/internal/report"
+	"github.com/ptxemu/ptxemu/internal/runner"
 )
 
 const argumentHelp = `Give one --arg for each of the kernel's parameters, in order:
@@ -72,21 +73,17 @@ func (f *jobFlags) load(file string, rep *report.Report) (*job.Job, error) {
 	return j, nil
 }
 
-// deliver checks, prints and saves the job's buffers, given each one's final bytes.
-func (f *jobFlags) deliver(cmd *cobra.Command, j *job.Job, final func(name string) []byte, rep *report.Report) error {
-	for _, e := range j.Expects {
-		if err := e.Check(final(e.Buffer)); err != nil {
-			rep.Failures = append(rep.Failures, err.Error())
-		}
-	}
+// deliver checks, prints and saves the job's buffers.
+func (f *jobFlags) deliver(cmd *cobra.Command, j *job.Job, outcome *runner.Outcome, rep *report.Report) error {
+	outcome.Check(j.Expects, rep)
 	for _, name := range f.prints {
-		if err := j.Buffer(name).Array(final(name)).Print(cmd.OutOrStdout(), name); err != nil {
+		if err := j.Buffer(name).Array(outcome.Bytes(name)).Print(cmd.OutOrStdout(), name); err != nil {
 			return err
 		}
 	}
 	for _, text := range f.saves {
 		name, path, _ := strings.Cut(text, "=")
-		if err := atomicfile.Write(path, j.Buffer(name).Array(final(name)).Encode); err != nil {
+		if err := atomicfile.Write(path, j.Buffer(name).Array(outcome.Bytes(name)).Encode); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ptxemu/ptxemu/internal/guess"
+	"github.com/ptxemu/ptxemu/internal/job"
 	"github.com/ptxemu/ptxemu/internal/progress"
 	"github.com/ptxemu/ptxemu/internal/report"
 	"github.com/ptxemu/ptxemu/internal/runner"
@@ -43,6 +45,9 @@ func (f *runFlags) runFile(ctx context.Context, cmd *cobra.Command, file string,
 		return errors.New("--explore cannot be negative")
 	}
 	j, err := f.load(file, rep)
+	if none, ok := errors.AsType[*job.NoLaunchError](err); ok && f.orders == 0 {
+		return guess.Try(ctx, none, rep)
+	}
 	if err != nil {
 		return err
 	}
@@ -56,7 +61,7 @@ func (f *runFlags) runFile(ctx context.Context, cmd *cobra.Command, file string,
 	if err != nil {
 		return err
 	}
-	return f.deliver(cmd, j, outcome.Bytes, rep)
+	return f.deliver(cmd, j, outcome, rep)
 }
 
 // runnerOptions returns how the flags ask for a job to be run.

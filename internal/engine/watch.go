@@ -179,7 +179,12 @@ func (w *worker) spinsForEver() {
 	}
 	f.Details = append(f.Details, w.watch.awaited...)
 	if polls := w.watch.polls; len(polls) > 0 {
-		place[0].Role, place = finding.RoleOther, append(polls, place...)
+		place[0].Role = finding.RoleOther
+		sameLine := func(a, b finding.Location) bool { return a.File == b.File && a.Line == b.Line }
+		if len(place) >= len(polls) && slices.EqualFunc(polls, place[:len(polls)], sameLine) {
+			place = place[len(polls):] // the threads were caught elsewhere on the line that polls
+		}
+		place = slices.Concat(polls, place)
 	} else if len(w.watch.awaited) == 0 {
 		f.Message = "threads loop for ever"
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/array"
+	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/signature"
 )
 
@@ -102,7 +103,7 @@ func countError(kernel string, params []signature.Param, given int) error {
 	if len(params) == 1 {
 		noun = "argument"
 	}
-	return fmt.Errorf("%s takes %d %s, but got %d%s", signature.Title(kernel), len(params), noun, given, &list)
+	return fmt.Errorf("%s takes %d %s, but got %d%s", finding.Demangle(kernel), len(params), noun, given, &list)
 }
 
 // parseExtent reads X[,Y[,Z]].

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/host"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/report"
@@ -44,8 +45,8 @@ func describe(text *strings.Builder, module *host.Module, kernel *ir.Func) error
 	fact := func(label, format string, args ...any) {
 		fmt.Fprintf(text, "  %-13s %s\n", label, fmt.Sprintf(format, args...))
 	}
-	fmt.Fprintf(text, "\n%s\n", signature.Title(kernel.Name))
-	if signature.Title(kernel.Name) != kernel.Name {
+	fmt.Fprintf(text, "\n%s\n", finding.Demangle(kernel.Name))
+	if finding.Demangle(kernel.Name) != kernel.Name {
 		fact("symbol", "%s", kernel.Name)
 	}
 	params, err := signature.Params(kernel)

@@ -19,7 +19,7 @@ var page string
 func (r *Report) WriteHTML(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"all": r.all, "frames": r.frames, "level": level, "repeats": repeats, "spans": spans, "warps": warps,
-		"demangle": finding.Demangle,
+		"demangle": func(symbol string) string { return finding.Demangle(symbol) },
 		"place": func(f *finding.Finding) string {
 			if at, ok := f.Place(); ok {
 				return at.Short()

@@ -66,6 +66,7 @@ type printer struct {
 	strings.Builder
 	Style
 	sources Sources
+	quoted  string // the position of the finding's last quoted line
 }
 
 // line prints pairs of an attribute and a text. A control character in a name or a source line must not reach a terminal.
@@ -97,6 +98,7 @@ func (p *printer) findings(all []*finding.Finding, one, many string) {
 }
 
 func (p *printer) finding(f *finding.Finding) {
+	p.quoted = ""
 	color := red
 	if f.Warning {
 		color = yellow
@@ -194,8 +196,9 @@ func (p *printer) stack(stack []finding.Location) {
 	for i, at := range stack {
 		lead, position, function := place(stack, i)
 		p.line(plain, "  "+lead, bold, position, plain, function)
-		if text, ok := p.sources[at.File].Lines[at.Line]; ok && (i == 0 || !at.InLibrary()) {
+		if text, ok := p.sources[at.File].Lines[at.Line]; ok && (i == 0 || !at.InLibrary()) && position != p.quoted {
 			p.line(faint, fmt.Sprintf("%5d |", at.Line), plain, " "+text)
+			p.quoted = position
 		}
 	}
 	if text := machineView(stack[0]); text != "" {

@@ -57,6 +57,18 @@ func (o *Outcome) AddTo(rep *report.Report) {
 	}
 }
 
+// Check puts in a report the expectations that do not hold. After a fault, that they do not is no news.
+func (o *Outcome) Check(expects []job.Expect, rep *report.Report) {
+	if o.Fault != engine.NoFault {
+		return
+	}
+	for _, e := range expects {
+		if err := e.Check(o.Bytes(e.Buffer)); err != nil {
+			rep.Failures = append(rep.Failures, err.Error())
+		}
+	}
+}
+
 // Close frees the buffers.
 func (o *Outcome) Close() { o.process.Abort() }
 

@@ -4,7 +4,6 @@ package signature
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -24,23 +23,16 @@ func Kernels(m *ir.Module) []*ir.Func {
 	return kernels
 }
 
-var abiTag = regexp.MustCompile(`\[abi:[^\]]*\]`)
-
-// Title returns a symbol as its source spells it, with its parameters' types if it has them.
-func Title(symbol string) string { return abiTag.ReplaceAllString(finding.Demangle(symbol), "") }
-
 // Names returns the names that a symbol answers to, from the most exact to the shortest:
 // itself, "void ns::scan<int>(int*)", "ns::scan<int>", "ns::scan" and "scan".
 func Names(symbol string) []string {
 	name := Name(symbol)
-	return []string{symbol, Title(symbol), without(symbol, demangle.NoParams), name, name[strings.LastIndex(name, ":")+1:]}
+	return []string{symbol, finding.Demangle(symbol), finding.Demangle(symbol, demangle.NoParams), name, name[strings.LastIndex(name, ":")+1:]}
 }
 
 // Name returns a symbol's qualified name, with no parameters or template arguments: "ns::scan".
-func Name(symbol string) string { return without(symbol, demangle.NoParams, demangle.NoTemplateParams) }
-
-func without(symbol string, options ...demangle.Option) string {
-	return abiTag.ReplaceAllString(demangle.Filter(symbol, append(options, demangle.NoRust, demangle.MaxLength(10))...), "")
+func Name(symbol string) string {
+	return finding.Demangle(symbol, demangle.NoParams, demangle.NoTemplateParams)
 }
 
 // Find returns the one kernel that answers to name, or the module's only kernel if name is empty.
@@ -112,7 +104,7 @@ func list(kernels []*ir.Func) string {
 	var text strings.Builder
 	for _, f := range kernels[:min(len(kernels), shown)] {
 		text.WriteString("\n  " + f.Name)
-		if title := Title(f.Name); title != f.Name {
+		if title := finding.Demangle(f.Name); title != f.Name {
 			text.WriteString("    " + title)
 		}
 	}

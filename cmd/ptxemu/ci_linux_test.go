@@ -1,0 +1,46 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ptxemu/ptxemu/internal/testenv"
+)
+
+// TestCMakeExample builds the example, and checks it in each of the ways that docs/ci.md shows.
+func TestCMakeExample(t *testing.T) {
+	t.Parallel()
+	dir, cmake := t.TempDir(), testenv.Tool(t, "CMAKE", "cmake")
+	env := append(os.Environ(), "CUDACXX="+testenv.Tool(t, "NVCC", "nvcc"))
+	run := func(status int, want string, command ...string) {
+		t.Helper()
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Dir, cmd.Env = dir, env
+		if output, err := cmd.CombinedOutput(); statusOf(err) != status || !strings.Contains(string(output), want) {
+			t.Fatalf("%s: %v; want exit status %d and %q in:\n%s", command, err, status, want, output)
+		}
+	}
+	run(0, "", cmake, "-S", inRepository(t, "examples/cmake"), "-B", "build")
+	run(0, "", cmake, "--build", "build")
+	run(0, "0 tests failed out of 2", filepath.Join(filepath.Dir(cmake), "ctest"), "--test-dir", "build")
+	run(1, "1 finding; checked 2 launches", "ptxemu", "report", "build/reports", "--html", "report.html")
+
+	// As a script for compute-sanitizer would call it.
+	run(0, "0 wrong", "ptxemu", "build/blur_test")
+	run(9, "blur_test.cu:8", "ptxemu", "--tool", "memcheck", "--leak-check=full", "--error-exitcode", "9", "build/blur_test", "run")
+
+	// The action's last step, with what the runner gives it.
+	env = append(env, "INPUT_RUN=build/blur_test\nbuild/blur_test unguarded", "INPUT_CHECK=all", "INPUT_REPORTS=out",
+		"INPUT_FLAGS=--jobs 1\n--keep-going", "GITHUB_STEP_SUMMARY=summary.md")
+	run(1, "0 wrong\n0 wrong", "bash", inRepository(t, ".github/action.sh"))
+	for file, want := range map[string]string{
+		"summary.md": "    error[out-of-bounds]", "out/ptxemu.sarif": "blur_test.cu", "out/ptxemu.xml": `failures="1"`, "out/ptxemu.html": "Guarded",
+	} {
+		if text := readText(t, filepath.Join(dir, file)); !strings.Contains(text, want) {
+			t.Errorf("%s lacks %q:\n%s", file, want, text)
+		}
+	}
+}

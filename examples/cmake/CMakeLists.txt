@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.18)
+
+# ptxemu needs PTX in the program, the shared CUDA runtime, and line information for its reports.
+set(CMAKE_CUDA_ARCHITECTURES 90)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+project(blur CUDA)
+add_compile_options(-g -lineinfo)
+
+add_executable(blur_test blur_test.cu)
+
+# Each test runs under ptxemu and leaves its report in reports/, for `ptxemu report` to merge.
+enable_testing()
+find_program(PTXEMU ptxemu REQUIRED)
+function(add_checked_test name target)
+  add_test(NAME ${name} COMMAND ${PTXEMU} exec --check all --json reports/${name}.json -- $<TARGET_FILE:${target}> ${ARGN})
+endfunction()
+
+add_checked_test(blur blur_test)
+
+# This one has a bug on purpose. Its results are right, so on a GPU it passes.
+add_checked_test(blur_unguarded blur_test unguarded)
+set_tests_properties(blur_unguarded PROPERTIES WILL_FAIL TRUE)

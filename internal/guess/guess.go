@@ -1,0 +1,93 @@
+// Package guess tries kernels for which no launch was given, to show how they use their arguments.
+//
+// Every size and value is made up, so nothing that goes wrong is a finding.
+package guess
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/job"
+	"github.com/ptxemu/ptxemu/internal/report"
+	"github.com/ptxemu/ptxemu/internal/runner"
+)
+
+const (
+	maxKernels = 8
+	roomy      = 256 << 20       // bytes in each buffer, which cost nothing until they are touched
+	patience   = 2 * time.Second // a guessed value may well make a loop endless
+)
+
+var errImpatient = errors.New("the guessed launch took too long")
+
+// Try runs a small launch of each of the kernels, and notes in rep what it guessed, which bytes were touched,
+// and a command to edit. It fails if none of them can be run.
+func Try(ctx context.Context, none *job.NoLaunchError, rep *report.Report) error {
+	rep.Guessed, rep.Checks = true, check.Memory.Names()
+	kernels := none.Kernels[:min(len(none.Kernels), maxKernels)]
+	for _, kernel := range kernels {
+		note, err := try(ctx, none.Module, kernel, rep)
+		if _, refused := errors.AsType[*ir.Unsupported](err); refused && len(kernels) > 1 {
+			note = fmt.Sprintf("%s cannot be run: %v", finding.Demangle(kernel.Name), err)
+		} else if err != nil {
+			return err
+		}
+		rep.Notes = append(rep.Notes, note)
+	}
+	if rest := len(none.Kernels) - len(kernels); rest > 0 {
+		rep.Notes = append(rep.Notes, fmt.Sprintf("%s not tried; `ptxemu info` lists all, and --kernel chooses one",
+			report.Count(rest, "more kernel was", "more kernels were")))
+	}
+	if rep.Launches == 0 {
+		return errors.New("none of the kernels tried can be run")
+	}
+	return nil
+}
+
+func try(ctx context.Context, m *ir.Module, kernel *ir.Func, rep *report.Report) (string, error) {
+	l, err := newLaunch(m, kernel)
+	if err != nil {
+		return "", err
+	}
+	j, err := l.request(func(string) uint64 { return roomy }).For(m)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)
+	defer cancel()
+	touched := footprints{}
+	outcome, err := runner.Run(ctx, j, runner.Options{Options: host.Options{
+		Checks: check.Memory, Engine: engine.Options{Jobs: 1}, Observers: []check.Observer{touched},
+	}})
+	defer outcome.Close()
+	rep.Launches += outcome.Launches
+	rep.Accesses += outcome.Accesses
+	if err != nil && !errors.Is(context.Cause(ctx), errImpatient) {
+		return "", err
+	}
+
+	lines := []string{
+		"no launch was given, so one was guessed for " + finding.Demangle(kernel.Name),
+		fmt.Sprintf("guessed: grid %s, block %s, %d for each integer, 1.0 for each float, zeros behind each pointer", l.Grid, l.Block, l.integer),
+	}
+	for _, b := range j.Buffers {
+		lines = append(lines, fmt.Sprintf("%s, a pointer to %s: %s", b.Name, b.Type, touched[b.Name]))
+	}
+	switch {
+	case err != nil:
+		lines = append(lines, fmt.Sprintf("the launch was stopped after %v; these values may make it endless", patience))
+	case len(outcome.Findings) > 0:
+		lines = append(lines, "these values do not suit the kernel, and stopped it early: "+outcome.Findings[0].Message)
+	}
+	lines = append(lines, "to check a launch of your own, edit this:",
+		"  "+command(m.Name, l.request(func(name string) uint64 { return touched[name].end() })))
+	return strings.Join(lines, "\n  "), nil
+}
