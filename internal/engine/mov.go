@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"fmt"
-
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/isa"
 )
@@ -121,27 +119,12 @@ func (d *Decoder) extract(dst, word *Operand, offset int, t ir.Type) {
 		d.emitForm(d.form(conversion('u', t, word.Type)), dst, word)
 		return
 	}
-	up, down, mask := 64-8*(offset+t.Size()), 64-8*t.Size(), dst.Type.Mask()
-	form := &isa.Form{
-		Name: fmt.Sprintf("unpack.b%d.b%d %s at %d", 8*dst.Type.Size(), 8*word.Type.Size(), bitsType(t.Size()), offset),
-		Dst:  []ir.Type{dst.Type}, Src: []ir.Type{word.Type},
-		Eval: func(a, _, _ uint64) uint64 { return a << up >> down },
-	}
-	if t.Signed() {
-		form.Name += ", signed"
-		form.Eval = func(a, _, _ uint64) uint64 { return uint64(int64(a<<up)>>down) & mask }
-	}
-	d.emitForm(form, dst, word)
+	d.emitForm(isa.Unpack(dst.Type, word.Type, t, offset), dst, word)
 	d.insts[len(d.insts)-1].Part = Part{offset, t.Size()}
 }
 
 // insert sets dst to word, zero-extended, with the t that lies offset bytes into it replaced by part.
 func (d *Decoder) insert(dst, word, part *Operand, offset int, t ir.Type) {
-	shift, mask := 8*offset, t.Mask()
-	d.emitForm(&isa.Form{
-		Name: fmt.Sprintf("pack.b%d.b%d %s at %d", 8*dst.Type.Size(), 8*word.Type.Size(), bitsType(t.Size()), offset),
-		Dst:  []ir.Type{dst.Type}, Src: []ir.Type{word.Type, part.Type},
-		Eval: func(a, b, _ uint64) uint64 { return a&^(mask<<shift) | b<<shift },
-	}, dst, word, part)
+	d.emitForm(isa.Pack(dst.Type, word.Type, t, offset), dst, word, part)
 	d.insts[len(d.insts)-1].Part = Part{offset, t.Size()}
 }

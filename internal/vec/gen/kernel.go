@@ -1,0 +1,352 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// The layout of lanes.Set, and vec's flags.
+const (
+	setLo, setHi = 128, 136
+	keepFlag     = 8
+	rowsPerWarp  = 4
+)
+
+type vector = reg.VecVirtual
+
+// A row is eight lanes: one vector of 32-bit lanes, or two of 64-bit ones. A predicate is the sign bits of
+// one vector or, as a result, of two.
+type row []vector
+
+// A recipe computes one row of results.
+type recipe func(a, b, c row) row
+
+// A lanewise recipe computes each vector of the result from the same vector of each source.
+func lanewise(f func(a, b, c vector) vector) recipe {
+	return func(a, b, c row) (out row) {
+		for i := range a {
+			out = append(out, f(a[i], b[i%len(b)], c[i%len(c)]))
+		}
+		return out
+	}
+}
+
+// do emits an instruction whose operands are given in Intel's order, and returns its result.
+func do(instruction any, operands ...Op) vector {
+	out, args := YMM(), []Op{}
+	for i := range operands {
+		args = append(args, operands[len(operands)-1-i])
+	}
+	emit(instruction, append(args, out)...)
+	return out
+}
+
+func emit(instruction any, args ...Op) {
+	switch f := instruction.(type) {
+	case func(...Op):
+		f(args...)
+	case func(Op, Op):
+		f(args[0], args[1])
+	case func(Op, Op, Op):
+		f(args[0], args[1], args[2])
+	case func(Op, Op, Op, Op):
+		f(args[0], args[1], args[2], args[3])
+	default:
+		panic(fmt.Sprintf("%T is no instruction", instruction))
+	}
+}
+
+func binary(instruction any) recipe {
+	return lanewise(func(a, b, _ vector) vector { return do(instruction, a, b) })
+}
+
+// constants holds the vectors that the current function loads before its loop.
+var constants []constant
+
+type constant struct {
+	bits uint64
+	in   vector
+}
+
+// splat64 returns a vector of 64-bit constants.
+func splat64(bits uint64) vector {
+	for _, c := range constants {
+		if c.bits == bits {
+			return c.in
+		}
+	}
+	constants = append(constants, constant{bits, YMM()})
+	return constants[len(constants)-1].in
+}
+
+func splat32(bits uint32) vector { return splat64(uint64(bits)<<32 | uint64(bits)) }
+
+// withConstants emits body, which must end in RET, with the constants that it asks for loaded first.
+func withConstants(body func()) {
+	constants = nil
+	JMP(LabelRef("constants"))
+	Label("body")
+	body()
+	Label("constants")
+	for _, c := range constants {
+		bits := GP64()
+		MOVQ(U64(c.bits), bits)
+		VMOVQ(bits, c.in.AsX())
+		VPBROADCASTQ(c.in.AsX(), c.in)
+	}
+	JMP(LabelRef("body"))
+}
+
+var shifts = func() Mem {
+	table := GLOBL("laneShifts", RODATA|NOPTR)
+	for lane := range 32 {
+		DATA(4*lane, U32(31-lane))
+	}
+	return table
+}()
+
+// spread returns a row of a warp's word, which is in every lane of bits, as sign bits.
+func spread(bits vector, r int) vector { return do(VPSLLVD, bits, shifts.Offset(32*r)) }
+
+func broadcast(word reg.GPVirtual) vector {
+	bits := YMM()
+	VMOVD(word, bits.AsX())
+	VPBROADCASTD(bits.AsX(), bits)
+	return bits
+}
+
+func upper(v vector) Op {
+	half := XMM()
+	VEXTRACTI128(U8(1), v, half)
+	return half
+}
+
+// widen extends one vector of 32-bit lanes to two of 64-bit ones.
+func widen(instruction any, v vector) row {
+	return row{do(instruction, v.AsX()), do(instruction, upper(v))}
+}
+
+// halves gathers the low (0) or high (1) halves of a row of 64-bit lanes.
+func halves(r row, which uint8) vector {
+	return do(VPERMQ, do(VSHUFPS, r[0], r[1], U8(0x88+0x55*which)), U8(0xD8))
+}
+
+// An operand is where a kernel finds a register. A class is 'w' for 32 bits, 'd' for 64 and 'p' for a predicate.
+type operand struct {
+	class      byte
+	at, stride reg.GPVirtual
+}
+
+func (o operand) vectors() int {
+	if o.class == 'd' {
+		return 2
+	}
+	return 1
+}
+
+func (o operand) warpBytes() uint32 {
+	if o.class == 'p' {
+		return 4
+	}
+	return uint32(128 * o.vectors())
+}
+
+func (o operand) vector(r, i int) Mem { return Mem{Base: o.at, Disp: 32 * (r*o.vectors() + i)} }
+
+func (o operand) load(r int) (out row) {
+	if o.class == 'p' {
+		return row{spread(do(VPBROADCASTD, Mem{Base: o.at}), r)}
+	}
+	for i := range o.vectors() {
+		out = append(out, do(VMOVDQU, o.vector(r, i)))
+	}
+	return out
+}
+
+// source loads an argument and points it at warp w. A scalar is spread over one warp's worth of the stack,
+// where it stays.
+func source(name string, class byte, flag int, flags, w reg.GPVirtual) operand {
+	o := operand{class, GP64(), GP64()}
+	Load(Param(name), o.at)
+	MOVL(U32(o.warpBytes()), o.stride.As32())
+	if class != 'p' {
+		TESTB(U8(flag), flags.As8())
+		JZ(LabelRef(name + "_vector"))
+		value := do(map[byte]any{'w': VPBROADCASTD, 'd': VPBROADCASTQ}[class], Mem{Base: o.at})
+		LEAQ(AllocLocal(int(o.warpBytes())+32).Offset(31), o.at)
+		ANDQ(I8(-32), o.at)
+		for i := range rowsPerWarp * o.vectors() {
+			VMOVDQA(value, o.vector(0, i))
+		}
+		XORL(o.stride.As32(), o.stride.As32())
+		Label(name + "_vector")
+	}
+	o.seek(w)
+	return o
+}
+
+func (o operand) seek(w reg.GPVirtual) {
+	skip := GP64()
+	MOVQ(w, skip)
+	IMULQ(o.stride, skip)
+	ADDQ(skip, o.at)
+}
+
+// kernel emits a vec.Kernel for the forms listed. shape is the class of the result, "=", and those of the sources.
+// A name's "{a,b}" stands for each of a and b. The forms with .ftz get a copy that runs with subnormals flushed.
+func kernel(forms, shape string, compute recipe) {
+	var plain, flushed []string
+	for _, form := range expand(strings.Split(forms, "; ")) {
+		if strings.Contains(form, ".ftz") {
+			flushed = append(flushed, form)
+		} else {
+			plain = append(plain, form)
+		}
+	}
+	for i, names := range [][]string{plain, flushed} {
+		if len(names) > 0 {
+			name := identifier(names[0])
+			for _, form := range names {
+				if strings.Contains(form, ".") { // the moves are no forms
+					fmt.Fprintf(&table, "%q: %s,\n", form, name)
+				}
+			}
+			function(name, shape, compute, i == 1)
+		}
+	}
+}
+
+func expand(patterns []string) (names []string) {
+	for _, pattern := range patterns {
+		before, rest, found := strings.Cut(pattern, "{")
+		if !found {
+			names = append(names, pattern)
+			continue
+		}
+		choices, after, _ := strings.Cut(rest, "}")
+		for _, choice := range strings.Split(choices, ",") {
+			names = append(names, expand([]string{before + choice + after})...)
+		}
+	}
+	return names
+}
+
+func identifier(form string) string {
+	words := strings.FieldsFunc(form, func(r rune) bool { return r == '.' || r == ' ' })
+	for i, word := range words[1:] {
+		words[i+1] = strings.ToUpper(word[:1]) + word[1:]
+	}
+	return strings.Join(words, "")
+}
+
+func function(name, shape string, compute recipe, flush bool) {
+	begin(name, "(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)")
+	withConstants(func() {
+		var control Mem
+		if flush {
+			const flushToZero, denormalsAreZero, defaults = 1 << 15, 1 << 6, 0x1F80
+			control = AllocLocal(8)
+			VSTMXCSR(control)
+			MOVL(U32(defaults|flushToZero|denormalsAreZero), control.Offset(4))
+			VLDMXCSR(control.Offset(4))
+		}
+		loop(shape, compute)
+		if flush {
+			VLDMXCSR(control)
+		}
+		VZEROUPPER()
+		RET()
+	})
+}
+
+func loop(shape string, compute recipe) {
+	set, flags, w, word := GP64(), GP64(), GP64(), GP32()
+	Load(Param("set"), set)
+	Load(Param("flags"), flags)
+	MOVQ(Mem{Base: set, Disp: setLo}, w)
+	var sources []operand
+	for i, class := range []byte(shape[2:]) {
+		sources = append(sources, source(string(rune('a'+i)), class, 1<<i, flags, w))
+	}
+	d := operand{class: shape[0], at: GP64()}
+	Load(Param("d"), d.at)
+	skip := GP64()
+	IMUL3Q(U32(d.warpBytes()), w, skip)
+	ADDQ(skip, d.at)
+	results := func(r int) row {
+		var in [3]row
+		for i := range in {
+			if in[i] = in[0]; i < len(sources) {
+				in[i] = sources[i].load(r)
+			}
+		}
+		return compute(in[0], in[1], in[2])
+	}
+	JMP(LabelRef("test"))
+
+	Label("warp")
+	MOVL(Mem{Base: set, Index: w, Scale: 4}, word)
+	TESTL(word, word)
+	JZ(LabelRef("next"))
+	if d.class == 'p' {
+		storeBits(d, word, results)
+	} else {
+		storeLanes(d, word, flags, results)
+	}
+	Label("next")
+	for _, o := range sources {
+		ADDQ(o.stride, o.at)
+	}
+	ADDQ(U32(d.warpBytes()), d.at)
+	INCQ(w)
+	Label("test")
+	CMPQ(w, Mem{Base: set, Disp: setHi})
+	JL(LabelRef("warp"))
+}
+
+func storeLanes(d operand, word, flags reg.GPVirtual, results func(int) row) {
+	TESTB(U8(keepFlag), flags.As8())
+	JZ(LabelRef("whole"))
+	CMPL(word, I8(-1))
+	JE(LabelRef("whole"))
+	bits := broadcast(word)
+	for r := range rowsPerWarp {
+		out, active := results(r), row{spread(bits, r)}
+		blend := VBLENDVPS
+		if d.class == 'd' {
+			active, blend = widen(VPMOVSXDQ, active[0]), VBLENDVPD
+		}
+		for i, v := range out {
+			VMOVDQU(do(blend, do(VMOVDQU, d.vector(r, i)), v, active[i]), d.vector(r, i))
+		}
+	}
+	JMP(LabelRef("next"))
+	Label("whole")
+	for r := range rowsPerWarp {
+		for i, v := range results(r) {
+			VMOVDQU(v, d.vector(r, i))
+		}
+	}
+}
+
+// storeBits packs a warp's results, each all ones or all zeros, into the active bits of its word.
+func storeBits(d operand, word reg.GPVirtual, results func(int) row) {
+	var rows row
+	for r := range rowsPerWarp {
+		out := results(r)
+		if len(out) == 2 {
+			out[0] = halves(out, 1)
+		}
+		rows = append(rows, out[0])
+	}
+	packed := do(VPACKSSWB, do(VPACKSSDW, rows[0], rows[1]), do(VPACKSSDW, rows[2], rows[3]))
+	bits := GP32()
+	VPMOVMSKB(do(VPSHUFD, do(VPERMQ, packed, U8(0xD8)), U8(0xD8)), bits)
+	XORL(Mem{Base: d.at}, bits)
+	ANDL(word, bits)
+	XORL(bits, Mem{Base: d.at})
+}

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+func movers() {
+	fill(operand{class: 'w'})
+	fill(operand{class: 'd'})
+	narrow(operand{class: 'w'})
+	narrow(operand{class: 'd'})
+	permute()
+
+	loads := map[int]any{1: VPMOVZXBD, 2: VPMOVZXWD, 4: VMOVDQU, 8: VMOVDQU}
+	for size, load := range ordered(loads) {
+		rowMover(fmt.Sprint("loadRows", 8*size), size, func(lanes, memory Mem) { VMOVDQU(do(load, memory), lanes) })
+	}
+	for size, load := range ordered(map[int]any{4: VPBROADCASTD, 8: VPBROADCASTQ}) {
+		rowMover(fmt.Sprint("loadSplats", 8*size), size, func(lanes, memory Mem) {
+			memory.Disp = 0
+			VMOVDQU(do(load, memory), lanes)
+		})
+		rowMover(fmt.Sprint("storeRows", 8*size), size, func(lanes, memory Mem) { VMOVDQU(do(VMOVDQU, lanes), memory) })
+	}
+}
+
+func argument(name string) reg.GPVirtual {
+	r := GP64()
+	Load(Param(name), r)
+	return r
+}
+
+// warps emits body for each warp from lo up to hi, with the registers pointing at it.
+func warps(lo reg.GPVirtual, hi Op, registers []operand, body func()) {
+	for _, o := range registers {
+		skip := GP64()
+		IMUL3Q(U32(o.warpBytes()), lo, skip)
+		ADDQ(skip, o.at)
+	}
+	JMP(LabelRef("test"))
+	Label("warp")
+	body()
+	for _, o := range registers {
+		ADDQ(U32(o.warpBytes()), o.at)
+	}
+	INCQ(lo)
+	Label("test")
+	CMPQ(lo, hi)
+	JL(LabelRef("warp"))
+}
+
+func end() {
+	VZEROUPPER()
+	RET()
+}
+
+func (o operand) bits() int { return 32 * o.vectors() }
+
+// splat returns an argument in every lane of o's width.
+func (o operand) splat(name string) vector {
+	v := YMM()
+	VMOVQ(argument(name), v.AsX())
+	return do(map[byte]any{'w': VPBROADCASTD, 'd': VPBROADCASTQ}[o.class], v.AsX())
+}
+
+func fill(d operand) {
+	begin(fmt.Sprint("fill", d.bits()), "(d unsafe.Pointer, deltas *uint32, base uint64, warps int)")
+	d.at = argument("d")
+	deltas, base, first := operand{class: 'w', at: argument("deltas")}, d.splat("base"), GP64()
+	XORL(first.As32(), first.As32())
+	warps(first, argument("warps"), []operand{d, deltas}, func() {
+		for i := range rowsPerWarp * d.vectors() {
+			if d.class == 'w' {
+				VMOVDQU(do(VPADDD, base, deltas.vector(0, i)), d.vector(0, i))
+			} else {
+				VMOVDQU(do(VPADDQ, base, do(VPMOVZXDQ, Mem{Base: deltas.at, Disp: 16 * i})), d.vector(0, i))
+			}
+		}
+	})
+	end()
+}
+
+func narrow(a operand) {
+	begin(fmt.Sprint("narrow", a.bits()), "(offsets *uint32, addresses unsafe.Pointer, set *lanes.Set, base, limit, misaligned uint64) bool")
+	a.at = argument("addresses")
+	offsets, set := operand{class: 'w', at: argument("offsets")}, argument("set")
+	base, limit, misaligned := a.splat("base"), offsets.splat("limit"), offsets.splat("misaligned")
+	// Over the active lanes: the greatest offset, all offsets' bits, and all the bits above 32.
+	greatest, low, high := YMM(), YMM(), YMM()
+	for _, v := range (row{greatest, low, high}) {
+		VPXOR(v, v, v)
+	}
+	w, word := GP64(), GP32()
+	MOVQ(Mem{Base: set, Disp: setLo}, w)
+	warps(w, Mem{Base: set, Disp: setHi}, []operand{a, offsets}, func() {
+		MOVL(Mem{Base: set, Index: w, Scale: 4}, word)
+		TESTL(word, word)
+		JZ(LabelRef("next"))
+		bits := broadcast(word)
+		for r := range rowsPerWarp {
+			active := do(VPSRAD, spread(bits, r), U8(31))
+			var offset vector
+			if a.class == 'w' {
+				offset = do(VPSUBD, a.load(r)[0], base)
+			} else {
+				long := binary(VPSUBQ)(a.load(r), row{base}, row{base})
+				offset = halves(long, 0)
+				VPOR(do(VPAND, halves(long, 1), active), high, high)
+			}
+			offset = do(VPAND, offset, active)
+			VMOVDQU(offset, offsets.vector(r, 0))
+			VPMAXUD(offset, greatest, greatest)
+			VPOR(offset, low, low)
+		}
+		Label("next")
+	})
+	bad := do(VPOR, do(VPOR, high, do(VPAND, low, misaligned)), do(VPXOR, do(VPMAXUD, greatest, limit), limit))
+	VPTEST(bad, bad)
+	good := GP8()
+	SETEQ(good)
+	Store(good, ReturnIndex(0))
+	end()
+}
+
+func permute() {
+	const rowOffsets = 128 // in a vec.Permutation, after the indices
+	begin("permuteRows", "(d, a unsafe.Pointer, p *Permutation, lo, hi int)")
+	d, a, p := operand{class: 'w', at: argument("d")}, operand{class: 'w', at: argument("a")}, operand{class: 'w', at: argument("p")}
+	var indices row
+	for r := range rowsPerWarp {
+		indices = append(indices, p.load(r)[0])
+	}
+	warps(argument("lo"), argument("hi"), []operand{d, a}, func() {
+		var out row
+		for r, index := range indices {
+			var from row
+			for i := range 2 {
+				offset := GP64()
+				MOVQ(Mem{Base: p.at, Disp: rowOffsets + 16*r + 8*i}, offset)
+				from = append(from, do(VPERMD, index, Mem{Base: a.at, Index: offset, Scale: 1}))
+			}
+			out = append(out, do(VBLENDVPS, from[0], from[1], index))
+		}
+		for r, v := range out {
+			VMOVDQU(v, d.vector(r, 0))
+		}
+	})
+	end()
+}
+
+// rowMover emits a vec.RowMover for elements of size bytes. move handles one vector of lanes.
+func rowMover(name string, size int, move func(lanes, memory Mem)) {
+	begin(name, "(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)")
+	r, mem, offsets := operand{class: 'w', at: argument("reg")}, argument("mem"), operand{class: 'w', at: argument("offsets")}
+	if size == 8 {
+		r.class = 'd'
+	}
+	warps(argument("lo"), argument("hi"), []operand{r, offsets}, func() {
+		for row := range rowsPerWarp {
+			offset := GP64()
+			MOVL(offsets.vector(row, 0), offset.As32())
+			for i := range r.vectors() {
+				move(r.vector(row, i), Mem{Base: mem, Index: offset, Scale: 1, Disp: 32 * i})
+			}
+		}
+	})
+	end()
+}

@@ -1,0 +1,263 @@
+package vec
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/isa"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+const testWarps = 4
+
+// A register holds the lanes of any class.
+type register [testWarps * lanes.Warp]uint64
+
+func (r *register) at() unsafe.Pointer { return unsafe.Pointer(r) }
+
+func (r *register) get(of ir.Type, t int) uint64 {
+	switch {
+	case of == ir.Pred:
+		return uint64(*At[uint32](r.at(), t/32) >> (t % 32) & 1)
+	case of.Size() == 8:
+		return r[t]
+	}
+	return uint64(*At[uint32](r.at(), t))
+}
+
+func randomRegister(rng *rand.Rand, of ir.Type) *register {
+	r := new(register)
+	for t := range r {
+		switch {
+		case of == ir.Pred:
+			r[t] = rng.Uint64()
+		case of.Size() == 8:
+			r[t] = randomValue(rng, of)
+		default:
+			*At[uint32](r.at(), t) = uint32(randomValue(rng, of))
+		}
+	}
+	return r
+}
+
+// randomValue favours the edges of integers and of floats.
+func randomValue(rng *rand.Rand, of ir.Type) uint64 {
+	bits, value := 8*of.Size(), rng.Uint64()
+	fraction := map[int]int{16: 10, 32: 23, 64: 52}[bits]
+	sign, infinity := rng.Uint64N(2)<<(bits-1), of.Mask()>>1>>fraction<<fraction
+	switch rng.IntN(9) {
+	case 0:
+		value = rng.Uint64N(70)
+	case 1:
+		value = sign + rng.Uint64N(3) - 1
+	case 2:
+		value = sign | infinity | rng.Uint64N(2)*value
+	case 3:
+		value = sign | value>>(63-fraction) // about the least normal number
+	case 4:
+		value >>= rng.IntN(64)
+	case 5:
+		x := float64(rng.IntN(9)-4) * []float64{0.5, 1, 1 << 30, 1 - 0x1p-24}[rng.IntN(4)]
+		if value = math.Float64bits(x); bits < 64 {
+			value = uint64(math.Float32bits(float32(x)))
+		}
+	}
+	return value & of.Mask()
+}
+
+func randomSet(rng *rand.Rand) *lanes.Set {
+	set := lanes.One(rng.IntN(testWarps * lanes.Warp))
+	for w := range testWarps {
+		set.AddWord(w, []uint32{0, math.MaxUint32, rng.Uint32(), 1 << rng.IntN(32)}[rng.IntN(4)])
+	}
+	return &set
+}
+
+func formNamed(name string) *isa.Form {
+	for _, form := range []*isa.Form{
+		isa.Unpack(ir.B32, ir.B64, ir.B32, 4), isa.Unpack(ir.B16, ir.B32, ir.B16, 2),
+		isa.Pack(ir.B64, ir.B32, ir.B32, 4), isa.Pack(ir.B32, ir.B16, ir.B16, 2),
+	} {
+		if form.Name == name {
+			return form
+		}
+	}
+	return isa.Lookup(name)
+}
+
+func checkKernel(t *testing.T, kernel Kernel, form *isa.Form) {
+	t.Helper()
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		set, flags, result := randomSet(rng), rng.Uint64N(16), form.Dst[0]
+		src := [3]*register{{}, {}, {}}
+		for i, of := range form.Src {
+			if src[i] = randomRegister(rng, of); of == ir.Pred {
+				flags &^= 1 << i
+			}
+		}
+		before, d := [3]register{*src[0], *src[1], *src[2]}, randomRegister(rng, result)
+		if flags&ScalarA == 0 && result.Size() == form.Src[0].Size() && rng.IntN(2) == 0 {
+			d = src[0]
+		}
+		old := *d
+		kernel(d.at(), src[0].at(), src[1].at(), src[2].at(), set, flags)
+		for lane := range len(old) {
+			var in [3]uint64
+			for i, of := range form.Src {
+				in[i] = before[i].get(of, lane*int(^flags>>i&1))
+			}
+			want := form.Eval(in[0], in[1], in[2])
+			if !set.Has(lane) {
+				if want = old.get(result, lane); flags&Keep == 0 {
+					continue
+				}
+			}
+			if got := d.get(result, lane); got != want {
+				t.Fatalf("lane %d (active: %v, flags %#x) of %#x is %#x, want %#x", lane, set.Has(lane), flags, in, got, want)
+			}
+		}
+	}
+}
+
+func TestKernelsEqualTheirForms(t *testing.T) {
+	for name, kernel := range Native.Arithmetic {
+		t.Run(name, func(t *testing.T) {
+			form := formNamed(name)
+			if form == nil || form.Name != name {
+				t.Fatal("no form has this name")
+			}
+			checkKernel(t, kernel, form)
+		})
+	}
+}
+
+func TestMoves(t *testing.T) {
+	for _, kit := range []*Kit{Native, Portable} {
+		for of, kernel := range map[ir.Type]Kernel{ir.B32: kit.Move32, ir.B64: kit.Move64} {
+			checkKernel(t, kernel, &isa.Form{Dst: []ir.Type{of}, Src: []ir.Type{of}, Eval: func(a, _, _ uint64) uint64 { return a }})
+		}
+	}
+}
+
+func TestFillsEqualPortable(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	for range 100 {
+		deltas, base, warps := At[uint32](randomRegister(rng, ir.B32).at(), 0), randomValue(rng, ir.B64), 1+rng.IntN(testWarps)
+		var got, want [2]register
+		Native.Fill32(got[0].at(), deltas, base, warps)
+		Native.Fill64(got[1].at(), deltas, base, warps)
+		Portable.Fill32(want[0].at(), deltas, base, warps)
+		Portable.Fill64(want[1].at(), deltas, base, warps)
+		if got != want {
+			t.Fatalf("base %#x over %d warps differs", base, warps)
+		}
+	}
+}
+
+func TestNarrowingEqualsPortable(t *testing.T) {
+	rng, accepted := rand.New(rand.NewPCG(5, 6)), 0
+	const rounds = 4000
+	for round := range rounds {
+		set, base, size := randomSet(rng), randomValue(rng, ir.B64), uint64(1)<<rng.IntN(5)
+		limit := rng.Uint64N(1<<31) >> rng.IntN(31)
+		var wide, narrow, got, want register
+		culprit := rng.IntN(len(wide))
+		for lane := range wide {
+			offset := rng.Uint64N(limit+1) &^ (size - 1)
+			if !set.Has(lane) || lane == culprit {
+				offset = []uint64{limit + 1, limit, offset + 1, offset + 1<<32, -size, offset + 1<<63}[rng.IntN(6)]
+			}
+			wide[lane], *At[uint32](narrow.at(), lane) = base+offset, uint32(base+offset)
+		}
+		native, portable, addresses := Native.Narrow32, Portable.Narrow32, &narrow
+		if round%2 == 0 {
+			native, portable, addresses = Native.Narrow64, Portable.Narrow64, &wide
+		}
+		ok := portable(At[uint32](want.at(), 0), addresses.at(), set, base, limit, size-1)
+		if native(At[uint32](got.at(), 0), addresses.at(), set, base, limit, size-1) != ok || ok && got != want {
+			t.Fatalf("round %d: the kits disagree; the portable one says %v", round, ok)
+		}
+		if ok {
+			accepted++
+		}
+	}
+	if accepted < rounds/10 || accepted > rounds*9/10 {
+		t.Errorf("%d of %d were in bounds; the test needs plenty of both", accepted, rounds)
+	}
+}
+
+func TestPermute(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 8))
+	for shift := range 2 * lanes.Warp {
+		var from [lanes.Warp]uint8
+		for lane := range from {
+			if from[lane] = uint8((lane + shift) % lanes.Warp); shift >= lanes.Warp {
+				from[lane] = uint8(lane ^ shift%lanes.Warp)
+			}
+		}
+		var p Permutation
+		if !p.Set(&from) {
+			t.Fatalf("%v was refused", from)
+		}
+		for _, kit := range []*Kit{Native, Portable} {
+			r := randomRegister(rng, ir.B32)
+			old := *r
+			kit.Permute(r.at(), r.at(), &p, 1, 3)
+			for lane := range r {
+				source := lane
+				if w := lane / lanes.Warp; w == 1 || w == 2 {
+					source = w*lanes.Warp + int(from[lane%lanes.Warp])
+				}
+				if r.get(ir.B32, lane) != old.get(ir.B32, source) {
+					t.Fatalf("%v: lane %d did not read lane %d", from, lane, source)
+				}
+			}
+		}
+	}
+	if new(Permutation).Set(&[lanes.Warp]uint8{0, 8, 16}) {
+		t.Error("a row that reads three rows was accepted")
+	}
+}
+
+func TestRowMovers(t *testing.T) {
+	rng := rand.New(rand.NewPCG(9, 10))
+	for size, of := range map[int]ir.Type{1: ir.B8, 2: ir.B16, 4: ir.B32, 8: ir.B64} {
+		mem := randomRegister(rng, ir.B64)
+		var offsets [len(mem)]uint32
+		for row, place := range rng.Perm(len(offsets) / lanes.Row) {
+			offsets[row*lanes.Row] = uint32(place * lanes.Row * size)
+		}
+		element := func(m *register, lane, step int) (value uint64) {
+			at := int(offsets[lane&^(lanes.Row-1)]) + lane%lanes.Row*step
+			for _, b := range slices.Backward(unsafe.Slice(At[byte](m.at(), at), size)) {
+				value = value<<8 | uint64(b)
+			}
+			return value
+		}
+		for step, load := range map[int]RowMover{size: Native.LoadRows[size], 0: Native.LoadSplats[size]} {
+			if load == nil {
+				continue
+			}
+			var r, stored register
+			load(r.at(), mem.at(), &offsets[0], 1, testWarps)
+			store := Native.StoreRows[size]
+			if store != nil {
+				store(r.at(), stored.at(), &offsets[0], 0, testWarps)
+			}
+			for lane := range r {
+				want := element(mem, lane, step)
+				if lane < lanes.Warp {
+					want = 0
+				}
+				if got := r.get(of, lane); got != want || store != nil && element(&stored, lane, size) != want {
+					t.Fatalf("%d-byte elements, step %d: lane %d is %#x, want %#x", size, step, lane, got, want)
+				}
+			}
+		}
+	}
+}
