@@ -52,3 +52,6 @@ func (c *Chains) Next(after Clock) (Stamp, Clock) {
 	clock[chain] = c.ends[chain]
 	return Stamp{chain, c.ends[chain]}, clock
 }
+
+// All returns the clock of every operation stamped so far.
+func (c *Chains) All() Clock { return append(Clock(nil), c.ends...) }

@@ -26,6 +26,7 @@ const (
 	fromPool         // or from a graph's allocation node
 	fromRegister
 	fromImport
+	fromPoolImport
 	fromMap
 	fromView
 )
@@ -40,7 +41,7 @@ type allocation struct {
 
 	charged  uint64 // bytes of ctx's device
 	pool     *Pool
-	physical *Physical
+	physical *backing
 	mirror   *memory.Mirror
 	access   map[*Device]memory.Protection // of a virtual memory mapping
 	advice   *Advice

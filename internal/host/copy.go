@@ -18,8 +18,6 @@ type Copy struct {
 	// Blocking makes Submit wait as cudaMemcpy does: unless both ends are the device's alone.
 	// Without it, Submit is done with pageable memory by the time it returns, as cudaMemcpyAsync is.
 	Blocking bool
-
-	Tag any // for whoever submitted it
 }
 
 const (

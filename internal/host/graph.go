@@ -249,6 +249,17 @@ func (g *Graph) Instantiate(flags uint64) (*GraphExec, error) {
 
 func (*GraphExec) check(*Context, Call) error { return nil }
 
+// Afterwards calls a function of the host's once the runs of x submitted so far have ended, or at once if x is nil.
+// No stream waits for it.
+func (c *Context) Afterwards(x *GraphExec, cb *Callback) {
+	defer c.lock()()
+	after := []*op{c.retired[1], nil}
+	if x != nil {
+		after[1] = x.last
+	}
+	c.retired[1] = c.sys.enqueue(&op{ctx: c, work: cb}, after)
+}
+
 // scheduleNodes queues sorted nodes after the given ops, and returns what ends them all.
 func (s *Stream) scheduleNodes(nodes []*Node, after []*op) []*op {
 	ops := make(map[*Node]*op, len(nodes))

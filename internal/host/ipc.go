@@ -14,16 +14,16 @@ type Handle uint64
 func (c *Context) Export(addr uint64) (Handle, error) {
 	defer c.lock()()
 	a := allocationOf(c.process.find(addr))
-	if a == nil || a.origin != fromAlloc || a.region.Kind != alloctable.Device {
-		return 0, errorf(InvalidValue, "only memory from cudaMalloc can be shared with another process")
+	if a == nil || a.origin > fromPool || a.region.Kind != alloctable.Device {
+		return 0, errorf(InvalidValue, "only memory from cudaMalloc or a pool can be shared with another process")
 	}
 	a.export = a.id
 	c.sys.exports[a.export] = a
 	return Handle(a.export), c.sticky
 }
 
-// Import maps another process's allocation, at an address of its own, until it is freed with CloseImport
-// as many times as it was imported.
+// Import maps another process's allocation, at an address of its own, until it is freed as many times as it was
+// imported: with FreeDevice if it came from a pool, and otherwise with CloseImport.
 func (c *Context) Import(call Call, h Handle) (*memory.Region, error) {
 	defer c.lock()()
 	source, ok := c.sys.exports[uint64(h)].(*allocation)
@@ -45,6 +45,9 @@ func (c *Context) Import(call Call, h Handle) (*memory.Region, error) {
 	a := &allocation{origin: fromImport, ctx: c, opened: 1, region: &memory.Region{
 		Size: r.Size, Owner: c.mem, Store: r.Store, Kind: r.Kind, Name: r.Name, Allocated: r.Allocated,
 	}}
+	if source.origin == fromPool {
+		a.origin = fromPoolImport
+	}
 	if err := c.process.add(a); err != nil {
 		return nil, err
 	}
@@ -73,4 +76,45 @@ func (c *Context) ImportEvent(call Call, h Handle) (*Event, error) {
 		return nil, c.misuse(call, InvalidValue, "the handle names no event")
 	}
 	return &Event{EventOptions: source.EventOptions, ctx: c, mark: source.mark}, c.sticky
+}
+
+// Export returns the memory's handle. The memory then lives at least as long as the process,
+// since nothing says when the last copy of the handle has gone.
+func (m *Physical) Export() Handle {
+	s := m.process.sys
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m.exported, s.exports[m.id] = true, m.backing
+	return Handle(m.id)
+}
+
+// ImportPhysical returns a hold on the memory that another process exported.
+func (p *Process) ImportPhysical(h Handle) (*Physical, error) {
+	p.sys.mu.Lock()
+	defer p.sys.mu.Unlock()
+	b, ok := p.sys.exports[uint64(h)].(*backing)
+	if !ok {
+		return nil, errorf(InvalidValue, "the handle names no memory")
+	}
+	return p.hold(b), nil
+}
+
+// Export returns the pool's handle.
+func (p *Pool) Export() Handle {
+	p.sys.mu.Lock()
+	defer p.sys.mu.Unlock()
+	h := p.sys.newID()
+	p.sys.exports[h] = p.Device
+	return Handle(h)
+}
+
+// ImportPool returns a pool that stands for another process's. Its allocations are imported one by one.
+func (p *Process) ImportPool(h Handle) (*Pool, error) {
+	p.sys.mu.Lock()
+	defer p.sys.mu.Unlock()
+	d, ok := p.sys.exports[uint64(h)].(*Device)
+	if !ok {
+		return nil, errorf(InvalidValue, "the handle names no pool")
+	}
+	return p.NewPool(d, 0), nil
 }

@@ -33,6 +33,12 @@ func (p *Process) reportLeaks(only *Context) []*finding.Finding {
 			leaked = append(leaked, a.region)
 		}
 	}
+	for b, m := range p.physical {
+		if only == nil && m.handles > 0 && !slices.ContainsFunc(p.contexts, func(c *Context) bool { return !checked(c) }) {
+			// It has no address. Its identifier puts it in order.
+			leaked = append(leaked, &memory.Region{Base: b.id, Size: b.Size, Kind: alloctable.Device, Allocated: b.created})
+		}
+	}
 	for _, c := range p.contexts {
 		if checked(c) {
 			leaked = append(leaked, c.heapRegions()...)

@@ -198,7 +198,7 @@ func TestVirtualMemory(t *testing.T) {
 	physical := must(r.process.NewPhysical(anyCall, r.ctx.Device, page))
 	r.ok(r.ctx.Map(anyCall, base, page, physical, 0))
 	r.ok(r.ctx.Map(anyCall, base+page, page, physical, 0))
-	r.ok(physical.Release())
+	physical.Release()
 	r.code(r.ctx.Write(atLine(1), base, []byte{1}), host.InvalidValue)
 	r.ok(r.ctx.SetAccess(anyCall, base, 2*page, r.ctx.Device, memory.ReadWrite))
 

@@ -1,6 +1,9 @@
 package host
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
@@ -98,6 +101,12 @@ func (m *Module) Function(name string) (*Function, error) {
 		m.functions[k] = &Function{Kernel: k, Module: m, attributes: map[FunctionAttribute]int{}}
 	}
 	return m.functions[k], nil
+}
+
+// Functions returns the kernels that have been asked for, in no particular order.
+func (m *Module) Functions() []*Function {
+	defer m.ctx.lock()()
+	return slices.Collect(maps.Values(m.functions))
 }
 
 func (f *Function) title() string { return finding.Demangle(f.Func.Name) }

@@ -47,7 +47,7 @@ type Process struct {
 	primaries   map[*Device]*Context
 	pools       map[*Device]*devicePools
 	allocations map[*allocation]struct{}
-	physical    map[*Physical]struct{}
+	physical    map[*backing]*Physical
 	mirrors     []*memory.Mirror // of registered memory
 
 	shared   int // live allocations that the host can write unseen
@@ -66,7 +66,7 @@ func (s *System) NewProcess(hooks Hooks) *Process {
 		primaries:   map[*Device]*Context{},
 		pools:       map[*Device]*devicePools{},
 		allocations: map[*allocation]struct{}{},
-		physical:    map[*Physical]struct{}{},
+		physical:    map[*backing]*Physical{},
 	}
 	p.mem.HostMemory = hooks.Describe
 	p.life, p.cancel = context.WithCancelCause(s.life)

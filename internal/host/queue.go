@@ -57,19 +57,13 @@ type queue struct {
 // enqueue submits o to run after the given ops, of which any may be nil.
 func (s *System) enqueue(o *op, after []*op) *op {
 	q := &s.queue
-	if len(s.observers) > 0 {
-		o.Clock = q.host
-		for _, earlier := range after {
-			if earlier != nil {
-				o.Clock = o.Clock.Join(earlier.Clock)
-			}
-		}
-		if _, ok := o.work.(runner); ok {
-			o.Stamp, o.Clock = q.chains.Next(o.Clock)
-		}
-	}
+	o.Clock = q.host
 	for _, earlier := range after {
-		if earlier != nil && !earlier.done {
+		switch {
+		case earlier == nil:
+		case earlier.done:
+			o.Clock = o.Clock.Join(earlier.Clock)
+		default:
 			earlier.blocked = append(earlier.blocked, o)
 			o.blockers++
 		}
@@ -133,6 +127,9 @@ func (s *System) perform(o *op) {
 		if callback, ok := work.(*Callback); o.ctx.fault != nil && (!ok || !callback.Always) {
 			return
 		}
+		if len(s.observers) > 0 {
+			o.Stamp, o.Clock = s.queue.chains.Next(o.Clock)
+		}
 		s.mu.Unlock()
 		s.Space.Pin()
 		err := work.run(o)
@@ -146,6 +143,7 @@ func (s *System) finish(o *op) {
 	o.done, o.doneAt = true, time.Now()
 	s.queue.progress = o.doneAt
 	for _, later := range o.blocked {
+		later.Clock = later.Clock.Join(o.Clock)
 		if later.blockers--; later.blockers == 0 {
 			s.queue.push(later)
 		}

@@ -75,6 +75,7 @@ func (w *WaitValue) run(o *op) error {
 			return c.explain(call, err)
 		}
 		if w.met(binary.LittleEndian.Uint64(word[:])) {
+			o.Clock = c.sys.queue.chains.All() // whichever of them wrote the value
 			return nil
 		}
 	}

@@ -64,16 +64,24 @@ func (c *Context) Unreserve(call Call, addr, size uint64) error {
 	return c.sys.unreserve(addr)
 }
 
-// Physical is device memory without an address, which lives until it is released and no longer mapped.
+// Physical is a process's hold on device memory without an address. The memory lives until every process
+// has released it and it is no longer mapped.
 type Physical struct {
+	*backing
+	process  *Process
+	handles  int
+	exported bool
+}
+
+type backing struct {
 	Device *Device
 	Size   uint64
 	Tag    any // for whoever made it
 
-	process       *Process
-	store         *memory.Store
-	created       memory.Trace
-	handles, maps int
+	id      uint64
+	store   *memory.Store
+	created memory.Trace
+	holds   int // by processes and by mappings
 }
 
 // NewPhysical allocates size bytes of the device's memory, to be mapped.
@@ -92,35 +100,35 @@ func (p *Process) NewPhysical(call Call, d *Device, size uint64) (*Physical, err
 		return nil, err
 	}
 	store.Retain()
-	m := &Physical{Device: d, Size: size, process: p, store: store, created: call.Trace, handles: 1}
-	p.physical[m] = struct{}{}
-	return m, nil
+	return p.hold(&backing{Device: d, Size: size, id: p.sys.newID(), store: store, created: call.Trace}), nil
 }
 
-// Release gives up one handle to the memory.
-func (m *Physical) Release() error {
-	s := m.process.sys
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if m.handles == 0 {
-		return errorf(InvalidValue, "the memory was released already")
+// hold returns one more handle of the process's to b.
+func (p *Process) hold(b *backing) *Physical {
+	if p.physical[b] == nil {
+		p.physical[b] = &Physical{backing: b, process: p}
+		b.holds++
 	}
-	m.handles--
-	m.collect()
-	return nil
+	p.physical[b].handles++
+	return p.physical[b]
 }
 
-// drop counts one mapping fewer.
-func (m *Physical) drop() {
-	m.maps--
-	m.collect()
+// Release gives up one handle to the memory, and reports whether it was the process's last.
+func (m *Physical) Release() (last bool) {
+	m.process.sys.mu.Lock()
+	defer m.process.sys.mu.Unlock()
+	if m.handles--; m.handles == 0 && !m.exported {
+		delete(m.process.physical, m.backing)
+		m.drop()
+	}
+	return m.handles <= 0
 }
 
-func (m *Physical) collect() {
-	if m.handles == 0 && m.maps == 0 {
-		m.Device.used -= m.Size
-		m.store.Release()
-		delete(m.process.physical, m)
+func (b *backing) drop() {
+	if b.holds--; b.holds == 0 {
+		b.Device.used -= b.Size
+		b.store.Release()
+		delete(b.Device.sys.exports, b.id)
 	}
 }
 
@@ -132,8 +140,7 @@ func (p *Process) RetainPhysical(addr uint64) (*Physical, error) {
 	if err != nil {
 		return nil, err
 	}
-	mapped[0].physical.handles++
-	return mapped[0].physical, nil
+	return p.hold(mapped[0].physical), nil
 }
 
 // Map maps size bytes of m, from offset, at a reserved address. Nothing may use them until SetAccess.
@@ -142,7 +149,7 @@ func (c *Context) Map(call Call, addr, size uint64, m *Physical, offset uint64) 
 	p := c.process
 	_, reserved := p.reserved(addr, size)
 	switch {
-	case m.handles == 0:
+	case m.handles <= 0:
 		return c.misuse(call, InvalidValue, "the memory to map has been released")
 	case size == 0 || (addr|size|offset)%Granularity != 0:
 		return c.misuse(call, InvalidValue, "the address, size and offset must be multiples of %d", Granularity)
@@ -156,10 +163,10 @@ func (c *Context) Map(call Call, addr, size uint64, m *Physical, offset uint64) 
 		Kind: alloctable.Device, Portable: true, Allocated: m.created,
 	}
 	r.Protect(memory.NoAccess)
-	if err := p.add(&allocation{region: r, origin: fromMap, physical: m, access: map[*Device]memory.Protection{}}); err != nil {
+	if err := p.add(&allocation{region: r, origin: fromMap, physical: m.backing, access: map[*Device]memory.Protection{}}); err != nil {
 		return c.misuse(call, InvalidValue, "some of the %d bytes at %#x are mapped already", size, addr)
 	}
-	m.maps++
+	m.holds++
 	return nil
 }
 
@@ -227,10 +234,10 @@ func (p *Process) Access(addr uint64, d *Device) (memory.Protection, error) {
 
 // releaseVirtual gives up the physical memory and the reservations of a process that has no mappings left.
 func (p *Process) releaseVirtual() {
-	for m := range p.physical {
-		m.handles = 0
-		m.collect()
+	for b := range p.physical {
+		b.drop()
 	}
+	clear(p.physical)
 	for _, a := range p.sys.reservations.Live() {
 		if a.Origin.process == p {
 			_ = p.sys.unreserve(a.Base) // cannot fail: it is live

@@ -77,6 +77,9 @@ func Load(name string, data []byte) ([]*ir.Module, error) {
 	if isCubin(data) {
 		return nil, fmt.Errorf("%s is a cubin, which has machine code and no PTX; make PTX with: %s", name, ptxCommand("kernel.cu"))
 	}
+	if isBundle(data) {
+		return fromBundle(name, data)
+	}
 	if !isBinary(data) {
 		return fromText(name, data)
 	}
