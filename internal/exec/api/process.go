@@ -21,6 +21,7 @@ type process struct {
 	handles  handles
 	registry registry
 	output   output
+	owners   owners
 	strings  sync.Map // of copies in the program, by their text
 	settings sync.Map // of what the program has set and may read back, by a key of the setter's own type
 	retained sync.Map // of the primary contexts that the runtime has taken

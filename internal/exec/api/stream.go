@@ -42,7 +42,7 @@ func (c *call) hostFunction(function, data uint64) (*host.Callback, error) {
 		return nil, c.misuse(host.InvalidValue, "the function to call is null")
 	}
 	p := c.process
-	return &host.Callback{Func: func(error) { p.callBack(function, data) }}, nil
+	return &host.Callback{Func: func(error) { p.callBack(function, data) }, Tag: hostCall{function, data}}, nil
 }
 
 // A streamAttribute is the key of a stream's attribute among a process's settings. None changes a result.

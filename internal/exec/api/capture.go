@@ -1,0 +1,91 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// lastCaptureMode is the highest cudaStreamCaptureMode. The modes differ in which calls of other threads they
+// forbid during a capture; here none is forbidden, as in the relaxed mode.
+const lastCaptureMode = 2
+
+// captureTail is the key, among a process's settings, of the program's copy of a stream's capture dependencies.
+type captureTail struct{ stream *host.Stream }
+
+func captureInfo(c *call, s *host.Stream, status out[uint32], id ptr[uint64], graph ptr[*host.Graph], nodes, data, count ptr[uint64]) error {
+	info, err := s.Capture()
+	if err != nil || info.Status != host.Capturing {
+		return status.from(uint32(info.Status), err)
+	}
+	id.store(c, info.ID)
+	graph.store(c, info.Graph)
+	n := len(info.Dependencies)
+	count.store(c, uint64(n))
+	if nodes != 0 {
+		// The nodes are followed by as many edges' data, which are zeros.
+		addr, err := c.scratch(captureTail{s}, 16*n)
+		if err != nil {
+			return err
+		}
+		ptr[*host.Node](addr).store(c, append(info.Dependencies[:n:n], make([]*host.Node, n)...)...)
+		nodes.store(c, addr)
+		data.store(c, addr+uint64(8*n))
+	}
+	return status.set(uint32(info.Status))
+}
+
+func updateCaptureDependencies(c *call, s *host.Stream, list ptr[*host.Node], count uint64, replace uint32) error {
+	nodes, err := list.loadAll(c, count)
+	if err := cmp.Or(err, atMost(replace, 1)); err != nil {
+		return err
+	}
+	return s.SetCaptureDependencies(nodes, replace != 0)
+}
+
+func init() {
+	define("cuStreamBeginCapture", func(c *call, s *host.Stream) error { return s.BeginCapture(c.site, nil, nil) })
+	define("cudaStreamBeginCapture cuStreamBeginCapture_v2", func(c *call, s *host.Stream, mode uint32) error {
+		if mode > lastCaptureMode {
+			return host.InvalidValue
+		}
+		return s.BeginCapture(c.site, nil, nil)
+	})
+	define(inBoth("StreamBeginCaptureToGraph"), func(c *call, s *host.Stream, g *host.Graph, list ptr[*host.Node], _ ptr[edgeData], count uint64, mode uint32) error {
+		after, err := list.loadAll(c, count)
+		if err := cmp.Or(err, atMost(mode, lastCaptureMode)); err != nil {
+			return err
+		}
+		return s.BeginCapture(c.site, g, after)
+	})
+	define(inBoth("StreamEndCapture"), func(c *call, s *host.Stream, result ptr[*host.Graph]) error {
+		g, err := s.EndCapture(c.site)
+		c.settings.Delete(captureTail{s})
+		result.store(c, g)
+		return err
+	})
+	define(inBoth("ThreadExchangeStreamCaptureMode"), func(c *call, at ptr[uint32]) error {
+		mode, err := at.load(c)
+		if err := cmp.Or(err, atMost(mode, lastCaptureMode)); err != nil {
+			return err
+		}
+		at.store(c, c.captureMode)
+		c.captureMode = mode
+		return nil
+	})
+
+	define(inBoth("StreamIsCapturing"), func(c *call, s *host.Stream, status out[uint32]) error {
+		return captureInfo(c, s, status, 0, 0, 0, 0, 0)
+	})
+	define(plainEdges("StreamGetCaptureInfo"), func(c *call, s *host.Stream, status out[uint32], id ptr[uint64]) error {
+		return captureInfo(c, s, status, id, 0, 0, 0, 0)
+	})
+	define(inBoth("StreamGetCaptureInfo_v2"), func(c *call, s *host.Stream, status out[uint32], id ptr[uint64], g ptr[*host.Graph], nodes, count ptr[uint64]) error {
+		return captureInfo(c, s, status, id, g, nodes, 0, count)
+	})
+	define("cudaStreamGetCaptureInfo@13 "+inBoth("StreamGetCaptureInfo_v3"), captureInfo)
+	define(plainEdges("StreamUpdateCaptureDependencies"), updateCaptureDependencies)
+	define(dataEdges("StreamUpdateCaptureDependencies"), func(c *call, s *host.Stream, list ptr[*host.Node], _ ptr[edgeData], count uint64, replace uint32) error {
+		return updateCaptureDependencies(c, s, list, count, replace)
+	})
+}

@@ -1,0 +1,264 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/atomicfile"
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// An edgeData is cudaGraphEdgeData. It lets a kernel start before the one that it depends on has ended, which
+// is never required, so it is ignored when given and reads back as the default.
+type edgeData [8]byte
+
+// plainEdges returns the spellings of a graph function that have no parameter for edge data, and dataEdges those that do.
+func plainEdges(name string) string { return "cuda" + name + "@12 cu" + name }
+
+func dataEdges(name string) string {
+	return "cuda" + name + "@13 cuda" + name + "_v2 cu" + name + "_v2"
+}
+
+// storeList answers a query for a list: the program asks for its length with a null array, or else says how
+// much room it has. It returns how many values there are room for.
+func storeList[T any](c *call, to ptr[T], countAt ptr[uint64], values []T) (int, error) {
+	if to == 0 {
+		return 0, c.storeNumber(uint64(countAt), uint64(len(values)))
+	}
+	room, err := countAt.load(c)
+	if err != nil {
+		return 0, err
+	}
+	if room > maxArrayBytes/8 {
+		return 0, c.misuse(host.InvalidValue, "the array is said to have room for %d elements", room)
+	}
+	padded := make([]T, room)
+	n := copy(padded, values)
+	to.store(c, padded...)
+	countAt.store(c, uint64(n))
+	return n, nil
+}
+
+// neighbours returns the nodes that n waits for, or else those that wait for n.
+func neighbours(n *host.Node, earlier bool) (nodes []*host.Node) {
+	for _, e := range n.Graph.Edges() {
+		if earlier && e.To == n {
+			nodes = append(nodes, e.From)
+		} else if !earlier && e.From == n {
+			nodes = append(nodes, e.To)
+		}
+	}
+	return nodes
+}
+
+func storeEdges(c *call, g *host.Graph, from, to ptr[*host.Node], data ptr[edgeData], count ptr[uint64]) error {
+	var sources, targets []*host.Node
+	for _, e := range g.Edges() {
+		sources, targets = append(sources, e.From), append(targets, e.To)
+	}
+	n, err := storeList(c, from, count, sources)
+	to.store(c, targets[:n]...)
+	data.store(c, make([]edgeData, n)...)
+	return err
+}
+
+// forgetGraph ends the life of the handles of a graph and all that is in it.
+func (c *call) forgetGraph(g *host.Graph) {
+	c.forget(g)
+	for _, n := range g.Nodes() {
+		c.forgetNode(n)
+	}
+	c.disown(g, nil)
+}
+
+func (c *call) forgetNode(n *host.Node) {
+	c.forget(n)
+	c.settings.Delete(nodeArguments{n})
+	c.settings.Delete(nodeAttributes{n})
+	if child, ok := n.Work().(*host.Graph); ok {
+		c.forgetGraph(child)
+	}
+}
+
+func init() {
+	define(inBoth("GraphCreate"), func(c *call, result out[*host.Graph], flags uint32) error {
+		return result.from(c.system.NewGraph(), atMost(flags, 0))
+	})
+	define(inBoth("GraphDestroy"), func(c *call, g *host.Graph) error {
+		c.forgetGraph(g)
+		return nil
+	})
+	define(inBoth("GraphDestroyNode"), func(c *call, n *host.Node) error {
+		n.Remove()
+		c.forgetNode(n)
+		return nil
+	})
+	define(inBoth("GraphClone"), func(c *call, result out[*host.Graph], g *host.Graph) error {
+		clone := g.Clone()
+		c.inherit(clone, g)
+		return result.set(clone)
+	})
+	define(inBoth("GraphNodeFindInClone"), func(_ *call, result out[*host.Node], original *host.Node, clone *host.Graph) error {
+		return result.from(clone.Find(original))
+	})
+	define(inBoth("GraphGetNodes"), func(c *call, g *host.Graph, nodes ptr[*host.Node], count ptr[uint64]) error {
+		_, err := storeList(c, nodes, count, g.Nodes())
+		return err
+	})
+	define(inBoth("GraphGetRootNodes"), func(c *call, g *host.Graph, nodes ptr[*host.Node], count ptr[uint64]) error {
+		waits := map[*host.Node]bool{}
+		for _, e := range g.Edges() {
+			waits[e.To] = true
+		}
+		_, err := storeList(c, nodes, count, slices.DeleteFunc(g.Nodes(), func(n *host.Node) bool { return waits[n] }))
+		return err
+	})
+	define(inBoth("GraphDebugDotPrint"), func(c *call, g *host.Graph, path string) error {
+		const operatingSystem host.Code = 304
+		if err := atomicfile.Write(c.program.Path(path), func(w io.Writer) error { return writeDot(w, g) }); err != nil {
+			return &host.Error{Code: operatingSystem, Cause: err}
+		}
+		return nil
+	})
+	defineEdges()
+	defineGraphExecs()
+}
+
+// writeDot writes a graph in the language of Graphviz.
+func writeDot(w io.Writer, g *host.Graph) error {
+	text, numbers := bytes.NewBufferString("digraph dot {\n"), map[*host.Node]int{}
+	for i, n := range g.Nodes() {
+		label := nodeTypeNames[typeOfNode(n)]
+		if l, ok := n.Work().(*host.Launch); ok {
+			label = finding.Demangle(l.Function.Func.Name)
+		}
+		numbers[n] = i
+		fmt.Fprintf(text, "\t%d [label=%q];\n", i, label)
+	}
+	for _, e := range g.Edges() {
+		fmt.Fprintf(text, "\t%d -> %d;\n", numbers[e.From], numbers[e.To])
+	}
+	text.WriteString("}\n")
+	_, err := text.WriteTo(w)
+	return err
+}
+
+func defineEdges() {
+	define(dataEdges("GraphGetEdges"), storeEdges)
+	define(plainEdges("GraphGetEdges"), func(c *call, g *host.Graph, from, to ptr[*host.Node], count ptr[uint64]) error {
+		return storeEdges(c, g, from, to, 0, count)
+	})
+	for name, earlier := range map[string]bool{"GraphNodeGetDependencies": true, "GraphNodeGetDependentNodes": false} {
+		list := func(c *call, n *host.Node, nodes ptr[*host.Node], data ptr[edgeData], count ptr[uint64]) error {
+			stored, err := storeList(c, nodes, count, neighbours(n, earlier))
+			data.store(c, make([]edgeData, stored)...)
+			return err
+		}
+		define(dataEdges(name), list)
+		define(plainEdges(name), func(c *call, n *host.Node, nodes ptr[*host.Node], count ptr[uint64]) error {
+			return list(c, n, nodes, 0, count)
+		})
+	}
+	for name, change := range map[string]func(*host.Graph, host.Edge) error{
+		"GraphAddDependencies": (*host.Graph).Connect, "GraphRemoveDependencies": (*host.Graph).Disconnect,
+	} {
+		each := func(c *call, g *host.Graph, fromAt, toAt ptr[*host.Node], count uint64) error {
+			from, fromErr := fromAt.loadAll(c, count)
+			to, toErr := toAt.loadAll(c, count)
+			err := cmp.Or(fromErr, toErr)
+			for i := 0; i < len(from) && err == nil; i++ {
+				err = change(g, host.Edge{From: from[i], To: to[i]})
+			}
+			return err
+		}
+		define(plainEdges(name), each)
+		define(dataEdges(name), func(c *call, g *host.Graph, from, to ptr[*host.Node], _ ptr[edgeData], count uint64) error {
+			return each(c, g, from, to, count)
+		})
+	}
+}
+
+// instantiateParams is cudaGraphInstantiateParams and CUDA_GRAPH_INSTANTIATE_PARAMS.
+type instantiateParams struct {
+	flags, uploadStream uint64
+	errorNode           handle[host.Node]
+	result              uint32
+}
+
+// updateInfo is cudaGraphExecUpdateResultInfo and CUgraphExecUpdateResultInfo.
+type updateInfo struct {
+	result               uint32
+	errorNode, errorFrom handle[host.Node]
+}
+
+// The flags of an instantiation.
+const (
+	instantiateUpload = 2
+	instantiateFlags  = 15
+)
+
+func instantiate(c *call, result out[*host.GraphExec], g *host.Graph, flags uint64) error {
+	if flags > instantiateFlags {
+		return host.InvalidValue
+	}
+	x, err := g.Instantiate(flags &^ instantiateUpload)
+	if err == nil {
+		c.inherit(x, g)
+	}
+	return result.from(x, err)
+}
+
+func update(c *call, x *host.GraphExec, g *host.Graph) (updateInfo, error) {
+	result, at := x.Update(g)
+	if result != host.Updated {
+		return updateInfo{result: uint32(result), errorNode: handleOf(c, at)}, host.GraphUpdateFailure
+	}
+	c.inherit(x, g)
+	return updateInfo{}, nil
+}
+
+func defineGraphExecs() {
+	define("cudaGraphInstantiate "+inBoth("GraphInstantiateWithFlags"), instantiate)
+	define("cuGraphInstantiate cuGraphInstantiate_v2", func(c *call, result out[*host.GraphExec], g *host.Graph) error {
+		return instantiate(c, result, g, 0)
+	})
+	define(inBoth("GraphInstantiateWithParams"), func(c *call, result out[*host.GraphExec], g *host.Graph, at ptr[instantiateParams]) error {
+		params, err := at.load(c)
+		if err == nil {
+			err = instantiate(c, result, g, params.flags)
+			params.errorNode, params.result = 0, flag[uint32](err != nil)
+			at.store(c, params)
+		}
+		return err
+	})
+	define(inBoth("GraphExecDestroy"), func(c *call, x *host.GraphExec) error {
+		c.forget(x)
+		c.disown(x, x)
+		return nil
+	})
+	define(inBoth("GraphExecGetFlags"), func(_ *call, x *host.GraphExec, flags out[uint64]) error { return flags.set(x.Flags) })
+	define(inBoth("GraphLaunch"), func(c *call, x *host.GraphExec, s *host.Stream) error { return s.Submit(c.site, x) })
+	define(inBoth("GraphUpload"), func(_ *call, _ *host.GraphExec, s *host.Stream) error { return s.Context().Err() })
+	define("cudaGraphExecUpdate cuGraphExecUpdate_v2", func(c *call, x *host.GraphExec, g *host.Graph, result ptr[updateInfo]) error {
+		info, err := update(c, x, g)
+		result.store(c, info)
+		return err
+	})
+	define("cuGraphExecUpdate", func(c *call, x *host.GraphExec, g *host.Graph, node ptr[handle[host.Node]], result ptr[uint32]) error {
+		info, err := update(c, x, g)
+		node.store(c, info.errorNode)
+		result.store(c, info.result)
+		return err
+	})
+	define(inBoth("GraphNodeSetEnabled"), func(_ *call, x *host.GraphExec, n *host.Node, enabled uint32) error {
+		return x.SetEnabled(n, enabled != 0)
+	})
+	define(inBoth("GraphNodeGetEnabled"), func(_ *call, x *host.GraphExec, n *host.Node, result out[uint32]) error {
+		enabled, err := x.Enabled(n)
+		return result.from(flag[uint32](enabled), err)
+	})
+}

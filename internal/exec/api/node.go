@@ -1,0 +1,281 @@
+package api
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// The values of cudaGraphNodeType and CUgraphNodeType.
+const (
+	nodeKernel = iota
+	nodeCopy
+	nodeMemset
+	nodeHost
+	nodeGraph
+	nodeEmpty
+	nodeWait
+	nodeRecord
+	_
+	_
+	nodeAlloc
+	nodeFree
+	nodeBatch
+)
+
+var nodeTypeNames = []string{
+	"kernel", "memcpy", "memset", "host", "child graph", "empty", "event wait", "event record",
+	"semaphore signal", "semaphore wait", "allocation", "free", "memory operation", "conditional",
+}
+
+func typeOfNode(n *host.Node) uint32 {
+	switch n.Work().(type) {
+	case *host.Launch:
+		return nodeKernel
+	case *host.Copy:
+		return nodeCopy
+	case *host.Memset:
+		return nodeMemset
+	case *host.Callback:
+		return nodeHost
+	case *host.Graph:
+		return nodeGraph
+	case *host.Wait:
+		return nodeWait
+	case *host.Record:
+		return nodeRecord
+	case *host.GraphAlloc:
+		return nodeAlloc
+	case *host.GraphFree:
+		return nodeFree
+	case *host.WaitValue:
+		return nodeBatch
+	}
+	return nodeEmpty
+}
+
+// The three things that can be done with a node's work, each a function of its own in CUDA for every kind of work.
+
+func addNode(c *call, result out[*host.Node], g *host.Graph, list ptr[*host.Node], count uint64, work host.Work) error {
+	after, err := list.loadAll(c, count)
+	if err != nil {
+		return err
+	}
+	context, err := c.context()
+	if err != nil {
+		context = c.anyContext()
+	}
+	if child, ok := work.(*host.Graph); ok {
+		c.inherit(g, child)
+	}
+	return result.from(g.Add(context, c.site, work, after))
+}
+
+func setNode(c *call, n *host.Node, work host.Work) error {
+	return n.SetWork(c.site, withAttributes(n, work))
+}
+
+func setExecNode(c *call, x *host.GraphExec, n *host.Node, work host.Work) error {
+	return x.SetWork(c.site, n, withAttributes(n, work))
+}
+
+// taking returns a handler with use's parameters, except that in place of the last, which is the work, it has
+// those of describe, which makes the work of them.
+func taking(use, describe any) any {
+	u, d := reflect.ValueOf(use), reflect.ValueOf(describe)
+	own := u.Type().NumIn() - 1
+	params := slices.Concat(slices.Collect(u.Type().Ins())[:own], slices.Collect(d.Type().Ins())[1:])
+	return reflect.MakeFunc(reflect.FuncOf(params, []reflect.Type{reflect.TypeFor[error]()}, false), func(args []reflect.Value) []reflect.Value {
+		made := d.Call(slices.Concat(args[:1], args[own:]))
+		if !made[1].IsNil() {
+			return made[1:]
+		}
+		return u.Call(append(args[:own], made[0]))
+	}).Interface()
+}
+
+// defineNode defines the functions that add a node, set its work and set its work in an instantiated graph.
+// describe takes a *call and the parameters that those end in, and returns the work and an error.
+func defineNode(add, set, setExec string, describe any) {
+	define(add, taking(addNode, describe))
+	define(set, taking(setNode, describe))
+	define(setExec, taking(setExecNode, describe))
+}
+
+// defineNodeParams is defineNode for the functions that follow the usual pattern, for each prefix.
+func defineNodeParams(kind, suffix string, describe any, prefixes ...string) {
+	for _, p := range prefixes {
+		defineNode(p+"GraphAdd"+kind+"Node"+suffix, p+"Graph"+kind+"NodeSetParams"+suffix, p+"GraphExec"+kind+"NodeSetParams"+suffix, describe)
+	}
+}
+
+// defineGetter defines a function that describes a node whose work is a W.
+func defineGetter[W host.Work, T any](names string, describe func(*call, *host.Node, W) (T, error)) {
+	define(names, func(c *call, n *host.Node, result out[T]) error {
+		work, ok := n.Work().(W)
+		if !ok {
+			return host.InvalidValue
+		}
+		return result.from(describe(c, n, work))
+	})
+}
+
+// A hostCall is cudaHostNodeParams and CUDA_HOST_NODE_PARAMS.
+type hostCall struct{ function, data uint64 }
+
+func (h hostCall) work(c *call) (*host.Callback, error) { return c.hostFunction(h.function, h.data) }
+
+// allocParams is cudaMemAllocNodeParams and CUDA_MEM_ALLOC_NODE_PARAMS.
+type allocParams struct {
+	properties         poolProperties
+	grants, grantCount uint64
+	size, addr         uint64
+}
+
+// allocWork chooses the address of an allocation node, and tells the program.
+func allocWork(c *call, at ptr[allocParams]) (*host.GraphAlloc, error) {
+	params, err := at.load(c)
+	if err != nil {
+		return nil, err
+	}
+	d, err := params.properties.device(c)
+	if err != nil || d == nil || params.size == 0 {
+		return nil, host.InvalidValue
+	}
+	work, err := c.host.Primary(d).NewGraphAlloc(params.size)
+	if err == nil {
+		params.addr = work.Addr
+		at.store(c, params)
+	}
+	return work, err
+}
+
+// described is a struct that describes work.
+type described[W host.Work] interface{ work(*call) (W, error) }
+
+func workAt[P described[W], W host.Work](c *call, at ptr[P]) (work W, err error) {
+	params, err := at.load(c)
+	if err != nil {
+		return work, err
+	}
+	return params.work(c)
+}
+
+// anyWork makes the work of a cudaGraphNodeParams or a CUgraphNodeParams.
+func anyWork(c *call, at uint64) (host.Work, error) {
+	const header = 16 // before the union, and again before the parameters of a copy
+	head, err := ptr[[3]uint64](at).load(c)
+	if err != nil {
+		return nil, err
+	}
+	kind, first, driver := uint32(head[0]), head[2], c.entry.runtime() == 0
+	switch at += header; {
+	case kind == nodeKernel && driver:
+		return workAt(c, ptr[driverKernelParams](at))
+	case kind == nodeKernel:
+		return workAt(c, ptr[kernelParams](at))
+	case kind == nodeCopy && driver:
+		return workAt(c, ptr[driverCopy3D](at+header))
+	case kind == nodeCopy:
+		return workAt(c, ptr[copy3D](at+header))
+	case kind == nodeMemset:
+		return workAt(c, ptr[elementMemset](at))
+	case kind == nodeHost:
+		return workAt(c, ptr[hostCall](at))
+	case kind == nodeGraph:
+		return lookUp[host.Graph](c, first)
+	case kind == nodeEmpty:
+		return host.Empty{}, nil
+	case kind == nodeWait:
+		e, err := lookUp[host.Event](c, first)
+		return &host.Wait{Event: e}, err
+	case kind == nodeRecord:
+		e, err := lookUp[host.Event](c, first)
+		return &host.Record{Event: e}, err
+	case kind == nodeAlloc:
+		return allocWork(c, ptr[allocParams](at))
+	case kind == nodeFree:
+		return &host.GraphFree{Addr: first}, nil
+	case kind < uint32(len(nodeTypeNames)):
+		return nil, c.unsupported("a graph's " + nodeTypeNames[kind] + " node")
+	}
+	return nil, host.InvalidValue
+}
+
+func init() {
+	define(inBoth("GraphNodeGetType"), func(_ *call, n *host.Node, kind out[uint32]) error { return kind.set(typeOfNode(n)) })
+	defineNode(plainEdges("GraphAddNode"), inBoth("GraphNodeSetParams"), inBoth("GraphExecNodeSetParams"), anyWork)
+	define(dataEdges("GraphAddNode"), taking(
+		func(c *call, result out[*host.Node], g *host.Graph, after ptr[*host.Node], _ ptr[edgeData], count uint64, work host.Work) error {
+			return addNode(c, result, g, after, count, work)
+		}, anyWork))
+	define(inBoth("GraphAddEmptyNode"), taking(addNode, func(*call) (host.Empty, error) { return host.Empty{}, nil }))
+
+	defineNodeParams("Host", "", workAt[hostCall], "cuda", "cu")
+	defineGetter(inBoth("GraphHostNodeGetParams"), func(_ *call, _ *host.Node, cb *host.Callback) (hostCall, error) {
+		params, _ := cb.Tag.(hostCall)
+		return params, nil
+	})
+	defineNode(inBoth("GraphAddChildGraphNode"), "", inBoth("GraphExecChildGraphNodeSetParams"),
+		func(_ *call, g *host.Graph) (*host.Graph, error) { return g, nil })
+	defineGetter(inBoth("GraphChildGraphNodeGetGraph"), func(_ *call, _ *host.Node, g *host.Graph) (*host.Graph, error) { return g, nil })
+
+	for kind, describe := range map[string]any{
+		"Record": func(_ *call, e *host.Event) (*host.Record, error) { return &host.Record{Event: e}, nil },
+		"Wait":   func(_ *call, e *host.Event) (*host.Wait, error) { return &host.Wait{Event: e}, nil },
+	} {
+		defineNode(inBoth("GraphAddEvent"+kind+"Node"), inBoth("GraphEvent"+kind+"NodeSetEvent"), inBoth("GraphExecEvent"+kind+"NodeSetEvent"), describe)
+	}
+	defineGetter(inBoth("GraphEventRecordNodeGetEvent"), func(_ *call, _ *host.Node, r *host.Record) (*host.Event, error) { return r.Event, nil })
+	defineGetter(inBoth("GraphEventWaitNodeGetEvent"), func(_ *call, _ *host.Node, w *host.Wait) (*host.Event, error) { return w.Event, nil })
+
+	define(inBoth("GraphAddMemAllocNode"), taking(addNode, allocWork))
+	defineGetter(inBoth("GraphMemAllocNodeGetParams"), func(_ *call, _ *host.Node, a *host.GraphAlloc) (allocParams, error) {
+		head := allocationHead{kind: allocationPinned, location: locationOf(int32(a.Device.Ordinal))}
+		return allocParams{properties: poolProperties{allocationHead: head}, size: a.Size, addr: a.Addr}, nil
+	})
+	define(inBoth("GraphAddMemFreeNode"), taking(addNode, func(_ *call, addr uint64) (*host.GraphFree, error) {
+		return &host.GraphFree{Addr: addr}, nil
+	}))
+	defineGetter(inBoth("GraphMemFreeNodeGetParams"), func(_ *call, _ *host.Node, f *host.GraphFree) (uint64, error) { return f.Addr, nil })
+	defineCopyNodes()
+}
+
+// defineCopyNodes defines the nodes that copy and set memory. The driver's functions end in a context, which changes nothing.
+func defineCopyNodes() {
+	defineNodeParams("Memset", "", workAt[elementMemset], "cuda", "cu")
+	defineGetter(inBoth("GraphMemsetNodeGetParams"), func(_ *call, _ *host.Node, m *host.Memset) (elementMemset, error) {
+		var value [8]byte
+		size := copy(value[:], m.Pattern)
+		return elementMemset{m.Dst.Addr, m.Dst.Pitch, uint32(word(value[:])), uint32(size), m.Width / uint64(size), m.Height}, nil
+	})
+
+	defineNodeParams("Memcpy", "", workAt[copy3D], "cuda")
+	defineNodeParams("Memcpy", "", workAt[driverCopy3D], "cu")
+	defineNodeParams("Memcpy", "1D", (*call).linearCopy, "cuda")
+	defineNodeParams("Memcpy", "ToSymbol", func(c *call, dst *memory.Region, src, size, offset uint64, kind copyKind) (*host.Copy, error) {
+		return c.symbolCopy(true, dst, src, size, offset, kind)
+	}, "cuda")
+	defineNodeParams("Memcpy", "FromSymbol", func(c *call, dst uint64, src *memory.Region, size, offset uint64, kind copyKind) (*host.Copy, error) {
+		return c.symbolCopy(false, src, dst, size, offset, kind)
+	}, "cuda")
+
+	// A copy reads back with its offsets folded into its pointers.
+	defineGetter("cudaGraphMemcpyNodeGetParams", func(_ *call, _ *host.Node, cp *host.Copy) (copy3D, error) {
+		end := func(p host.Place) copyEnd { return copyEnd{linear: pitchedPtr{p.Addr, p.Pitch, cp.Width, p.Rows}} }
+		kind := copyDefault
+		if cp.Dst.Side != host.EitherSide && cp.Src.Side != host.EitherSide {
+			kind = copyKind(cp.Dst.Side-host.HostSide) | copyKind(cp.Src.Side-host.HostSide)<<1
+		}
+		return copy3D{end(cp.Src), end(cp.Dst), cp.Extent, kind}, nil
+	})
+	defineGetter("cuGraphMemcpyNodeGetParams", func(_ *call, _ *host.Node, cp *host.Copy) (driverCopy3D, error) {
+		end := func(p host.Place) driverEnd {
+			kinds := [...]uint32{host.EitherSide: memoryUnified, host.HostSide: memoryHost, host.DeviceSide: memoryDevice}
+			return driverEnd{kind: kinds[p.Side], onHost: p.Addr, onDevice: p.Addr, pitch: p.Pitch, rows: p.Rows}
+		}
+		return driverCopy3D{end(cp.Src), end(cp.Dst), cp.Extent}, nil
+	})
+}

@@ -1,0 +1,110 @@
+package api
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// A userObject is something of the program's that is destroyed when nothing refers to it any more.
+type userObject struct {
+	destroy    *host.Callback
+	references atomic.Int64
+}
+
+// owners holds the references that graphs and instantiated graphs have to user objects.
+type owners struct {
+	mu         sync.Mutex
+	references map[any]map[*userObject]int64
+}
+
+// own changes how many references owner has to o, and reports whether it had enough to give up.
+func (w *owners) own(owner any, o *userObject, change int64) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.references[owner][o]+change < 0 {
+		return false
+	}
+	if w.references == nil {
+		w.references = map[any]map[*userObject]int64{}
+	}
+	if w.references[owner] == nil {
+		w.references[owner] = map[*userObject]int64{}
+	}
+	w.references[owner][o] += change
+	return true
+}
+
+func (w *owners) of(owner any) map[*userObject]int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return maps.Clone(w.references[owner])
+}
+
+// inherit gives heir, a copy of a graph, a reference to each object that the graph has one to.
+func (c *call) inherit(heir any, g *host.Graph) {
+	for o, count := range c.owners.of(g) {
+		if count > 0 {
+			o.references.Add(1)
+			c.owners.own(heir, o, 1)
+		}
+	}
+}
+
+// disown gives up an owner's references. What that destroys is destroyed after the runs of x, if that is not nil.
+func (c *call) disown(owner any, x *host.GraphExec) {
+	for o, count := range c.owners.of(owner) {
+		c.releaseObject(o, count, x)
+	}
+	c.owners.mu.Lock()
+	defer c.owners.mu.Unlock()
+	delete(c.owners.references, owner)
+}
+
+func (c *call) releaseObject(o *userObject, count int64, x *host.GraphExec) {
+	if x != nil {
+		// Whoever releases the last reference, the destructor queues behind this.
+		c.anyContext().Afterwards(x, &host.Callback{Func: func(error) {}})
+	}
+	if left := o.references.Add(-count); left <= 0 && left+count > 0 {
+		c.forget(o)
+		c.anyContext().Afterwards(nil, o.destroy)
+	}
+}
+
+func init() {
+	define(inBoth("UserObjectCreate"), func(c *call, result out[*userObject], data, destructor uint64, references uint32) error {
+		destroy, err := c.hostFunction(destructor, data)
+		if err != nil || references == 0 {
+			return host.InvalidValue
+		}
+		destroy.Always = true
+		o := &userObject{destroy: destroy}
+		o.references.Store(int64(references))
+		return result.set(o)
+	})
+	define(inBoth("UserObjectRetain"), func(_ *call, o *userObject, count uint32) error {
+		o.references.Add(int64(count))
+		return nil
+	})
+	define(inBoth("UserObjectRelease"), func(c *call, o *userObject, count uint32) error {
+		c.releaseObject(o, int64(count), nil)
+		return nil
+	})
+	define(inBoth("GraphRetainUserObject"), func(c *call, g *host.Graph, o *userObject, count, move uint32) error {
+		if move == 0 {
+			o.references.Add(int64(count))
+		}
+		c.owners.own(g, o, int64(count))
+		return nil
+	})
+	define(inBoth("GraphReleaseUserObject"), func(c *call, g *host.Graph, o *userObject, count uint32) error {
+		if !c.owners.own(g, o, -int64(count)) {
+			return c.misuse(host.InvalidValue, "the graph has fewer than %d references to the object", count)
+		}
+		c.releaseObject(o, int64(count), nil)
+		return nil
+	})
+}

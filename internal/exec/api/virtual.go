@@ -1,0 +1,139 @@
+package api
+
+import (
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// accessFlags are the values of CUmemAccess_flags and cudaMemAccessFlags.
+var accessFlags = map[memory.Protection]uint32{memory.NoAccess: 0, memory.ReadOnly: 1, memory.ReadWrite: 3}
+
+// An accessGrant is CUmemAccessDesc and cudaMemAccessDesc.
+type accessGrant struct {
+	location location
+	flags    uint32
+}
+
+// device returns the device at a location, or nil for the host.
+func (l location) device(c *call) (*host.Device, error) {
+	ordinal, err := l.ordinal(c)
+	if err != nil || ordinal == host.LocationHost {
+		return nil, err
+	}
+	return c.system.Device(ordinal)
+}
+
+// eachGrant calls grant for each of an array of grants.
+func (c *call) eachGrant(list ptr[accessGrant], count uint64, grant func(*host.Device, memory.Protection) error) error {
+	grants, err := list.loadAll(c, count)
+	for i := 0; i < len(grants) && err == nil; i++ {
+		var d *host.Device
+		if d, err = grants[i].location.device(c); err != nil {
+			break
+		}
+		err = host.InvalidValue
+		for protection, flags := range accessFlags {
+			if flags == grants[i].flags {
+				err = grant(d, protection)
+			}
+		}
+	}
+	return err
+}
+
+// allocationHead starts CUmemAllocationProp, CUmemPoolProps and cudaMemPoolProps.
+type allocationHead struct {
+	kind, handleTypes uint32
+	location          location
+	_                 uint64
+}
+
+// The values of CUmemAllocationType.
+const (
+	allocationPinned  = 1
+	allocationManaged = 2
+)
+
+// device returns the device whose memory is meant, or nil for the host's.
+func (h allocationHead) device(c *call) (*host.Device, error) {
+	switch h.kind {
+	case allocationPinned:
+		return h.location.device(c)
+	case allocationManaged:
+		return nil, c.unsupported("a pool of managed memory")
+	}
+	return nil, host.InvalidValue
+}
+
+// physicalProperties is CUmemAllocationProp.
+type physicalProperties struct {
+	allocationHead
+	_ uint64 // hints
+}
+
+// anyContext returns a context for a call that needs none to be current.
+func (c *call) anyContext() *host.Context {
+	if context := c.current(); context != nil {
+		return context
+	}
+	return c.host.Primary(c.system.Devices()[0])
+}
+
+func init() {
+	define("cuMemGetAllocationGranularity", func(c *call, result out[uint64], properties in[physicalProperties]) error {
+		_, err := properties.value.device(c)
+		return result.from(host.Granularity, err)
+	})
+	// The address that follows is a wish, which the driver too is free to ignore.
+	define("cuMemAddressReserve", func(c *call, addr out[uint64], size, align uint64) error {
+		return addr.from(c.host.Reserve(size, align))
+	})
+	define("cuMemAddressFree", func(c *call, addr, size uint64) error { return c.anyContext().Unreserve(c.site, addr, size) })
+	define("cuMemCreate", func(c *call, result out[*host.Physical], size uint64, properties in[physicalProperties]) error {
+		d, err := properties.value.device(c)
+		if err != nil {
+			return err
+		}
+		if d == nil {
+			return c.unsupported("mapping the host's memory with cuMemCreate")
+		}
+		m, err := c.host.NewPhysical(c.site, d, size)
+		if err == nil {
+			m.Tag = properties.value
+		}
+		return result.from(m, err)
+	})
+	define("cuMemRelease", func(c *call, m *host.Physical) error {
+		if m.Release() {
+			c.forget(m)
+		}
+		return nil
+	})
+	define("cuMemRetainAllocationHandle", func(c *call, result out[*host.Physical], addr uint64) error {
+		return result.from(c.host.RetainPhysical(addr))
+	})
+	define("cuMemGetAllocationPropertiesFromHandle", func(_ *call, result out[physicalProperties], m *host.Physical) error {
+		properties, _ := m.Tag.(physicalProperties)
+		return result.set(properties)
+	})
+	define("cuMemMap", func(c *call, addr, size, offset uint64, m *host.Physical) error {
+		return c.anyContext().Map(c.site, addr, size, m, offset)
+	})
+	define("cuMemUnmap", func(c *call, addr, size uint64) error { return c.anyContext().Unmap(c.site, addr, size) })
+	define("cuMemSetAccess", func(c *call, addr, size uint64, grants ptr[accessGrant], count uint64) error {
+		return c.eachGrant(grants, count, func(d *host.Device, protection memory.Protection) error {
+			if d == nil {
+				return host.NotSupported // the host cannot reach a device's memory
+			}
+			return c.anyContext().SetAccess(c.site, addr, size, d, protection)
+		})
+	})
+	define("cuMemGetAccess", func(c *call, flags out[uint64], where in[location], addr uint64) error {
+		d, err := where.value.device(c)
+		if err != nil {
+			return err
+		}
+		protection, err := c.host.Access(addr, d)
+		return flags.from(uint64(accessFlags[protection]), err)
+	})
+}
