@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/memory"
+	_ "github.com/ptxemu/ptxemu/internal/ops"
 	"github.com/ptxemu/ptxemu/internal/syntax"
 )
 

@@ -30,6 +30,11 @@ func (d *Decoder) Immediate(o *ir.Operand) uint64 {
 	return o.Bits
 }
 
+// IsPredicate reports whether o is a predicate register.
+func (d *Decoder) IsPredicate(o *ir.Operand) bool {
+	return o.Kind == ir.RegOp && d.regs[o.Reg] == ir.Pred
+}
+
 // Pair returns the halves of "d|p". Without a bar, the second is a sink.
 func (d *Decoder) Pair(o *ir.Operand) (first, second *ir.Operand) {
 	if o.Kind == ir.PairOp {

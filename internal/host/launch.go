@@ -9,6 +9,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
+	_ "github.com/ptxemu/ptxemu/internal/ops" // the instructions that the engine does not define itself
 )
 
 // A Launch runs a kernel.

@@ -1,0 +1,7 @@
+// Package ops gathers the instruction families that are defined outside the engine.
+// Whatever runs kernels imports it for its effect.
+package ops
+
+import (
+	_ "github.com/ptxemu/ptxemu/internal/ops/async" // asynchronous copies, mbarriers and clusters
+)
