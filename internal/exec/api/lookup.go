@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/ptxemu/ptxemu/internal/exec/vendors"
 	"github.com/ptxemu/ptxemu/internal/exec/wire"
@@ -61,9 +60,11 @@ func init() {
 	// NVIDIA's own libraries reach the driver through undocumented tables, and cannot start without them.
 	// The process is stopped there, since all that it would go on to print is about a broken driver.
 	define("cuGetExportTable cudaGetExportTable", func(c *call) error {
-		c.fail(vendors.Explain(c.program.Objects(c.frames)))
-		_, err := c.give(wire.Order{Op: wire.Stop})
-		return fmt.Errorf("%w: %w", host.NotSupported, err)
+		if err := vendors.Explain(c.program.Objects(c.frames)); err != nil {
+			c.fail(err)
+			_, _ = c.give(wire.Order{Op: wire.Stop}) // which is never answered
+		}
+		return host.NotSupported
 	})
 
 	const unrecognised = "unrecognized error code"

@@ -45,6 +45,7 @@ func Needed(path string) error {
 }
 
 // Explain says why the code on a stack, given as its files from the innermost, asks for the driver's private tables.
+// It returns nil for NVIDIA's compilers, which only look for a cache there, and work without one.
 func Explain(stack []string) error {
 	if len(stack) == 0 {
 		return errors.New("cuGetExportTable is not supported")
@@ -55,6 +56,11 @@ func Explain(stack []string) error {
 		}
 	}
 	name := filepath.Base(stack[0])
+	for _, compiler := range []string{"libnvrtc", "libnvJitLink", "libnvvm"} {
+		if strings.HasPrefix(name, compiler) {
+			return nil
+		}
+	}
 	if strings.HasPrefix(name, "libcudart") {
 		return fmt.Errorf("the program loads NVIDIA's own runtime from %s: have it load the library by its name alone, "+
 			"such as libcudart.so.13", stack[0])

@@ -47,7 +47,7 @@ struct connection {
 
 __thread struct ptxemu_thread ptxemu_thread;
 static __thread struct connection *mine;
-static __thread int runs_callbacks;
+static __thread int runs_callbacks, calls_in_progress;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static struct deferred *kept, **kept_end = &kept, **unsent = &kept;
@@ -159,9 +159,15 @@ static int dial_thread(void) {
 static struct sigaction program_action;
 static int armed;
 
+/* Returns the function that one of ours replaces. When the library is not preloaded, libc's comes first. */
+static void *replaced(const char *name) {
+    void *next = dlsym(RTLD_NEXT, name);
+    return next ? next : dlsym(RTLD_DEFAULT, name);
+}
+
 static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
     static int (*next)(int, const struct sigaction *, struct sigaction *);
-    if (!next) next = dlsym(RTLD_NEXT, "sigaction");
+    if (!next) next = replaced("sigaction");
     return next(number, action, old);
 }
 
@@ -209,7 +215,7 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 
 sighandler_t signal(int number, sighandler_t handler) {
     struct sigaction old;
-    if (number != SIGSEGV || !armed) return ((sighandler_t (*)(int, sighandler_t))dlsym(RTLD_NEXT, "signal"))(number, handler);
+    if (number != SIGSEGV || !armed) return ((sighandler_t (*)(int, sighandler_t))replaced("signal"))(number, handler);
     sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, &old);
     return old.sa_handler;
 }
@@ -245,8 +251,9 @@ static void hang_up(void *connection) {
     drop_lock();
 }
 
+/* A callback cannot wait for the work that is waiting for it, nor a signal handler for the call that it interrupted. */
 __attribute__((destructor)) static void at_exit(void) {
-    if (token && !runs_callbacks) ptxemu_call(EXIT, NULL, 0);
+    if (token && !runs_callbacks && !calls_in_progress) ptxemu_call(EXIT, NULL, 0);
 }
 
 static void connect_process(void) {
@@ -320,6 +327,7 @@ result ptxemu_call(unsigned entry, const void *args, unsigned size) {
     int count = backtrace(frames, 2 + MAX_FRAMES) - 2; /* less this function and the entry point */
     if (count < 0) count = 0;
 
+    calls_in_progress++;
     take_lock();
     if (!token) connect_process();
     if (!mine) connect_thread();
@@ -332,6 +340,7 @@ result ptxemu_call(unsigned entry, const void *args, unsigned size) {
     memcpy(request.body + size / sizeof(word), frames + 2, count * sizeof(word));
     transmit(mine->fd, &request, count, NULL);
     obey(mine->fd, &order);
+    calls_in_progress--;
     if (order.w[2]) ptxemu_thread.last_error = order.w[2];
     ptxemu_thread.device = order.w[3];
     errno = saved;

@@ -1,0 +1,206 @@
+package api
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ptxemu/ptxemu/internal/exec/shim"
+	"github.com/ptxemu/ptxemu/internal/exec/wire"
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+func TestEveryHandlerIsForAFunction(t *testing.T) {
+	known := map[string]bool{}
+	for _, e := range entries() {
+		known[e.symbol] = true
+		size := 0
+		for _, p := range e.params {
+			size += 8 * p.Words()
+		}
+		if size > wire.MaxArgs {
+			t.Errorf("%s has %d bytes of arguments", e.symbol, size)
+		}
+	}
+	for name := range handlers {
+		if symbol, _, _ := strings.Cut(name, "@"); !known[symbol] {
+			t.Errorf("%s is not in functions.txt", name)
+		}
+	}
+}
+
+func TestSpelling(t *testing.T) {
+	for _, test := range []struct {
+		name      string
+		version   int
+		perThread bool
+		want      string
+	}{
+		{"cuCtxCreate", 3020, false, "cuCtxCreate_v2"},
+		{"cuCtxCreate", 12000, false, "cuCtxCreate_v3"},
+		{"cuCtxCreate", 13000, true, "cuCtxCreate_v4"},
+		{"cuMemcpyDtoH", 13000, true, "cuMemcpyDtoH_v2_ptds"},
+		{"cuLaunchKernel", 4000, true, "cuLaunchKernel_ptsz"},
+	} {
+		if got, ok := spelling(test.name, test.version, test.perThread); !ok || got != test.want {
+			t.Errorf("%s in version %d is %q, want %s", test.name, test.version, got, test.want)
+		}
+	}
+}
+
+// fakeProgram is a process with a little memory at fakeBase.
+type fakeProgram struct{ memory host.Bytes }
+
+const fakeBase = 1 << 24
+
+func (p fakeProgram) at(addr int64) []byte {
+	return p.memory[min(uint64(addr-fakeBase), uint64(len(p.memory))):]
+}
+
+func (p fakeProgram) ReadAt(b []byte, addr int64) (int, error) {
+	return host.Bytes(p.at(addr)).ReadAt(b, 0)
+}
+
+func (p fakeProgram) WriteAt(b []byte, addr int64) (int, error) {
+	return host.Bytes(p.at(addr)).WriteAt(b, 0)
+}
+
+func (p fakeProgram) Describe(addr uint64) string {
+	if len(p.at(int64(addr))) == 0 {
+		return ""
+	}
+	return "heap"
+}
+
+func (fakeProgram) Share(_, size uint64) ([]byte, func(), error) {
+	if size > 1<<20 {
+		return nil, nil, memory.ErrExhausted
+	}
+	return memory.Aligned(int(size)), nil, nil
+}
+
+func (fakeProgram) Gather([][]byte, []uint64) error                   { return errors.ErrUnsupported }
+func (fakeProgram) ObjectAt(uint64) string                            { return "program" }
+func (fakeProgram) Path(string) string                                { return "" }
+func (fakeProgram) Trace([]byte) memory.Trace                         { return nil }
+func (fakeProgram) Objects([]byte) []string                           { return nil }
+func (fakeProgram) Remap(wire.Giver) error                            { return nil }
+func (fakeProgram) NewFile(uint64, uint64, wire.Giver) (int32, error) { return 3, nil }
+func (fakeProgram) FileToken(fd int32, _ wire.Giver) (uint64, error)  { return uint64(fd), nil }
+func (fakeProgram) Quiet() bool                                       { return true }
+func (fakeProgram) Disconnect()                                       {}
+
+// script is a thread that sends the given packets, and answers every order with an address in its memory.
+type script struct {
+	packets [][]byte
+	results []uint64
+}
+
+func packet(entry int, words ...uint64) []byte {
+	b, _ := binary.Append(nil, binary.NativeEndian, append([]uint64{uint64(entry) | uint64(8*len(words))<<32}, words...))
+	return b
+}
+
+func (s *script) Read(b []byte) (int, error) {
+	if len(s.packets) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(b, s.packets[0])
+	s.packets = s.packets[1:]
+	return n, nil
+}
+
+func (s *script) Write(b []byte) (int, error) {
+	if wire.Op(word(b)) == wire.Return {
+		s.results = append(s.results, word(b[8:]))
+	} else {
+		s.packets = slices.Insert(s.packets, 0, packet(wire.Answer, fakeBase+2048))
+	}
+	return len(b), nil
+}
+
+// play serves a thread's packets in a fresh process, and returns the results of its calls and the run's failures.
+func play(t *testing.T, contents []byte, packets ...[]byte) (results []uint64, failures []string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	server, program := NewServer(host.New(ctx, host.Options{Memory: 1 << 24, Devices: 2})), fakeProgram{make([]byte, 4096)}
+	copy(program.memory, contents)
+	p := server.newProcess(wire.NewConn(&script{}), program, false)
+	close(p.answers)
+	s := &script{packets: packets}
+	_ = server.ServeThread(wire.NewConn(s), server.admit(p), false) // it always ends in an error, if only that of having ended
+	p.host.End()
+	failures, _ = server.Remarks()
+	return s.results, failures
+}
+
+func number(symbol string) int {
+	return wire.FirstEntry + slices.IndexFunc(entries(), func(e *entry) bool { return e.symbol == symbol })
+}
+
+func TestFunctionsWithoutHandlersAreRefusedByName(t *testing.T) {
+	for i, e := range entries() {
+		if e.run.IsValid() || shim.Local(e.symbol) {
+			continue
+		}
+		results, failures := play(t, nil, packet(wire.FirstEntry+i))
+		if !slices.Equal(results, []uint64{uint64(host.NotSupported)}) || !slices.Equal(failures, []string{e.symbol + " is not supported"}) {
+			t.Errorf("%s returns %v, and fails the run with %q", e.symbol, results, failures)
+		}
+	}
+}
+
+// setUp gives a fuzzed process a context, a stream, an event and some memory to aim at.
+var setUp = []struct {
+	symbol string
+	args   []uint64
+}{
+	{"cudaStreamCreate", []uint64{fakeBase + 4000}},
+	{"cudaEventCreate", []uint64{fakeBase + 4008}},
+	{"cudaMalloc", []uint64{fakeBase + 4016, 1024}},
+}
+
+// likely are arguments that get past a handler's first checks more often than random words.
+var likely = []uint64{0, 0, 1, 2, 3, 4, 64, 1024, fakeBase, fakeBase + 4000, fakeBase + 4016, firstHandle, firstHandle + handleStep,
+	firstHandle + 2*handleStep, firstHandle + 3*handleStep, memory.Lowest + 1<<32, 1 << 31, 1 << 40, 1<<64 - 1}
+
+// FuzzProtocol sends a packet as it is, and then calls made from a recipe: each is an entry's number in two bytes,
+// and a byte for each argument. No input may make a handler panic.
+func FuzzProtocol(f *testing.F) {
+	const recipeSize = 2 + 12
+	for i, e := range entries() {
+		if e.run.IsValid() && !e.perThread {
+			var recipes []byte
+			for _, filler := range []string{"\x00", "\x08", "\x08\x02", "\x0b\x0c", "\x0f\x08\x06", "\x12\x11"} {
+				recipes = append(binary.LittleEndian.AppendUint16(recipes, uint16(i)), strings.Repeat(filler, 12)[:12]...)
+			}
+			f.Add(packet(wire.Fault, memory.Lowest+1<<32), recipes, []byte{1, 0, 0, 0, 1})
+		}
+	}
+	f.Fuzz(func(t *testing.T, raw, recipes, contents []byte) {
+		var packets [][]byte
+		for _, call := range setUp {
+			packets = append(packets, packet(number(call.symbol), call.args...))
+		}
+		for recipe := range slices.Chunk(recipes[:len(recipes)/recipeSize*recipeSize], recipeSize) {
+			var args []uint64
+			for _, choice := range recipe[2:] {
+				args = append(args, likely[int(choice)%len(likely)])
+			}
+			packets = append(packets, packet(wire.FirstEntry+int(binary.LittleEndian.Uint16(recipe))%len(entries()), args...))
+		}
+		_, failures := play(t, contents, append(packets, raw)...)
+		for _, failure := range failures {
+			if strings.HasPrefix(failure, "a bug") {
+				t.Error(failure)
+			}
+		}
+	})
+}

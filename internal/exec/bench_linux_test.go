@@ -1,0 +1,37 @@
+package exec_test
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// BenchmarkTrivialProgram times a whole run: start-up, one allocation, one launch and the report.
+func BenchmarkTrivialProgram(b *testing.B) {
+	program := scenarios(b)
+	run(b, program, "trivial").expect(b, 0) // builds the libraries
+	for b.Loop() {
+		run(b, program, "trivial").expect(b, 0)
+	}
+}
+
+// timed returns the seconds that the program measured for b.N repeats of a scenario's work.
+func timed(b *testing.B, scenario string) float64 {
+	b.Helper()
+	o := run(b, scenarios(b), scenario, strconv.Itoa(b.N)).expect(b, 0)
+	seconds, err := strconv.ParseFloat(strings.TrimSpace(o.stdout), 64)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(seconds*1e9/float64(b.N), "ns/op")
+	return seconds
+}
+
+func BenchmarkLaunches(b *testing.B) {
+	b.ReportMetric(float64(b.N)/timed(b, "launches"), "launches/s")
+}
+
+// BenchmarkCopies copies 32 MiB of pageable memory to the device and back.
+func BenchmarkCopies(b *testing.B) {
+	b.ReportMetric(float64(b.N)*2*(32<<20)/1e9/timed(b, "copies"), "GB/s")
+}

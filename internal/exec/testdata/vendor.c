@@ -1,0 +1,13 @@
+/* A mock of one of NVIDIA's libraries, which start by asking for the driver's private tables, and a user of it. */
+#ifdef LIBRARY
+int cuGetExportTable(const void **table, const void *id);
+
+int cublasCreate_v2(void **handle) { return cuGetExportTable((const void **)handle, "0123456789abcdef"); }
+#else
+int cublasCreate_v2(void **handle);
+
+int main(void) {
+    void *handle;
+    return cublasCreate_v2(&handle);
+}
+#endif
