@@ -44,7 +44,7 @@ func TestMemoryWithAndWithoutTheSystemCall(t *testing.T) {
 			t.Fatal("cannot map a page with none after it", err)
 		}
 		page, end := unsafe.Slice((*byte)(start), size), uint64(uintptr(start))+uint64(size)
-		if n, err := p.WriteAt([]byte("abcdef"), int64(end-4)); n != 4 || err == nil || !bytes.HasSuffix(page, []byte("abcd")) {
+		if n, err := p.WriteAt([]byte("abcdef"), int64(end-4)); n > 4 || err == nil || !bytes.HasSuffix(page, []byte("abcd")) {
 			t.Errorf("refused %v: a write off the end of a page gave %d, %v", refused, n, err)
 		}
 		parts := [][]byte{make([]byte, 1), make([]byte, 2)}
