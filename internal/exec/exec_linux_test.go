@@ -169,7 +169,10 @@ func TestEndings(t *testing.T) {
 	run(t, "./absent").expect(t, 2, "absent")
 	run(t, "--devices", "0", "true").expect(t, 2, "--devices")
 	run(t, "--device-memory", "lots", "true").expect(t, 2, "--device-memory")
-	run(t, scenarios(t), "unsupported").expect(t, 2, "cudaGraphicsUnregisterResource is not supported (called at scenarios.cu:")
+	const refusal = "cudaGraphicsResourceGetMappedPointer is not supported (called at scenarios.cu:"
+	if o := run(t, scenarios(t), "unsupported").expect(t, 2, refusal); len(o.Findings) > 0 {
+		t.Errorf("an unsupported call makes the program look buggy:\n%s", o.stderr)
+	}
 	run(t, scenarios(t), "segfault").expect(t, 128+11, "ended by SIGSEGV")
 	run(t, "--timeout", "1s", "sh", "-c", `"$0" hang; exit`, scenarios(t)).expect(t, 2, "timed out")
 }

@@ -278,7 +278,7 @@ func (c *Context) keep(findings ...*finding.Finding) {
 
 // refuse fails a call with a finding.
 func (c *Context) refuse(call Call, code Code, f *finding.Finding) error {
-	c.sys.report(call.blame(f))
+	c.process.blame(call, f)
 	return &Error{code, f}
 }
 

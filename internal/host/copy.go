@@ -84,7 +84,7 @@ func (c *Context) wrongSide(call Call, role string, r *memory.Region) {
 
 // remark reports a finding about a call that goes ahead all the same.
 func (c *Context) remark(call Call, f *finding.Finding) {
-	c.sys.report(call.blame(f))
+	c.process.blame(call, f)
 	c.keep(f)
 }
 

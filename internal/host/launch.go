@@ -112,6 +112,9 @@ func (l *Launch) run(o *op) error {
 	for _, finished := range finishers {
 		finished(&result)
 	}
+	if o.muted {
+		result.Findings = nil
+	}
 	findings := s.log.addLaunch(&result)
 
 	defer c.lock()()

@@ -178,6 +178,9 @@ func (e end) piece(addr, n uint64) (check.Span, uint64) {
 // touch tells the observers what o is about to do. It is called without the lock.
 func (o *op) touch(t check.Touch) {
 	s := o.ctx.sys
+	if o.muted {
+		return
+	}
 	for _, observer := range s.observers {
 		if findings := s.log.addAll(observer.Touching(&o.Operation, t)); len(findings) > 0 {
 			s.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -54,6 +55,7 @@ type Process struct {
 	waiters  int // host threads that are waiting for work
 	launches int // that have started and not finished
 	ended    bool
+	muted    bool
 }
 
 // NewProcess returns a process with no contexts yet.
@@ -76,6 +78,27 @@ func (s *System) NewProcess(hooks Hooks) *Process {
 // System returns the system that the process uses.
 func (p *Process) System() *System { return p.sys }
 
+// Blame logs a finding that a front made itself about one of the process's calls.
+func (p *Process) Blame(call Call, f *finding.Finding) {
+	p.sys.mu.Lock()
+	defer p.sys.mu.Unlock()
+	p.blame(call, f)
+}
+
+func (p *Process) blame(call Call, f *finding.Finding) {
+	if call.blame(f); !p.muted {
+		p.sys.report(f)
+	}
+}
+
+// Mute drops the findings of all that the process does from now on. It is for when a call of the program's could
+// not be emulated, since what the program then does with missing results is not its own fault.
+func (p *Process) Mute() {
+	p.sys.mu.Lock()
+	defer p.sys.mu.Unlock()
+	p.muted = true
+}
+
 // End waits for the process's work, reports what it leaked if that check is on, and frees all that it held.
 func (p *Process) End() {
 	s := p.sys
@@ -86,7 +109,7 @@ func (p *Process) End() {
 	}
 	p.ended = true
 	p.drain()
-	if s.options.Checks.Has(check.Leak) && p.life.Err() == nil {
+	if s.options.Checks.Has(check.Leak) && p.life.Err() == nil && !p.muted {
 		p.reportLeaks(nil)
 	}
 	for _, c := range slices.Clone(p.contexts) {

@@ -33,6 +33,7 @@ type op struct {
 	blocked  []*op
 	resume   chan struct{} // set while the op waits for its turn to come again
 	finished chan struct{} // made by the first waiter
+	muted    bool          // submitted after Process.Mute
 	done     bool
 	doneAt   time.Time
 	err      error

@@ -178,7 +178,7 @@ func (s *Stream) ends() []*op {
 
 // schedule queues work of context c, submitted through s, and returns the op that ends it.
 func (s *Stream) schedule(c *Context, call Call, w Work, after []*op) *op {
-	o := &op{Operation: check.Operation{Name: call.Name, Trace: call.Trace, Stream: s.name}, ctx: c}
+	o := &op{Operation: check.Operation{Name: call.Name, Trace: call.Trace, Stream: s.name}, ctx: c, muted: c.process.muted}
 	switch w := w.(type) {
 	case runner:
 		o.work = w

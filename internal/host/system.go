@@ -107,15 +107,6 @@ func (s *System) Summary() Summary {
 	return summary
 }
 
-// Refuse logs a finding that a front made itself about a call, and returns the call's error.
-func (s *System) Refuse(call Call, code Code, f *finding.Finding) error {
-	call.blame(f)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.report(f)
-	return &Error{code, f}
-}
-
 // report logs a finding of the host's after those of the work submitted before it, so that the log's
 // order does not depend on how far that work has got.
 func (s *System) report(f *finding.Finding) {
@@ -141,7 +132,7 @@ type Call struct {
 }
 
 // blame makes f a finding about the call.
-func (c Call) blame(f *finding.Finding) *finding.Finding {
+func (c Call) blame(f *finding.Finding) {
 	frames := c.Trace.Locations(finding.RoleCaller)
 	if len(frames) > 0 {
 		frames[0].Role = finding.RoleAccess
@@ -151,5 +142,4 @@ func (c Call) blame(f *finding.Finding) *finding.Finding {
 	if c.Name != "" {
 		f.Message = c.Name + ": " + f.Message
 	}
-	return f
 }

@@ -158,7 +158,7 @@ func (c *call) handle(raw []byte) ([]reflect.Value, error) {
 
 // fail records that the run cannot stand for one on a GPU.
 func (c *call) fail(err error) {
-	c.failed.Store(true)
+	c.host.Mute()
 	c.server.Fail(err)
 }
 
@@ -182,10 +182,8 @@ func (c *call) refuse(code host.Code, f *finding.Finding) error {
 	if current := c.current(); current != nil && current.Err() != nil {
 		return current.Err()
 	}
-	if c.failed.Load() {
-		return code
-	}
-	return c.system.Refuse(c.site, code, f)
+	c.host.Blame(c.site, f)
+	return code
 }
 
 // current returns the thread's current context, or nil.

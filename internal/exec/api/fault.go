@@ -40,7 +40,7 @@ func (c *call) hostAccess(addr uint64) *finding.Finding {
 
 func (c *call) segmentationFault(addr uint64) {
 	if f := c.hostAccess(addr); f != nil {
-		_ = c.system.Refuse(c.site, host.InvalidValue, f) // the program is not in a call that could fail
+		c.host.Blame(c.site, f)
 	}
 }
 

@@ -28,7 +28,6 @@ type process struct {
 	threads  atomic.Uint64
 	images   atomic.Uint64
 	gone     atomic.Bool // it is exiting, or has ended
-	failed   atomic.Bool // something that it asked for could not be done
 
 	// control leads to the thread that runs callbacks, one at a time.
 	control *wire.Conn

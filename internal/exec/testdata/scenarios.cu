@@ -82,7 +82,12 @@ static void segfault() {
     *(volatile int *)nullptr = 1;
 }
 
-static void unsupported() { REQUIRE(cudaGraphicsUnregisterResource(nullptr) == cudaErrorNotSupported); }
+static void unsupported() {
+    int *data = nullptr;
+    size_t size;
+    REQUIRE(cudaGraphicsResourceGetMappedPointer((void **)&data, &size, nullptr) == cudaErrorNotSupported);
+    launch(data); // no bug of the program's
+}
 
 static void hang() {
     int *flag;
