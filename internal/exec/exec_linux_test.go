@@ -95,8 +95,8 @@ func TestFindingsNameTheHostLines(t *testing.T) {
 					t.Errorf("line %d is not given as %s:\n%s", i+1, role, o.stderr)
 				}
 			}
-			if name == "dereference" && o.stdout != "the program's handler ran\n" {
-				t.Errorf("the program's own handler did not run: %q", o.stdout)
+			if want := map[string]string{"dereference": "the program's handler ran\n"}[name]; o.stdout != want {
+				t.Errorf("the program printed %q, want %q", o.stdout, want)
 			}
 		})
 	}
@@ -111,6 +111,7 @@ func TestCorrectPrograms(t *testing.T) {
 	}{
 		"managed":        {launches: 4},
 		"peers":          {launches: 1, flags: []string{"--devices", "2", "--device-memory", "64MiB"}},
+		"repeated":       {launches: 400},
 		"forks":          {launches: 3},
 		"unsynchronised": {launches: 1, stdout: "device 0\n"},
 	} {

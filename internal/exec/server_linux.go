@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -22,7 +23,8 @@ type listener struct {
 
 	accepting sync.WaitGroup
 	serving   sync.WaitGroup
-	open      sync.Map // of *net.UnixConn
+	life      context.Context
+	hangUp    func()
 }
 
 // listen opens the socket in dir, which only this user can enter.
@@ -39,6 +41,7 @@ func listen(dir string, server *api.Server, objects *program.Objects) (*listener
 	}
 	socket.SetUnlinkOnClose(false)
 	l := &listener{socket: socket, server: server, objects: objects}
+	l.life, l.hangUp = context.WithCancel(context.Background())
 	l.accepting.Go(l.accept)
 	return l, nil
 }
@@ -53,10 +56,8 @@ func (l *listener) accept() {
 			}
 			return
 		}
-		l.open.Store(conn, nil)
 		l.serving.Go(func() {
-			defer l.open.Delete(conn)
-			defer func() { _ = conn.Close() }()
+			defer l.track(conn)()
 			if err := l.serve(conn); err != nil && !errors.Is(err, wire.ErrClosed) {
 				l.server.Fail(fmt.Errorf("talking to the program: %w", err))
 			}
@@ -64,18 +65,25 @@ func (l *listener) accept() {
 	}
 }
 
+// track closes conn when the listener hangs up, or when the function that it returns is called.
+func (l *listener) track(conn net.Conn) func() {
+	stop := context.AfterFunc(l.life, func() { _ = conn.Close() })
+	return func() {
+		stop()
+		_ = conn.Close()
+	}
+}
+
 // close hangs up on every process, which stops it, and waits until all are accounted for.
 func (l *listener) close() {
 	_ = l.socket.Close()
 	l.accepting.Wait()
-	for conn := range l.open.Range {
-		_ = conn.(*net.UnixConn).Close()
-	}
+	l.hangUp()
 	l.serving.Wait()
 }
 
 func (l *listener) serve(conn *net.UnixConn) error {
-	packet, control := make([]byte, wire.MaxRequest), make([]byte, unix.CmsgSpace(8))
+	packet, control := make([]byte, wire.MaxRequest), make([]byte, unix.CmsgSpace(3*4))
 	n, controlSize, _, _, err := conn.ReadMsgUnix(packet, control)
 	if err != nil || n == 0 {
 		return wire.ErrClosed
@@ -88,15 +96,21 @@ func (l *listener) serve(conn *net.UnixConn) error {
 		return l.server.ServeThread(wire.NewConn(conn), hello.Word(0), hello.Word(1) != 0)
 	}
 	files := receivedFiles(control[:controlSize])
-	if hello.Entry != wire.NewProcess || len(files) != 2 {
+	if hello.Entry != wire.NewProcess || len(files) != 3 {
 		return errors.New("a connection began with neither a process nor a thread")
 	}
 	pid, err := peer(conn)
 	if err != nil {
 		return err
 	}
+	posts, err := net.FileConn(files[2])
+	if _ = files[2].Close(); err != nil {
+		return err
+	}
+	defer l.track(posts)()
 	process := program.New(pid, files[0], files[1], hello.Word(1), l.objects)
-	return errors.Join(l.server.ServeProcess(wire.NewConn(conn), process, hello.Word(0) != 0), process.Close())
+	defer process.Close()
+	return l.server.ServeProcess(wire.NewConn(conn), wire.NewConn(posts), process, hello.Word(0) != 0)
 }
 
 func receivedFiles(control []byte) (files []*os.File) {

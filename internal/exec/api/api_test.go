@@ -20,11 +20,7 @@ func TestEveryHandlerIsForAFunction(t *testing.T) {
 	known := map[string]bool{}
 	for _, e := range entries() {
 		known[e.symbol] = true
-		size := 0
-		for _, p := range e.params {
-			size += 8 * p.Words()
-		}
-		if size > wire.MaxArgs {
+		if size := 8 * wordsOf(e.params); size > wire.MaxArgs-wire.MaxPosted {
 			t.Errorf("%s has %d bytes of arguments", e.symbol, size)
 		}
 	}
@@ -103,7 +99,7 @@ type script struct {
 }
 
 func packet(entry int, words ...uint64) []byte {
-	b, _ := binary.Append(nil, binary.NativeEndian, append([]uint64{uint64(entry) | uint64(8*len(words))<<32}, words...))
+	b, _ := binary.Append(nil, binary.NativeEndian, append([]uint64{uint64(entry) | uint64(8*len(words))<<32, 0}, words...))
 	return b
 }
 
@@ -134,8 +130,9 @@ func play(t *testing.T, contents []byte, packets ...[]byte) (results []uint64, f
 	copy(program.memory, contents)
 	p := server.newProcess(wire.NewConn(&script{}), program, false)
 	close(p.answers)
+	_ = p.servePosts(wire.NewConn(&script{packets: packets[len(packets)-1:]})) // each loop ends in an error, if only that of having ended
 	s := &script{packets: packets}
-	_ = server.ServeThread(wire.NewConn(s), server.admit(p), false) // it always ends in an error, if only that of having ended
+	_ = server.ServeThread(wire.NewConn(s), server.admit(p), false)
 	p.host.End()
 	failures, _ = server.Remarks()
 	return s.results, failures

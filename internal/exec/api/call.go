@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"reflect"
@@ -41,6 +42,9 @@ type call struct {
 	site    host.Call
 	frames  []byte // valid until the thread is given an order
 	failure error  // of a write to the program
+
+	posted []byte       // the parameter block that came with a posted launch
+	recipe *wire.Recipe // for posting repeats of this launch
 }
 
 // serve answers the thread's calls until it answers an order instead.
@@ -76,9 +80,20 @@ func (t *thread) invoke(function uint64, args ...uint64) (uint64, error) {
 	return t.give(invocation(function, args))
 }
 
+func (t *thread) newCall(request wire.Request, e *entry) *call {
+	c := &call{thread: t, entry: e, frames: request.Frames, site: host.Call{Trace: t.program.Trace(request.Frames)}}
+	if e != nil {
+		c.site.Name = strings.TrimLeft(e.name, "_")
+	}
+	return c
+}
+
 func (t *thread) dispatch(request wire.Request) (reply wire.Order, err error) {
-	c := &call{thread: t, frames: request.Frames, site: host.Call{Trace: t.program.Trace(request.Frames)}}
-	switch index := request.Entry - wire.FirstEntry; {
+	c := t.newCall(request, entryFor(request))
+	if !t.runsCallbacks { // which the posted launches may be waiting for
+		t.posts.await(request.After)
+	}
+	switch {
 	case request.Entry == wire.Fault:
 		c.segmentationFault(request.Word(0))
 		return reply, nil
@@ -86,12 +101,9 @@ func (t *thread) dispatch(request wire.Request) (reply wire.Order, err error) {
 		t.gone.Store(true)
 		t.host.End()
 		return reply, t.output.flush(t.give)
-	case uint64(index) >= uint64(len(entries())):
+	case c.entry == nil:
 		return reply, fmt.Errorf("there is no entry point %d", request.Entry)
-	default:
-		c.entry = entries()[index]
 	}
-	c.site.Name = strings.TrimLeft(c.entry.name, "_")
 	result, status := c.run(request.Args)
 	if c.entry.deferred {
 		return reply, nil
@@ -102,14 +114,27 @@ func (t *thread) dispatch(request wire.Request) (reply wire.Order, err error) {
 	if c.entry.synchronises {
 		err = t.output.flush(t.give)
 	}
-	reply.Words[0] = result
-	if c.entry.runtime() != 0 && status != host.NotReady {
+	return c.reply(result, status), err
+}
+
+func (c *call) reply(result uint64, status host.Code) wire.Order {
+	reply := wire.Order{Op: wire.Return, Words: [7]uint64{result}}
+	if status == host.NotReady { // an answer, not an error
+		status = host.Success
+	}
+	status = cmp.Or(status, host.Code(c.posts.late.Swap(0)))
+	if c.entry.runtime() != 0 {
 		reply.Words[2] = uint64(status)
 	}
-	if current := t.current(); current != nil {
+	if current := c.current(); current != nil {
 		reply.Words[3] = uint64(current.Device.Ordinal) + 1
 	}
-	return reply, err
+	if status != host.Success || !c.entry.harmless {
+		reply.Words[4] = 1
+	} else if c.recipe != nil {
+		reply.Payload, _ = binary.Append(nil, binary.NativeEndian, c.recipe) // its size is fixed
+	}
+	return reply
 }
 
 // run returns what the C function does, and its status. For most, they are the same.

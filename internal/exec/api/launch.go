@@ -67,6 +67,9 @@ func (config launchConfig) launch(c *call, f *host.Function) (*host.Launch, []*h
 	return l, events, err
 }
 
+// kernelArgs is the address of an array of pointers, one to each of a kernel's arguments.
+type kernelArgs ptr[uint64]
+
 // The keys of a launch's extra options.
 const (
 	extraEnd = iota
@@ -78,7 +81,8 @@ const (
 func (c *call) readParams(f *host.Function, args, extra ptr[uint64]) ([]byte, error) {
 	params := make([]byte, f.ParamBytes)
 	switch {
-	case len(f.Params) == 0:
+	case len(f.Params) == 0 || c.posted != nil:
+		copy(params, c.posted)
 		return params, nil
 	case args != 0 && extra != 0:
 		return nil, c.misuse(host.InvalidValue, "the arguments are given both as pointers and as a buffer")
@@ -130,7 +134,7 @@ func (c *call) readPacked(params []byte, extra ptr[uint64]) error {
 	return c.read(options[extraBuffer], params)
 }
 
-func (c *call) launch(f *host.Function, config launchConfig, args, extra ptr[uint64], cooperative bool) error {
+func (c *call) launch(f *host.Function, config launchConfig, args kernelArgs, extra ptr[uint64], cooperative bool) error {
 	stream, err := config.stream.get(c)
 	if err != nil {
 		return err
@@ -140,12 +144,15 @@ func (c *call) launch(f *host.Function, config launchConfig, args, extra ptr[uin
 		return err
 	}
 	l.Cooperative = l.Cooperative || cooperative
-	if l.Params, err = c.readParams(f, args, extra); err != nil {
+	if l.Params, err = c.readParams(f, ptr[uint64](args), extra); err != nil {
 		return err
 	}
 	err = stream.Submit(c.site, l)
 	if errors.Is(err, host.InvalidValue) && c.entry.runtime() == 12 && !config.fits() {
 		return invalidConfiguration
+	}
+	if extra == 0 {
+		c.offer(f)
 	}
 	for i := 0; i < len(events) && err == nil; i++ {
 		err = stream.Submit(c.site, &host.Record{Event: events[i]})
@@ -163,12 +170,12 @@ func (config launchConfig) fits() bool {
 
 func init() {
 	for names, cooperative := range map[string]bool{"cudaLaunchKernel __cudaLaunchKernel": false, "cudaLaunchCooperativeKernel": true} {
-		define(names, func(c *call, f *host.Function, grid, block dim3, args ptr[uint64], shared uint64, stream handle[host.Stream]) error {
+		define(names, func(c *call, f *host.Function, grid, block dim3, args kernelArgs, shared uint64, stream handle[host.Stream]) error {
 			return c.launch(f, launchConfig{grid: grid, block: block, shared: shared, stream: stream}, args, 0, cooperative)
 		})
 	}
 	for name, cooperative := range map[string]bool{"cuLaunchKernel": false, "cuLaunchCooperativeKernel": true} {
-		define(name, func(c *call, f *host.Function, gx, gy, gz, bx, by, bz, shared uint32, stream handle[host.Stream], args, extra ptr[uint64]) error {
+		define(name, func(c *call, f *host.Function, gx, gy, gz, bx, by, bz, shared uint32, stream handle[host.Stream], args kernelArgs, extra ptr[uint64]) error {
 			if cooperative {
 				extra = 0 // it has no such parameter
 			}
@@ -176,10 +183,10 @@ func init() {
 			return c.launch(f, config, args, extra, cooperative)
 		})
 	}
-	define("cudaLaunchKernelExC", func(c *call, config in[launchConfig], f *host.Function, args ptr[uint64]) error {
+	define("cudaLaunchKernelExC", func(c *call, config in[launchConfig], f *host.Function, args kernelArgs) error {
 		return c.launch(f, config.value, args, 0, false)
 	})
-	define("cuLaunchKernelEx", func(c *call, config in[launchConfig], f *host.Function, args, extra ptr[uint64]) error {
+	define("cuLaunchKernelEx", func(c *call, config in[launchConfig], f *host.Function, args kernelArgs, extra ptr[uint64]) error {
 		return c.launch(f, config.value, args, extra, false)
 	})
 }

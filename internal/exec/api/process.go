@@ -22,6 +22,7 @@ type process struct {
 	registry registry
 	output   output
 	owners   owners
+	posts    posts
 	strings  sync.Map // of copies in the program, by their text
 	settings sync.Map // of what the program has set and may read back, by a key of the setter's own type
 	retained sync.Map // of the primary contexts that the runtime has taken
@@ -38,6 +39,7 @@ type process struct {
 func (s *Server) newProcess(control *wire.Conn, program Program, forked bool) *process {
 	p := &process{server: s, system: s.system, program: program, forked: forked, control: control, answers: make(chan uint64, 1)}
 	p.registry.fatbins, p.registry.symbols = map[uint64]*fatbinary{}, map[uint64]*registered{}
+	p.posts.changed.L = &p.posts.mu
 	p.host = s.system.NewProcess(host.Hooks{
 		Memory: program, Describe: program.Describe, Share: program.Share,
 		Output: printer{p, stdout}, Asserts: printer{p, stderr},

@@ -107,12 +107,18 @@ func (s *Server) dismiss(token uint64) {
 	}
 }
 
-// ServeProcess serves a process's first connection, until the process has ended and its work is done.
+// ServeProcess serves a process's first connection and its posted calls, until the process has ended and its work is done.
 // forked says that it is the child of one that had used CUDA.
-func (s *Server) ServeProcess(conn *wire.Conn, program Program, forked bool) error {
+func (s *Server) ServeProcess(conn, posts *wire.Conn, program Program, forked bool) error {
 	p := s.newProcess(conn, program, forked)
 	token := s.admit(p)
 	defer s.dismiss(token)
+	var posting sync.WaitGroup
+	posting.Go(func() {
+		if err := p.servePosts(posts); !errors.Is(err, wire.ErrClosed) {
+			s.Fail(err)
+		}
+	})
 	err := conn.Send(wire.Order{Op: wire.Return, Words: [7]uint64{token, memory.Lowest, memory.Highest}})
 	for err == nil {
 		var answer wire.Request
@@ -121,8 +127,9 @@ func (s *Server) ServeProcess(conn *wire.Conn, program Program, forked bool) err
 		}
 	}
 	close(p.answers)
-	p.gone.Store(true)
 	program.Disconnect()
+	posting.Wait()
+	p.gone.Store(true)
 	if program.Quiet() {
 		p.host.End()
 	} else {

@@ -16,6 +16,7 @@ import (
 	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/exec/shim"
+	"github.com/ptxemu/ptxemu/internal/exec/wire"
 )
 
 // A handler implements one or more entry points.
@@ -106,6 +107,7 @@ type entry struct {
 
 	// synchronises says that the call may wait for kernels, so that what they printed comes out before it returns.
 	synchronises bool
+	harmless     bool // to recipes
 }
 
 // entries returns every symbol, in the order that requests number them.
@@ -135,7 +137,8 @@ var synchronising = []string{"Synchronize", "Query", "Memcpy", "Free", "Reset", 
 
 func newEntry(name, symbol string, library shim.Library) *entry {
 	e := &entry{symbol: symbol, name: name, library: library}
-	e.synchronises = !e.async() && slices.ContainsFunc(synchronising, func(part string) bool { return strings.Contains(name, part) })
+	e.synchronises = !e.async() && mentions(name, synchronising)
+	e.harmless = mentions(name, harmless)
 	h, ok := handlers[fmt.Sprintf("%s@%d", symbol, e.runtime())]
 	if !ok {
 		h, ok = handlers[symbol]
@@ -147,6 +150,14 @@ func newEntry(name, symbol string, library shim.Library) *entry {
 		}
 	}
 	return e
+}
+
+// entryFor returns the entry that a request calls, or nil.
+func entryFor(request wire.Request) *entry {
+	if index := uint64(request.Entry) - wire.FirstEntry; index < uint64(len(entries())) {
+		return entries()[index]
+	}
+	return nil
 }
 
 func isRuntime(name string) bool { return strings.HasPrefix(strings.TrimLeft(name, "_"), "cuda") }

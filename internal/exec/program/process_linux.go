@@ -57,7 +57,9 @@ func (p *Process) Disconnect() {
 }
 
 // Close releases the process's files. Its traces still work.
-func (p *Process) Close() error { return errors.Join(p.mem.Close(), p.file.Close()) }
+func (p *Process) Close() {
+	_, _ = p.mem.Close(), p.file.Close() // neither has anything to write back
+}
 
 // ReadAt reads the process's memory at an address.
 func (p *Process) ReadAt(b []byte, addr int64) (int, error) {

@@ -23,7 +23,7 @@ func self(t *testing.T) (*Process, wire.Giver) {
 		t.Fatal(err)
 	}
 	p := New(os.Getpid(), mem, os.NewFile(uintptr(fd), "shared"), uint64(fd), NewObjects())
-	t.Cleanup(func() { _ = p.Close() })
+	t.Cleanup(p.Close)
 	return p, func(o wire.Order) (uint64, error) {
 		w := *(*[7]uintptr)(unsafe.Pointer(&o.Words))
 		result, _, errno := unix.Syscall6(w[0], w[1], w[2], w[3], w[4], w[5], w[6])

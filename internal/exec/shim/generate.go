@@ -39,6 +39,8 @@ func (p Param) cType() string {
 		return "float"
 	case p.Float:
 		return "double"
+	case p.Size <= 4:
+		return "unsigned"
 	case p.Size <= 8:
 		return "word"
 	}
@@ -91,8 +93,11 @@ func (s Stub) define(out *bytes.Buffer, entry int) {
 	var params, fields, values []string
 	for i, p := range s.Params {
 		params = append(params, fmt.Sprintf("%s a%d", p.cType(), i))
-		fields = append(fields, fmt.Sprintf("_Alignas(8) __typeof__(a%d) a%[1]d;", i))
+		fields = append(fields, fmt.Sprintf("__typeof__(a%d) a%[1]d;", i))
 		values = append(values, fmt.Sprintf("a%d", i))
+		if max(p.Size, 4)%8 != 0 { // zeros, so that equal calls have equal bytes
+			fields, values = append(fields, fmt.Sprintf("int pad%d;", i)), append(values, "0")
+		}
 	}
 	fmt.Fprintf(out, "result %s(%s) { struct { %s } args = {%s}; return %s(%d, &args, sizeof args); }\n",
 		name, strings.Join(params, ", "), strings.Join(fields, " "), strings.Join(values, ", "), send, entry)

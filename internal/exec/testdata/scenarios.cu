@@ -59,8 +59,11 @@ static void device_result() {
 static void destroyed() {
     cudaStream_t stream;
     cudaStreamCreate(&stream);
-    cudaStreamDestroy(stream);
-    cudaStreamSynchronize(stream); // destroyed: access
+    for (int i = 0; i < 3; i++) {
+        if (i == 2) cudaStreamDestroy(stream);
+        ignore<<<1, 1, 0, stream>>>(nullptr); // destroyed: access
+        REQUIRE(cudaGetLastError() == (i == 2 ? cudaErrorInvalidResourceHandle : cudaSuccess));
+    }
 }
 
 static int zeroed[1 << 16];
@@ -73,7 +76,8 @@ static void thread_stack() { std::thread(stack).join(); }
 static void global() { launch(zeroed + (1 << 15)); }
 
 static void crash() {
-    overrun();
+    int *fits = allocate(5), *small = allocate(4);
+    for (int i = 0; i <= 100; i++) fill<<<1, 5>>>(i < 100 ? fits : small); // crash: launched
     raise(SIGKILL);
 }
 
@@ -166,6 +170,21 @@ static void forks() {
     std::thread([] { launch(allocate(1)); }).join();
 }
 
+__global__ void step(char k, unsigned *state, long add) { *state = *state * k + add; }
+
+// Repeats of a launch are not waited for, and must keep their own arguments and their order among threads.
+static void repeated() {
+    unsigned *state = (unsigned *)allocate(1), got, want = 0;
+    OK(cudaMemset(state, 0, sizeof *state));
+    for (int round = 0; round < 4; round++) {
+        std::thread([&] {
+            for (int i = 0; i < 100; i++) step<<<1, 1>>>(i | 1, state, round), want = want * (i | 1) + round;
+        }).join();
+    }
+    OK(cudaMemcpy(&got, state, sizeof got, cudaMemcpyDeviceToHost));
+    REQUIRE(got == want);
+}
+
 static void unsynchronised() { say<<<1, 1>>>(); }
 
 static int repeats;
@@ -201,7 +220,7 @@ int main(int argc, char **argv) {
     SCENARIO(overrun) SCENARIO(stale) SCENARIO(dereference) SCENARIO(freed_managed) SCENARIO(device_result) SCENARIO(destroyed)
     SCENARIO(heap) SCENARIO(big_heap) SCENARIO(stack) SCENARIO(thread_stack) SCENARIO(global)
     SCENARIO(crash) SCENARIO(segfault) SCENARIO(unsupported) SCENARIO(hang)
-    SCENARIO(managed) SCENARIO(peers) SCENARIO(forks) SCENARIO(unsynchronised)
+    SCENARIO(managed) SCENARIO(peers) SCENARIO(forks) SCENARIO(repeated) SCENARIO(unsynchronised)
     SCENARIO(trivial) SCENARIO(launches) SCENARIO(copies)
     return 5;
 }

@@ -16,16 +16,19 @@ import (
 // Limits on the parts of a packet.
 const (
 	MaxFrames  = 64
-	MaxArgs    = 256
+	MaxArgs    = 256 + MaxPosted
 	MaxRequest = requestHeader + MaxArgs + 8*MaxFrames
 	MaxPayload = 4096
+
+	MaxPosted       = 1024 // bytes of a posted launch's parameters
+	MaxPostedParams = 32
 )
 
 // Requests that are not entry points. Entry points are numbered from FirstEntry.
 const (
-	// NewProcess opens a process's first connection. It carries two descriptors, of the process's memory and
-	// of a memory file to share, and two words: whether a parent had used CUDA before forking it, and
-	// the memory file's number. It returns a token and the device's range of addresses. The connection then
+	// NewProcess opens a process's first connection. It carries three descriptors: the process's memory, a memory
+	// file to share, and the socket for posted calls. Its words are whether a parent had used CUDA before forking it,
+	// and the memory file's number. It returns a token and the device's range of addresses. The connection then
 	// belongs to the thread that runs callbacks.
 	NewProcess = iota
 	// NewThread opens any other connection. Its words are the process's token and whether it is the callback thread.
@@ -40,12 +43,13 @@ const (
 	FirstEntry
 )
 
-const requestHeader = 8
+const requestHeader = 16
 
 // A Request is a call that the program made.
 type Request struct {
 	Entry  uint32
 	OneWay bool   // the program does not wait for a result
+	After  uint64 // how many calls the process had posted
 	Args   []byte // each argument, padded to whole words
 	Frames []byte // return addresses, innermost first
 }
@@ -62,6 +66,7 @@ func ParseRequest(packet []byte) (Request, error) {
 	return Request{
 		Entry:  binary.NativeEndian.Uint32(packet),
 		OneWay: binary.NativeEndian.Uint16(packet[6:]) != 0,
+		After:  binary.NativeEndian.Uint64(packet[8:]),
 		Args:   body[:args:args],
 		Frames: body[args:],
 	}, nil
@@ -81,7 +86,8 @@ type Op uint64
 // The operations. All but Return are answered with one word.
 const (
 	// Return ends the request. Words 0 and 1 are the result; 2, unless zero, becomes the thread's last error;
-	// 3 is its current device plus one, or zero if the library must ask.
+	// 3 is its current device plus one, or zero if the library must ask; 4, unless zero, withdraws the process's
+	// recipes. The payload, if any, is a new Recipe.
 	Return Op = iota
 	// Invoke calls the function at word 0 with the other words.
 	Invoke
@@ -110,6 +116,16 @@ func (o *Order) appendTo(b []byte) []byte {
 		b = binary.NativeEndian.AppendUint64(b, word)
 	}
 	return append(b, o.Payload...)
+}
+
+// A Recipe lets a thread repeat the launch that it has just made without waiting for a result. It posts the call's
+// arguments, the token, and a parameter block that it fills from the array of pointers among those arguments.
+type Recipe struct {
+	Token    [2]uint64
+	ArgsWord uint16 // the argument that is the array of pointers, which alone may differ
+	Size     uint16 // of the parameter block, in whole words
+	Count    uint32
+	Params   [MaxPostedParams][2]uint16 // offset and size
 }
 
 // A Giver has a thread of the program carry out an order, and returns its answer.

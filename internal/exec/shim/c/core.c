@@ -19,19 +19,34 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MAX_FRAMES = 64, MAX_ARGS = 256, MAX_PAYLOAD = 4096 };
+enum { MAX_FRAMES = 64, MAX_ARGS = 1280, MAX_POSTED_PARAMS = 32, MAX_PAYLOAD = 4096 };
+enum { REPEATABLE = 16 };
 enum { NEW_PROCESS, NEW_THREAD, ANSWER, FAULT, EXIT };
 enum { RETURN, INVOKE, SYSCALL, ALLOCATE, PRINT, LOOKUP, STOP };
 
 struct request {
     unsigned entry;
     unsigned short size, one_way;
+    word after;
     word body[MAX_ARGS / 8 + MAX_FRAMES]; /* the arguments, then the frames */
 };
 
 struct order {
     word op, w[7];
     char payload[MAX_PAYLOAD + 1];
+};
+
+struct recipe {
+    word token[2];
+    unsigned short args_word, size;
+    unsigned count;
+    struct { unsigned short offset, size; } params[MAX_POSTED_PARAMS];
+};
+
+/* A launch that may be posted, for as long as its epoch lasts. */
+struct repeatable {
+    word epoch, entry, args[12];
+    struct recipe recipe;
 };
 
 struct deferred {
@@ -43,17 +58,21 @@ struct deferred {
 struct connection {
     struct connection *next;
     int fd, busy;
+    unsigned launches;
+    struct repeatable repeatable[REPEATABLE];
 };
 
 __thread struct ptxemu_thread ptxemu_thread;
 static __thread struct connection *mine;
 static __thread int runs_callbacks, calls_in_progress;
 
+static _Atomic word posted, epoch = 1;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static struct deferred *kept, **kept_end = &kept, **unsent = &kept;
 static struct connection *connections;
 static pthread_key_t thread_exit;
-static int control = -1, shared_file = -1;
+static int control, posts, shared_file;
 static word token, forked_after_use;
 static word device_start, device_end;
 
@@ -83,13 +102,14 @@ static int dial(void) {
     return fd;
 }
 
-static void transmit(int fd, const struct request *request, int frames, const int files[2]) {
-    union { char bytes[CMSG_SPACE(2 * sizeof(int))]; struct cmsghdr header; } rights = {0};
-    struct iovec data = {(void *)request, offsetof(struct request, body) + request->size + frames * sizeof(word)};
+static void transmit(int fd, struct request *request, int frames, const int files[3]) {
+    union { char bytes[CMSG_SPACE(3 * sizeof(int))]; struct cmsghdr header; } rights = {0};
+    struct iovec data = {request, offsetof(struct request, body) + request->size + frames * sizeof(word)};
     struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+    request->after = posted;
     if (files) {
-        rights.header = (struct cmsghdr){CMSG_LEN(2 * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA(&rights.header), files, 2 * sizeof(int));
+        rights.header = (struct cmsghdr){CMSG_LEN(3 * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+        memcpy(CMSG_DATA(&rights.header), files, 3 * sizeof(int));
         message.msg_control = &rights;
         message.msg_controllen = sizeof rights;
     }
@@ -126,15 +146,16 @@ static word carry_out(const struct order *order, size_t payload) {
     die("ptxemu gave an unknown order");
 }
 
-/* Carries out orders, and leaves the one to return in *order. */
-static void obey(int fd, struct order *order) {
+/* Carries out orders, and leaves the one to return in *order. Returns the size of its payload. */
+static size_t obey(int fd, struct order *order) {
     for (;;) {
         ssize_t size = recv(fd, order, sizeof *order - 1, 0);
         if (size < 0 && errno == EINTR) continue;
         if (size < (ssize_t)offsetof(struct order, payload)) die("ptxemu has gone");
-        if (order->op == RETURN) return;
-        ((char *)order)[size] = 0;
-        struct request answer = {ANSWER, sizeof(word), 0, {carry_out(order, size - offsetof(struct order, payload))}};
+        size -= offsetof(struct order, payload);
+        if (order->op == RETURN) return size;
+        order->payload[size] = 0;
+        struct request answer = {ANSWER, sizeof(word), .body = {carry_out(order, size)}};
         transmit(fd, &answer, 0, NULL);
     }
 }
@@ -149,7 +170,7 @@ static void *callback_thread(void *unused) {
 
 static int dial_thread(void) {
     int fd = dial();
-    transmit(fd, &(struct request){NEW_THREAD, 2 * sizeof(word), 1, {token, runs_callbacks}}, 0, NULL);
+    transmit(fd, &(struct request){NEW_THREAD, 2 * sizeof(word), 1, .body = {token, runs_callbacks}}, 0, NULL);
     return fd;
 }
 
@@ -176,7 +197,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
     int saved = errno;
     if (info->si_code > 0 && token && address >= device_start && address < device_end) {
         void *frames[MAX_FRAMES];
-        struct request request = {FAULT, sizeof(word), 0, {address}};
+        struct request request = {FAULT, sizeof(word), .body = {address}};
         int count = backtrace(frames, MAX_FRAMES), fd = dial_thread();
         /* The first two frames are this handler and the kernel's trampoline. The third is the instruction
          * itself, where every other frame is the address after a call. */
@@ -229,14 +250,12 @@ static void drop_lock(void) { pthread_mutex_unlock(&lock); }
 static void after_fork(void) {
     for (struct connection *c = connections; c; c = c->next) {
         close(c->fd);
-        *c = (struct connection){c->next, -1, 0};
+        *c = (struct connection){c->next, -1};
     }
-    close(control);
-    close(shared_file);
+    if (token) close(control), close(posts), close(shared_file);
     pthread_setspecific(thread_exit, NULL);
-    control = shared_file = -1;
     mine = NULL;
-    token = 0;
+    posted = token = 0;
     forked_after_use = 1;
     unsent = &kept;
     drop_lock();
@@ -246,7 +265,7 @@ static void hang_up(void *connection) {
     struct connection *c = connection;
     take_lock();
     close(c->fd);
-    *c = (struct connection){c->next, -1, 0};
+    *c = (struct connection){c->next, -1};
     mine = NULL;
     drop_lock();
 }
@@ -266,10 +285,13 @@ static void connect_process(void) {
     }
     control = dial();
     shared_file = memfd_create("ptxemu", MFD_CLOEXEC);
-    int files[2] = {open("/proc/self/mem", O_RDWR | O_CLOEXEC), shared_file};
-    if (files[0] < 0 || files[1] < 0) die("it cannot share its memory with ptxemu");
-    transmit(control, &(struct request){NEW_PROCESS, 2 * sizeof(word), 0, {forked_after_use, shared_file}}, 0, files);
+    int pair[2], failed = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair);
+    int files[3] = {open("/proc/self/mem", O_RDWR | O_CLOEXEC), shared_file, pair[1]};
+    if (failed || files[0] < 0 || files[1] < 0) die("it cannot share its memory with ptxemu");
+    transmit(control, &(struct request){NEW_PROCESS, 2 * sizeof(word), .body = {forked_after_use, shared_file}}, 0, files);
     close(files[0]);
+    close(files[2]);
+    posts = pair[0];
     struct order order;
     obey(control, &order);
     token = order.w[0], device_start = order.w[1], device_end = order.w[2];
@@ -287,7 +309,7 @@ static void connect_process(void) {
 static void connect_thread(void) {
     for (mine = connections; mine && mine->busy; mine = mine->next) {}
     if (!mine) {
-        if (!(mine = malloc(sizeof *mine))) die("out of memory");
+        if (!(mine = calloc(1, sizeof *mine))) die("out of memory");
         mine->next = connections;
         connections = mine;
     }
@@ -301,7 +323,7 @@ static void send_deferred(void) {
     struct deferred **link = unsent;
     struct order order;
     for (; *link; link = &(*link)->next) {
-        struct request request = {(*link)->entry, (*link)->size, (*link)->next != NULL, {0}};
+        struct request request = {(*link)->entry, (*link)->size, (*link)->next != NULL};
         memcpy(request.body, (*link)->args, request.size);
         transmit(mine->fd, &request, 0, NULL);
     }
@@ -317,8 +339,39 @@ result ptxemu_defer(unsigned entry, const void *args, unsigned size) {
     take_lock();
     *kept_end = call;
     kept_end = &call->next;
+    epoch++; /* a kernel may have come or gone */
     drop_lock();
     return (result){call->args[0], 0};
+}
+
+/* If the request repeats a launch that has a recipe, appends what posting it takes. */
+static int follow_recipe(struct request *request) {
+    for (struct repeatable *r = mine->repeatable; r < mine->repeatable + REPEATABLE; r++) {
+        if (r->epoch != epoch || r->entry != request->entry) continue;
+        void **args = (void **)(r->args[r->recipe.args_word] = request->body[r->recipe.args_word]);
+        if (memcmp(r->args, request->body, request->size) || (!args && r->recipe.count)) continue;
+        char *end = mempcpy((char *)request->body + request->size, r->recipe.token, sizeof r->recipe.token);
+        for (unsigned i = 0; i < r->recipe.count; i++) memcpy(end + r->recipe.params[i].offset, args[i], r->recipe.params[i].size);
+        request->size += sizeof r->recipe.token + r->recipe.size;
+        return 1;
+    }
+    return 0;
+}
+
+static result round_trip(struct request *request, int frames) {
+    struct order order;
+    word started = epoch;
+    transmit(mine->fd, request, frames, NULL);
+    if (obey(mine->fd, &order) && request->size <= sizeof mine->repeatable->args) {
+        struct repeatable *r = &mine->repeatable[mine->launches++ % REPEATABLE];
+        *r = (struct repeatable){started, request->entry};
+        memcpy(r->args, request->body, request->size);
+        memcpy(&r->recipe, order.payload, sizeof r->recipe);
+    }
+    if (order.w[2]) ptxemu_thread.last_error = order.w[2];
+    ptxemu_thread.device = order.w[3];
+    if (order.w[4]) epoch++;
+    return (result){order.w[0], order.w[1]};
 }
 
 result ptxemu_call(unsigned entry, const void *args, unsigned size) {
@@ -334,15 +387,18 @@ result ptxemu_call(unsigned entry, const void *args, unsigned size) {
     send_deferred();
     drop_lock();
 
-    struct request request = {entry, size, 0, {0}};
-    struct order order;
+    struct request request = {entry, size};
+    result value = {0};
     if (size) memcpy(request.body, args, size);
-    memcpy(request.body + size / sizeof(word), frames + 2, count * sizeof(word));
-    transmit(mine->fd, &request, count, NULL);
-    obey(mine->fd, &order);
+    int repeat = follow_recipe(&request);
+    memcpy(request.body + request.size / sizeof(word), frames + 2, count * sizeof(word));
+    if (repeat) {
+        posted++; /* first, so that the count covers every post that is ahead of this one */
+        transmit(posts, &request, count, NULL);
+    } else {
+        value = round_trip(&request, count);
+    }
     calls_in_progress--;
-    if (order.w[2]) ptxemu_thread.last_error = order.w[2];
-    ptxemu_thread.device = order.w[3];
     errno = saved;
-    return (result){order.w[0], order.w[1]};
+    return value;
 }

@@ -1,0 +1,108 @@
+package api
+
+import (
+	"encoding/binary"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ptxemu/ptxemu/internal/exec/wire"
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// A round trip costs several times what a small launch does. So when a launch succeeds, the library is given a recipe
+// for it, and posts the same launch with other kernel arguments without waiting. Any call that could make such a
+// launch fail withdraws every recipe, so the status that the library makes up is the true one.
+
+// posts orders a process's calls after the launches that any of its threads has posted before them.
+type posts struct {
+	mu      sync.Mutex
+	changed sync.Cond
+	handled uint64
+
+	// late is the error of a posted launch, which another thread can bring about by racing with it.
+	late atomic.Int32
+}
+
+func (p *posts) advance(handled uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.handled = handled
+	p.changed.Broadcast()
+}
+
+func (p *posts) await(count uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.handled < count {
+		p.changed.Wait()
+	}
+}
+
+// harmless are parts of the names of the calls that, when they succeed, leave every recipe good.
+var harmless = []string{"LaunchKernel", "Synchronize", "Query", "Memcpy", "Memset", "Malloc", "MemAlloc", "Free", "Event", "GetKernel"}
+
+func mentions(name string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
+}
+
+// offer lets the thread post repeats of the launch that it has just made, if its arguments are few enough.
+func (c *call) offer(f *host.Function) {
+	pointers := slices.IndexFunc(c.entry.params, func(p param) bool { return p.kind == reflect.TypeFor[kernelArgs]() })
+	byReference := slices.ContainsFunc(c.entry.params, func(p param) bool { return p.kind == reflect.TypeFor[in[launchConfig]]() })
+	if pointers < 0 || byReference || c.posted != nil || c.current() == nil || f.ParamBytes > wire.MaxPosted || len(f.Params) > wire.MaxPostedParams {
+		return
+	}
+	c.recipe = &wire.Recipe{
+		ArgsWord: uint16(wordsOf(c.entry.params[:pointers])), Size: uint16((f.ParamBytes + 7) &^ 7), Count: uint32(len(f.Params)),
+		Token: [2]uint64{c.id, c.handles.number(c.current())},
+	}
+	for i, p := range f.Params {
+		c.recipe.Params[i] = [2]uint16{uint16(p.Offset), uint16(p.Size)}
+	}
+}
+
+func wordsOf(params []param) (words int) {
+	for _, p := range params {
+		words += p.Words()
+	}
+	return words
+}
+
+// servePosts submits posted launches until the process has gone.
+func (p *process) servePosts(conn *wire.Conn) error {
+	defer p.posts.advance(1<<64 - 1)
+	for count := uint64(1); ; count++ {
+		request, err := conn.Receive()
+		if err == nil {
+			err = p.submit(request)
+		}
+		if err != nil {
+			return err
+		}
+		p.posts.advance(count)
+	}
+}
+
+// submit submits a posted launch: its call's arguments, the recipe's token, and then the kernel's parameter block.
+func (p *process) submit(request wire.Request) error {
+	e := entryFor(request)
+	if e == nil || !strings.Contains(e.name, "Launch") || !strings.HasSuffix(e.name, "Kernel") || len(request.Args) < 8*wordsOf(e.params)+16 {
+		return errors.New("a posted call is no launch")
+	}
+	token := request.Args[8*wordsOf(e.params):]
+	t := &thread{process: p, id: binary.NativeEndian.Uint64(token)}
+	object, _ := p.handles.lookup(binary.NativeEndian.Uint64(token[8:]))
+	if context, ok := object.(*host.Context); ok {
+		t.setCurrent(context)
+	}
+	c := t.newCall(request, e)
+	c.posted = token[16:]
+	if _, status := c.run(request.Args); status != host.Success {
+		p.posts.late.Store(int32(status))
+	}
+	return nil
+}
