@@ -19,6 +19,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/testenv"
 )
 
 func scenarios(t testing.TB) string {
@@ -157,7 +158,7 @@ func TestWaysOfBuilding(t *testing.T) {
 
 func TestVendorLibraries(t *testing.T) {
 	t.Parallel()
-	cc, dir := tool(t, "CC", "cc"), t.TempDir()
+	cc, dir := testenv.Tool(t, "CC", "cc"), t.TempDir()
 	library := produce(t, cc, "-shared", "-fPIC", "-DLIBRARY", "-Wl,-soname,libcublas.so.13", "testdata/vendor.c", "-o", dir+"/libcublas.so.13")
 	program := produce(t, cc, "testdata/vendor.c", library, "-Wl,--allow-shlib-undefined", "-o", dir+"/program")
 	run(t, program).expect(t, 2, "program needs cuBLAS") // the loader does not find it
@@ -200,7 +201,7 @@ func TestProgramStopsWhenPtxemuDies(t *testing.T) {
 
 func TestLibraryCache(t *testing.T) {
 	t.Parallel()
-	tool(t, "CC", "cc")
+	testenv.Tool(t, "CC", "cc")
 	// No home to write to, and a folder whose name is too long for a socket's address.
 	temporary := filepath.Join(t.TempDir(), strings.Repeat("long", 30))
 	if err := os.Mkdir(temporary, 0o700); err != nil {
@@ -239,4 +240,18 @@ func TestGorgoniaExample(t *testing.T) {
 	if o.Launches != 3 {
 		t.Errorf("%d launches, want 3\n%s", o.Launches, o.stdout)
 	}
+}
+
+// The stand-in is the GPU here, so this tests compare's use of the driver, through dlopen and a child process.
+func TestCompareAgainstTheStandIn(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "CC", "cc")
+	compare := func(launch string) outcome { return run(t, ptxemu(t), "compare", "../../testdata/ptx/"+launch+".toml") }
+	for _, name := range []string{"saxpy_overrun", "host_pointer_in_buffer", "global_variable"} {
+		if o := compare(name+".fixed").expect(t, 0); o.Launches == 0 {
+			t.Errorf("%s: compare launched nothing:\n%s", name, o.stderr)
+		}
+	}
+	compare("use_after_free").expect(t, 1, "CUDA_ERROR_ILLEGAL_ADDRESS").only(t, finding.UseAfterFree)
+	compare("foreign_context").expect(t, 1, "CUDA_ERROR_ILLEGAL_ADDRESS").only(t, finding.ForeignContext)
 }

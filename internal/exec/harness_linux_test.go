@@ -2,7 +2,6 @@ package exec_test
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/report"
+	"github.com/ptxemu/ptxemu/internal/testenv"
 )
 
 // The tests run the real command on real CUDA programs. $NVCC, or else nvcc on the PATH, builds them.
@@ -59,20 +59,8 @@ func ptxemu(t testing.TB) string {
 	return produce(t, "go", "build", "-C", "../../cmd/ptxemu", "-o", filepath.Join(scratch, "ptxemu"))
 }
 
-// tool finds a program, or else skips the test, except in CI.
-func tool(t testing.TB, variable, fallback string) string {
-	t.Helper()
-	path, err := exec.LookPath(cmp.Or(os.Getenv(variable), fallback))
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatalf("set %s: %v", variable, err)
-	} else if err != nil {
-		t.Skipf("set %s to run this test", variable)
-	}
-	return path
-}
-
-func nvcc(t testing.TB) string   { t.Helper(); return tool(t, "NVCC", "nvcc") }
-func nvcc12(t testing.TB) string { t.Helper(); return tool(t, "NVCC12", "nvcc-12") }
+func nvcc(t testing.TB) string   { t.Helper(); return testenv.Tool(t, "NVCC", "nvcc") }
+func nvcc12(t testing.TB) string { t.Helper(); return testenv.Tool(t, "NVCC12", "nvcc-12") }
 
 // inToolkit returns a folder of the compiler's toolkit, such as "include".
 func inToolkit(t testing.TB, compiler, folder string) string {

@@ -16,8 +16,9 @@ type Frame struct {
 // maxPositions is how much of a stack a report shows: enough to see past a wrapper or two.
 const maxPositions = 4
 
-// notTheUsers matches the code that nvcc and cgo generate, and the headers of C++ and CUDA wherever they are installed.
-var notTheUsers = regexp.MustCompile(`/include/(c\+\+|cccl|crt|cub|thrust|cuda)/|/cuda_runtime\.h$|\.stub\.c$|tmpxft_|cgo-gcc-prolog$`)
+// notTheUsers matches the code that nvcc and Go put between a caller and CUDA,
+// and the headers of C++ and CUDA wherever they are installed.
+var notTheUsers = regexp.MustCompile(`/include/(c\+\+|cccl|crt|cub|thrust|cuda)/|/cuda_runtime\.h$|\.stub\.c$|tmpxft_|cgo-gcc-prolog$|_(amd|arm)64\.s$`)
 
 // UserLines returns the positions in a stack, innermost first, that are in the user's own code. If none has
 // a line, it returns the innermost function.
