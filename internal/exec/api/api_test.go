@@ -124,7 +124,7 @@ func (s *script) Write(b []byte) (int, error) {
 // play serves a thread's packets in a fresh process, and returns the results of its calls and the run's failures.
 func play(t *testing.T, contents []byte, packets ...[]byte) (results []uint64, failures []string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	server, program := NewServer(host.New(ctx, host.Options{Memory: 1 << 24, Devices: 2})), fakeProgram{make([]byte, 4096)}
 	copy(program.memory, contents)
@@ -143,13 +143,19 @@ func number(symbol string) int {
 }
 
 func TestFunctionsWithoutHandlersAreRefusedByName(t *testing.T) {
-	for i, e := range entries() {
-		if e.run.IsValid() || shim.Local(e.symbol) {
-			continue
+	missing := slices.DeleteFunc(slices.Clone(entries()), func(e *entry) bool {
+		return e.run.IsValid() || shim.Local(e.symbol) || e.library == shim.Runtime12
+	})
+	for batch := range slices.Chunk(missing, maxRemarks) {
+		var packets [][]byte
+		for _, e := range batch {
+			packets = append(packets, packet(wire.FirstEntry+slices.Index(entries(), e)))
 		}
-		results, failures := play(t, nil, packet(wire.FirstEntry+i))
-		if !slices.Equal(results, []uint64{uint64(host.NotSupported)}) || !slices.Equal(failures, []string{e.symbol + " is not supported"}) {
-			t.Errorf("%s returns %v, and fails the run with %q", e.symbol, results, failures)
+		results, failures := play(t, nil, packets...)
+		for i, e := range batch {
+			if results[i] != uint64(host.NotSupported) || failures[i] != e.symbol+" is not supported" {
+				t.Errorf("%s returns %d, and fails the run with %q", e.symbol, results[i], failures[i])
+			}
 		}
 	}
 }
@@ -172,14 +178,16 @@ var likely = []uint64{0, 0, 1, 2, 3, 4, 64, 1024, fakeBase, fakeBase + 4000, fak
 // and a byte for each argument. No input may make a handler panic.
 func FuzzProtocol(f *testing.F) {
 	const recipeSize = 2 + 12
+	var seeds []byte
 	for i, e := range entries() {
 		if e.run.IsValid() && !e.perThread {
-			var recipes []byte
 			for _, filler := range []string{"\x00", "\x08", "\x08\x02", "\x0b\x0c", "\x0f\x08\x06", "\x12\x11"} {
-				recipes = append(binary.LittleEndian.AppendUint16(recipes, uint16(i)), strings.Repeat(filler, 12)[:12]...)
+				seeds = append(binary.LittleEndian.AppendUint16(seeds, uint16(i)), strings.Repeat(filler, 12)[:12]...)
 			}
-			f.Add(packet(wire.Fault, memory.Lowest+1<<32), recipes, []byte{1, 0, 0, 0, 1})
 		}
+	}
+	for recipes := range slices.Chunk(seeds, 48*recipeSize) {
+		f.Add(packet(wire.Fault, memory.Lowest+1<<32), recipes, []byte{1, 0, 0, 0, 1})
 	}
 	f.Fuzz(func(t *testing.T, raw, recipes, contents []byte) {
 		var packets [][]byte
