@@ -17,6 +17,7 @@ const (
 	InBulkGroup       // with the thread's bulk group
 	OnMbarrier        // with the current phase of the access's Mbarrier
 	OfMbarrier        // at once: it is an mbarrier operation's access to the object itself
+	InWarpgroup       // with the thread's wgmma-group
 )
 
 // Route marks the accesses that follow, until the next call. An instruction ends with the route Direct.

@@ -30,6 +30,7 @@ type barrier struct {
 type barrierOp struct {
 	id, count       *Operand // count is nil for the whole block
 	arrive, aligned bool
+	warpgroup       bool // it is the unnamed barrier of each warpgroup
 	reduce          string
 	dst, vote       *Operand
 }
@@ -60,6 +61,10 @@ func decodeBarrier(d *Decoder) {
 }
 
 func (op *barrierOp) Run(b *Block) {
+	if op.warpgroup {
+		b.meetWarpgroups()
+		return
+	}
 	id, count := b.Single(op.id), uint64(0)
 	if op.count != nil {
 		count = b.Single(op.count)
@@ -78,15 +83,19 @@ func (op *barrierOp) Run(b *Block) {
 		}
 		return
 	}
-	if b.barriers == nil {
-		b.barriers = new([barrierCount]barrier)
-	}
-	bar := &b.barriers[id]
+	bar := b.barrier(int(id))
 	bar.pending.Union(b.Active)
 	if bar.expected = int(count); op.arrive {
 		bar.passing.Union(b.Active)
 	}
 	b.hold(b.Active, waiting)
+}
+
+func (b *Block) barrier(id int) *barrier {
+	if b.barriers == nil {
+		b.barriers = new([BarrierIDs]barrier)
+	}
+	return &b.barriers[id]
 }
 
 func (b *Block) settleBarriers() {

@@ -38,7 +38,7 @@ type Block struct {
 	guarded   lanes.Set
 	failed    lanes.Set // to be retired after this instruction
 	unsettled bool      // a waiting thread may now be able to go on
-	barriers  *[barrierCount]barrier
+	barriers  *[BarrierIDs]barrier
 
 	usedReserved bool
 	locals       []*local // by id

@@ -40,6 +40,11 @@ type Inst struct {
 	// The family that decodes it must say so.
 	Waits bool
 
+	// Carries says that the instruction moves its data as Cargo, and itself tells any ShadowKeeper what
+	// becomes of it. Steers is then those of Src that are no data, such as an address.
+	Carries bool
+	Steers  []*Operand
+
 	targets  []*int // where it may jump
 	stops    bool   // it never falls through, except where its guard is false
 	ownGuard bool   // Op applies the guard itself

@@ -104,6 +104,7 @@ type watchers struct {
 	enders    []EndWatcher
 
 	transferrers []TransferWatcher
+	keepers      []ShadowKeeper
 }
 
 // Watch sends w the block's events from now on, those for which it has methods.
@@ -117,6 +118,7 @@ func (b *Block) Watch(w any) {
 	subscribe(&b.openers, w)
 	subscribe(&b.enders, w)
 	subscribe(&b.transferrers, w)
+	subscribe(&b.keepers, w)
 	b.limit, b.watched = 0, true
 }
 
@@ -130,7 +132,7 @@ func (b *Block) startWatchers() {
 	if b.watched {
 		b.watchers = watchers{
 			b.accessors[:0], b.syncers[:0], b.steppers[:0], b.meeters[:0],
-			b.absentees[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0],
+			b.absentees[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0], b.keepers[:0],
 		}
 		b.watched = false
 	}
