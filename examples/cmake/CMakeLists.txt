@@ -17,6 +17,6 @@ endfunction()
 
 add_checked_test(blur blur_test)
 
-# This one has a bug on purpose. Its results are right, so on a GPU it passes.
+# This one has a bug on purpose. Its results are right, so the test alone would not notice.
 add_checked_test(blur_unguarded blur_test unguarded)
 set_tests_properties(blur_unguarded PROPERTIES WILL_FAIL TRUE)

@@ -52,42 +52,61 @@ func Try(ctx context.Context, none *job.NoLaunchError, rep *report.Report) error
 	return nil
 }
 
+// A trial is what came of a guessed launch.
+type trial struct {
+	*launch
+	buffers []*job.Buffer
+	touched footprints
+	trouble string // why it ended early, if it did
+}
+
+// try returns the note about one kernel.
 func try(ctx context.Context, m *ir.Module, kernel *ir.Func, rep *report.Report) (string, error) {
-	l, err := newLaunch(m, kernel)
+	t, err := run(ctx, m, kernel, false, rep)
+	if err == nil && t.trouble != "" {
+		t, err = run(ctx, m, kernel, true, rep)
+	}
 	if err != nil {
 		return "", err
+	}
+	lines := []string{
+		"no launch was given, so one was guessed for " + finding.Demangle(kernel.Name),
+		fmt.Sprintf("guessed: grid %s, block %s, %d for each integer, 1.0 for each float, zeros behind each pointer", t.Grid, t.Block, t.integer),
+	}
+	for _, b := range t.buffers {
+		lines = append(lines, fmt.Sprintf("%s, a pointer to %s: %s", b.Name, b.Type, t.touched[b.Name]))
+	}
+	if t.trouble != "" {
+		lines = append(lines, "it stopped early, which may be the fault of these values alone: "+t.trouble)
+	}
+	lines = append(lines, "to check a launch of your own, edit this:",
+		"  "+command(m.Name, t.request(func(name string) uint64 { return t.touched[name].end() })))
+	return strings.Join(lines, "\n  "), nil
+}
+
+func run(ctx context.Context, m *ir.Module, kernel *ir.Func, tiny bool, rep *report.Report) (*trial, error) {
+	l, err := newLaunch(m, kernel, tiny)
+	if err != nil {
+		return nil, err
 	}
 	j, err := l.request(func(string) uint64 { return roomy }).For(m)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errImpatient)
 	defer cancel()
-	touched := footprints{}
+	t := &trial{launch: l, buffers: j.Buffers, touched: footprints{}}
 	outcome, err := runner.Run(ctx, j, runner.Options{Options: host.Options{
-		Checks: check.Memory, Engine: engine.Options{Jobs: 1}, Observers: []check.Observer{touched},
+		Checks: check.Memory, Engine: engine.Options{Jobs: 1}, Observers: []check.Observer{t.touched},
 	}})
 	defer outcome.Close()
 	rep.Launches += outcome.Launches
 	rep.Accesses += outcome.Accesses
-	if err != nil && !errors.Is(context.Cause(ctx), errImpatient) {
-		return "", err
-	}
-
-	lines := []string{
-		"no launch was given, so one was guessed for " + finding.Demangle(kernel.Name),
-		fmt.Sprintf("guessed: grid %s, block %s, %d for each integer, 1.0 for each float, zeros behind each pointer", l.Grid, l.Block, l.integer),
-	}
-	for _, b := range j.Buffers {
-		lines = append(lines, fmt.Sprintf("%s, a pointer to %s: %s", b.Name, b.Type, touched[b.Name]))
-	}
 	switch {
-	case err != nil:
-		lines = append(lines, fmt.Sprintf("the launch was stopped after %v; these values may make it endless", patience))
+	case errors.Is(err, errImpatient):
+		t.trouble, err = fmt.Sprintf("it was still running after %v", patience), nil
 	case len(outcome.Findings) > 0:
-		lines = append(lines, "these values do not suit the kernel, and stopped it early: "+outcome.Findings[0].Message)
+		t.trouble = outcome.Findings[0].Message
 	}
-	lines = append(lines, "to check a launch of your own, edit this:",
-		"  "+command(m.Name, l.request(func(name string) uint64 { return touched[name].end() })))
-	return strings.Join(lines, "\n  "), nil
+	return t, err
 }

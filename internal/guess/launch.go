@@ -22,7 +22,9 @@ type launch struct {
 	integer int // the value of every integer
 }
 
-func newLaunch(m *ir.Module, kernel *ir.Func) (*launch, error) {
+// newLaunch returns a guess in which every integer is the grid's width in threads, as a count of elements
+// would be. If tiny is set, it is 2 instead and the blocks are smaller, which suits an index into a small table.
+func newLaunch(m *ir.Module, kernel *ir.Func, tiny bool) (*launch, error) {
 	params, err := signature.Params(kernel)
 	if err != nil {
 		return nil, err
@@ -31,6 +33,9 @@ func newLaunch(m *ir.Module, kernel *ir.Func) (*launch, error) {
 	block, grid := [3]int{64, 1, 1}, [3]int{2, 1, 1}
 	if needs.Block[1] {
 		block = [3]int{8, 8, 1}
+	}
+	if tiny {
+		block[0] /= 2
 	}
 	if needs.Grid[1] {
 		grid[1] = 2
@@ -45,6 +50,9 @@ func newLaunch(m *ir.Module, kernel *ir.Func) (*launch, error) {
 	l := &launch{params: params, integer: grid[0] * block[0], Request: job.Request{
 		Kernel: signature.Shortest(m, kernel), Grid: extent(grid), Block: extent(block), Cooperative: needs.Cooperative,
 	}}
+	if tiny {
+		l.integer = 2
+	}
 	if kernel.ExplicitCluster && kernel.RequiredCluster[0] == 0 {
 		l.Cluster = l.Grid
 	}

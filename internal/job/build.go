@@ -10,6 +10,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/array"
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/signature"
 )
 
@@ -18,6 +19,15 @@ type builder struct {
 	job      *Job
 	dir      string          // of the launch file, while it is being read
 	declared map[string]bool // buffers that may be pointed to before they are defined
+	defined  map[string]*Buffer
+}
+
+func newBuilder(m *ir.Module) *builder {
+	return &builder{job: &Job{Module: m}, declared: map[string]bool{}, defined: map[string]*Buffer{}}
+}
+
+func (b *builder) add(buffer *Buffer) {
+	b.job.Buffers, b.defined[buffer.Name] = append(b.job.Buffers, buffer), buffer
 }
 
 // A launchSpec is a launch as flags or a launch file give it.
@@ -127,7 +137,7 @@ func (b *builder) readable(name string) (*Buffer, error) {
 	if err := b.refer(name); err != nil {
 		return nil, err
 	}
-	buffer := b.job.Buffer(name)
+	buffer := b.defined[name]
 	if buffer.Memory == Freed {
 		return nil, fmt.Errorf("%s is freed memory, which holds nothing", name)
 	}

@@ -65,14 +65,14 @@ func (b *builder) define(name string, spec bufferSpec) error {
 	switch {
 	case !isName(name):
 		return fmt.Errorf("%q cannot be the name of a buffer", name)
-	case b.job.Buffer(name) != nil:
+	case b.defined[name] != nil:
 		return fmt.Errorf("there is already a buffer called %s; to pass it again, give its name alone", name)
 	}
 	buffer := &Buffer{Name: name, Memory: Memory(cmp.Or(spec.Memory, string(Device)))}
 	if !slices.Contains(allocated, buffer.Memory) {
 		return fmt.Errorf("memory is device, managed, pinned, host, freed or foreign, not %q", spec.Memory)
 	}
-	b.job.Buffers = append(b.job.Buffers, buffer)
+	b.add(buffer)
 	return b.describe(buffer, spec)
 }
 
@@ -82,7 +82,7 @@ func (b *builder) defineVariable(name string, spec bufferSpec) error {
 	switch {
 	case v == nil:
 		return fmt.Errorf("%s has no global or constant variable called %q", b.job.Module.Name, name)
-	case b.job.Buffer(name) != nil:
+	case b.defined[name] != nil:
 		return fmt.Errorf("there is already a buffer called %s", name)
 	case spec.Memory != "":
 		return errors.New("a variable's memory is set by the module")
@@ -95,7 +95,7 @@ func (b *builder) defineVariable(name string, spec bufferSpec) error {
 		}
 	}
 	buffer := &Buffer{Name: name, Memory: Variable}
-	b.job.Buffers = append(b.job.Buffers, buffer)
+	b.add(buffer)
 	if err := b.describe(buffer, spec); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (b *builder) variable(name string) *ir.Var {
 // refer checks that name is, or will be, a buffer. A module's variable becomes one by being named.
 func (b *builder) refer(name string) error {
 	switch {
-	case b.job.Buffer(name) != nil || b.declared[name]:
+	case b.defined[name] != nil || b.declared[name]:
 		return nil
 	case b.variable(name) != nil:
 		return b.defineVariable(name, bufferSpec{})

@@ -59,7 +59,7 @@ func (f *launchFile) modules() []string {
 }
 
 func (f *launchFile) build(b *builder) error {
-	b.dir, b.declared = filepath.Dir(f.source.Path), map[string]bool{}
+	b.dir = filepath.Dir(f.source.Path)
 	defer func() { b.dir = "" }()
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(f.Buffers)), slices.Collect(maps.Keys(f.Variables))) {
 		b.declared[name] = true

@@ -130,6 +130,8 @@ func TestLaunchFileErrorsGiveTheLine(t *testing.T) {
 		{"fill = 7", "fil = 7", `k.toml:7:`},
 		{"shared = 16", "shared = 'lots'", "k.toml:23:10: this key takes no string"},
 		{"shared = 16", "shared = ", "k.toml:23:"},
+		{"shared = 16", "shared =\u00a016", "k.toml:23:9: a curly quote, a long dash or a no-break space"},
+		{`"4x5"`, "\u201c4x5\u201d", "k.toml:22:9: a curly quote"},
 		{"pinned:s16x2x3:iota", "pinned:6", `k.toml:5:5: "pinned:6" is no buffer`},
 		{"pinned:s16x2x3:iota", `device:C:\Users\x.npy`, "single quotes"},
 		{`"freed"`, `"gpu"`, "k.toml:7: buffers.stale: memory is device"},
@@ -158,7 +160,7 @@ func FuzzLaunchFile(f *testing.F) {
 			t.Skip("may name any file")
 		}
 		var err error
-		file, b := &launchFile{}, &builder{job: &Job{Module: m}}
+		file, b := &launchFile{}, newBuilder(m)
 		if file.source, err = tomlfile.Decode(filepath.Join(dir, "k.toml"), []byte(text), fileVersion, file); err == nil && file.build(b) == nil {
 			checkSound(t, b.job)
 		}

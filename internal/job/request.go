@@ -57,7 +57,7 @@ func (r Request) Load() (*Job, error) {
 	}
 	switch {
 	case file != nil && (r.LaunchFile != "" || file.launches(module, r.Kernel)):
-		b := &builder{job: &Job{Module: module}}
+		b := newBuilder(module)
 		if err := r.fromFile(b, file); err != nil {
 			return nil, err
 		}
@@ -70,7 +70,7 @@ func (r Request) Load() (*Job, error) {
 
 // For returns the job of the request's one launch, in a module that is loaded already.
 func (r Request) For(module *ir.Module) (*Job, error) {
-	b := &builder{job: &Job{Module: module}}
+	b := newBuilder(module)
 	if err := b.launch(r.over(launchSpec{})); err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (r Request) fromFile(b *builder, file *launchFile) error {
 		return fmt.Errorf("%s holds %d launches, so flags cannot change them; edit it instead", file.source.Path, len(file.Launches))
 	}
 	if r.LaunchFile == "" {
-		b.job.Notes = append(b.job.Notes, "launched as "+file.source.Path+" says")
+		b.job.Notes = append(b.job.Notes, "the launch comes from "+file.source.Path)
 	}
 	return file.build(b)
 }

@@ -79,7 +79,7 @@ func (b *builder) value(text, name string, p *signature.Param, depth int) (value
 		return pointerTo(name, 0), err
 	case prefixed:
 		return literal(prefix, rest)
-	case strings.HasSuffix(text, ".npy") && b.job.Buffer(text) == nil:
+	case strings.HasSuffix(text, ".npy") && b.defined[text] == nil:
 		return value{}, fmt.Errorf("say where the buffer lives: device:%s", text)
 	case ref != nil && isName(ref[1]):
 		addend, err := array.S64.Parse(cmp.Or(ref[2]+ref[3], "0"))

@@ -15,7 +15,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/signature"
 )
 
-// Write describes the module's variables and the given kernels. A kernel that is refused is described
+// Write describes the given kernels of a module. A kernel that is refused is described
 // as such; one that is not valid PTX is an error, returned once the rest are written.
 func Write(ctx context.Context, w io.Writer, m *ir.Module, kernels []*ir.Func) error {
 	system := host.New(ctx, host.Options{})
@@ -28,11 +28,6 @@ func Write(ctx context.Context, w io.Writer, m *ir.Module, kernels []*ir.Func) e
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: PTX %s for %s, %s\n", m.Name, m.Version, strings.Join(m.Target, ", "),
 		report.Count(len(signature.Kernels(m)), "kernel", "kernels"))
-	for _, v := range m.Vars {
-		if (v.Space == ir.Global || v.Space == ir.Const) && !strings.HasPrefix(v.Name, "$") {
-			fmt.Fprintf(&text, "variable %s: %s of %s memory\n", v.Name, report.Count(v.Size, "byte", "bytes"), v.Space)
-		}
-	}
 	var broken []error
 	for _, kernel := range kernels {
 		broken = append(broken, describe(&text, module, kernel))
@@ -79,11 +74,15 @@ func describe(text *strings.Builder, module *host.Module, kernel *ir.Func) error
 	if f.SharedBytes > 0 {
 		fact("shared memory", "%d bytes", f.SharedBytes)
 	}
-	if signature.Needs(module.IR, kernel).DynamicShared {
+	needs := signature.Needs(module.IR, kernel)
+	if needs.DynamicShared {
 		fact("shared memory", "dynamic, sized by --shared")
 	}
 	if f.LocalBytes > 0 {
 		fact("local memory", "%d bytes for each thread", f.LocalBytes)
+	}
+	for _, v := range needs.Variables {
+		fact("variable", "%s, %s of %s memory", v.Name, report.Count(v.Size, "byte", "bytes"), v.Space)
 	}
 	return nil
 }

@@ -39,11 +39,11 @@ func (r *Report) WriteText(w io.Writer, style Style) error {
 	for _, text := range r.Failures {
 		p.line(red, "failed: ", plain, text)
 	}
-	for _, text := range r.Notes {
-		p.line(cyan, "note: ", plain, text)
-	}
 	for _, text := range r.Errors {
 		p.line(red, "ptxemu: ", plain, text)
+	}
+	for _, text := range r.Notes {
+		p.line(cyan, "note: ", plain, text)
 	}
 	switch status := r.Status(); {
 	case status == StatusClean && r.Launches > 0 && !r.Guessed:

@@ -8,6 +8,9 @@ import (
 	"github.com/ptxemu/ptxemu/internal/report"
 )
 
+// maxCompared bounds the buffers that are compared, as comparing one brings all its pages into memory, twice.
+const maxCompared = 1 << 30
+
 // An Exploration runs a job again under other orders of blocks and warps.
 type Exploration struct {
 	Job       *job.Job
@@ -27,7 +30,13 @@ func (e Exploration) Run(ctx context.Context, first *Outcome, rep *report.Report
 			return fmt.Errorf("under %s: %w", orderFlags(options), err)
 		}
 	}
-	if len(varies) == 0 && len(rep.Findings) == 0 {
+	alike := len(varies) == 0 && len(rep.Findings) == 0
+	for _, b := range e.Job.Buffers {
+		if b.Size() > maxCompared {
+			rep.Notes, alike = append(rep.Notes, b.Name+" is over 1 GiB, and so was not compared between orders"), false
+		}
+	}
+	if alike {
 		rep.Notes = append(rep.Notes, fmt.Sprintf("every buffer came out the same in %s", report.Count(e.Orders, "order", "orders")))
 	}
 	return nil
@@ -52,7 +61,7 @@ func (e Exploration) try(ctx context.Context, options Options, first *Outcome, v
 		return err // what a faulted launch left behind means nothing
 	}
 	for _, b := range e.Job.Buffers {
-		if varies[b.Name] {
+		if varies[b.Name] || b.Size() > maxCompared {
 			continue
 		}
 		same := job.Expect{Buffer: b.Name, Want: b.Array(first.Bytes(b.Name)), Tolerance: e.Tolerance}

@@ -9,6 +9,7 @@ import (
 
 // Requirements are what a kernel's code shows of how it is meant to be launched.
 type Requirements struct {
+	Variables     []*ir.Var // the global and constant ones that it uses, less the compiler's own
 	DynamicShared bool
 	Cooperative   bool    // it reads the registers that locate a grid barrier
 	Block, Grid   [3]bool // the dimensions in which it reads its position
@@ -18,6 +19,11 @@ type Requirements struct {
 func Needs(m *ir.Module, kernel *ir.Func) Requirements {
 	var r Requirements
 	funcs, vars, _ := m.Reachable(kernel) // running the kernel reports the error
+	for _, v := range vars {
+		if (v.Space == ir.Global || v.Space == ir.Const) && !strings.HasPrefix(v.Name, "$") && !strings.HasPrefix(v.Name, "__") {
+			r.Variables = append(r.Variables, v)
+		}
+	}
 	for _, f := range funcs {
 		if f.Body == nil {
 			continue

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/ptxfile"
 )
@@ -73,7 +75,7 @@ func TestNeeds(t *testing.T) {
 		"ptx/shared_dynamic.ptx":             {DynamicShared: true, Block: [3]bool{true}},
 		"kernels/numba_transpose/kernel.ptx": {Block: [3]bool{true, true}, Grid: [3]bool{true, true}},
 	} {
-		if m := read(t, file); Needs(m, Kernels(m)[0]) != want {
+		if m := read(t, file); !cmp.Equal(Needs(m, Kernels(m)[0]), want) {
 			t.Errorf("%s: got %+v, want %+v", file, Needs(m, Kernels(m)[0]), want)
 		}
 	}

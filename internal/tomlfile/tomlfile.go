@@ -70,6 +70,10 @@ func (f *File) explain(err error) error {
 	}
 	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, column := bad.Position()
+		if strings.Contains(text, "U+00C2") || strings.Contains(text, "U+00E2") {
+			// The library names only the first byte of what a web page or a word processor put there.
+			text = "a curly quote, a long dash or a no-break space is not TOML; type it again as plain text"
+		}
 		return fmt.Errorf("%s:%d:%d: %s", f.Path, line, column, text)
 	}
 	return fmt.Errorf("%s: %s", f.Path, text)
