@@ -53,7 +53,7 @@ func (f *runFlags) runFile(ctx context.Context, cmd *cobra.Command, file string,
 	}
 	options := f.runnerOptions(cmd)
 	outcome, err := runner.Run(ctx, j, options)
-	defer outcome.Close()
+	defer outcome.Free()
 	outcome.AddTo(rep)
 	if err == nil && f.orders > 0 {
 		err = runner.Exploration{Job: j, Options: options, Orders: f.orders, Tolerance: f.request.Tolerance}.Run(ctx, outcome, rep)

@@ -76,7 +76,7 @@ func Compare(ctx context.Context, j *job.Job, options Options, rep *report.Repor
 	}
 
 	emulated, err := emulate(ctx, j, options.Emulator, options.EmulatorLimit)
-	defer emulated.Close()
+	defer emulated.Free()
 	emulated.AddTo(rep)
 	if errors.Is(err, errTimedOut) && onGPU == nil {
 		return nil, errors.Join(err, options.afterTimeOut(ctx, j, rep))
@@ -197,7 +197,7 @@ func (c *Comparison) judge(ctx context.Context, j *job.Job, options Options, emu
 		onward := runner.Options{Options: options.Emulator.Options}
 		onward.Engine.KeepGoing = true
 		again, err := emulate(ctx, j, onward, options.GPU.TimeLimit())
-		defer again.Close()
+		defer again.Free()
 		if err == nil {
 			emulated = again
 		}

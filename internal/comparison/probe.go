@@ -138,7 +138,7 @@ func (t trial) answer(ctx context.Context, j *job.Job, onGPU *hardware.Outcome) 
 		return Answer{}, fmt.Errorf("the GPU did not finish a read %s", t.read)
 	}
 	emulated, err := runner.Run(ctx, j, runner.Options{})
-	defer emulated.Close()
+	defer emulated.Free()
 	a := Answer{t.name, t.read, kinds(emulated.Findings), int(emulated.Fault), onGPU.Fault, nil}
 	if t.name == reach {
 		a.Unnoticed = new(uint64(reachLimit))

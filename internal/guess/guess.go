@@ -99,7 +99,7 @@ func run(ctx context.Context, m *ir.Module, kernel *ir.Func, tiny bool, rep *rep
 	outcome, err := runner.Run(ctx, j, runner.Options{Options: host.Options{
 		Checks: check.Memory, Engine: engine.Options{Jobs: 1}, Observers: []check.Observer{t.touched},
 	}})
-	defer outcome.Close()
+	defer outcome.Free()
 	rep.Launches += outcome.Launches
 	rep.Accesses += outcome.Accesses
 	switch {

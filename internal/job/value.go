@@ -46,7 +46,7 @@ func (b *builder) argument(text, name string, p signature.Param) (Arg, error) {
 	}
 	size, declared := int64(len(v.Bytes)), p.Scalar().Type
 	if p.Array && v.scalar == "" && !v.pointer {
-		v.pad(int(min(p.Align, p.Size)))
+		v.pad(int(min(p.Align, maxPadding))) // the struct may be declared with more alignment than its fields have
 	}
 	switch untyped := p.Array || strings.HasPrefix(p.Type.String(), "b"); {
 	case v.pointer && (size != p.Size || p.Type.Float()):

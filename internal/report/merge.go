@@ -1,8 +1,6 @@
 package report
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,23 +53,6 @@ func readFile(path string) (*Report, error) {
 	r, err := decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return r, nil
-}
-
-func decode(data []byte) (*Report, error) {
-	r := &Report{}
-	data, err := utf8Text(data)
-	if err == nil {
-		err = json.Unmarshal(data, r)
-	}
-	switch {
-	case r.Version > Version:
-		return nil, fmt.Errorf("the report is of version %d, and this ptxemu reads version %d", r.Version, Version)
-	case err != nil:
-		return nil, fmt.Errorf("this is not a report from --json: %w", err)
-	case r.Version != Version || r.Findings == nil || slices.Contains(r.all(), nil):
-		return nil, errors.New("this is not a report from --json")
 	}
 	return r, nil
 }

@@ -48,7 +48,7 @@ func orderFlags(options Options) string {
 
 func (e Exploration) try(ctx context.Context, options Options, first *Outcome, varies map[string]bool, rep *report.Report) error {
 	o, err := Run(ctx, e.Job, options)
-	defer o.Close()
+	defer o.Free()
 	rep.Launches += o.Launches
 	rep.Accesses += o.Accesses
 	for _, f := range o.Findings {

@@ -26,7 +26,7 @@ type Options struct {
 	Watch func(kernel string, blocks int, done *atomic.Int64) (stop func())
 }
 
-// An Outcome is what came of a job. It holds the buffers until it is closed.
+// An Outcome is what came of a job. It holds the buffers until Free.
 type Outcome struct {
 	host.Summary
 	Fault   engine.Fault // the sticky error that stopped the job, as it would on a GPU
@@ -36,7 +36,7 @@ type Outcome struct {
 	regions map[string]*memory.Region
 }
 
-// Bytes returns what the named buffer holds now, or nil if it is freed. They are valid until Close.
+// Bytes returns what the named buffer holds now, or nil if it is freed. They are valid until Free.
 func (o *Outcome) Bytes(name string) []byte {
 	r := o.regions[name]
 	if r == nil || r.Freed() {
@@ -69,10 +69,10 @@ func (o *Outcome) Check(expects []job.Expect, rep *report.Report) {
 	}
 }
 
-// Close frees the buffers.
-func (o *Outcome) Close() { o.process.Abort() }
+// Free frees the buffers.
+func (o *Outcome) Free() { o.process.Abort() }
 
-// Run runs the job's launches in order. With an error too, the outcome says what was done and must be closed.
+// Run runs the job's launches in order. With an error too, the outcome says what was done and must be freed.
 func Run(ctx context.Context, j *job.Job, options Options) (*Outcome, error) {
 	system := host.New(ctx, options.Options)
 	o := &Outcome{
