@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/engine"
@@ -225,6 +226,7 @@ func (c *Context) wait(o *op) error {
 // poll is wait for a host that only asks.
 func (c *Context) poll(o *op) error {
 	if o != nil && !o.done && c.fault == nil {
+		c.process.polled = time.Now()
 		return NotReady
 	}
 	return c.wait(o)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/finding"
@@ -56,6 +57,7 @@ type Process struct {
 	launches int // that have started and not finished
 	ended    bool
 	muted    bool
+	polled   time.Time // when a host thread was last told that work is not ready
 }
 
 // NewProcess returns a process with no contexts yet.

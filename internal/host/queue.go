@@ -86,6 +86,11 @@ func (q *queue) push(o *op) {
 	q.ready = slices.Insert(q.ready, i, o)
 }
 
+// hasNew reports whether an op that has yet to start is ready.
+func (q *queue) hasNew() bool {
+	return slices.ContainsFunc(q.ready, func(o *op) bool { return o.resume == nil })
+}
+
 // take gives the free turn to the first ready op. It returns that op if it has yet to start.
 func (q *queue) take() *op {
 	if q.busy || len(q.ready) == 0 {
@@ -214,24 +219,26 @@ var errAbandoned = errors.New("the process has ended")
 func (s *System) stall(o *op) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := o.ctx.process
-	others := slices.ContainsFunc(s.queue.ready, func(o *op) bool { return o.resume == nil })
-	if !others && p.waiters > 0 {
-		switch quiet := time.Since(s.queue.progress); {
-		case !s.reachable(o.ctx):
-			return false
-		case p.ended && len(s.queue.ready) == 0 && p.shared > 0:
-			p.cancel(errAbandoned)
-		case quiet > patience:
-			return false
-		}
-	}
+	q := &s.queue
+	others, before := q.hasNew(), q.progress
 	s.aside(o, func() {
 		if !others {
 			time.Sleep(pause)
 		}
 	})
-	return true
+	p := o.ctx.process
+	patient := time.Since(q.progress) < patience
+	switch {
+	case others || q.hasNew() || q.progress != before:
+		return true
+	case p.waiters == 0:
+		// A host that only asks whether the work is done, and has no memory to signal through, is waiting too.
+		return patient || p.shared > 0 || time.Since(p.polled) > patience
+	case p.ended && len(q.ready) == 0 && p.shared > 0:
+		p.cancel(errAbandoned)
+		return true
+	}
+	return patient && s.reachable(o.ctx)
 }
 
 // reachable reports whether anything but its default stream has a way to change c's memory.

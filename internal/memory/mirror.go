@@ -40,21 +40,26 @@ func NewMirror(original Original, addr, size uint64) (*Mirror, error) {
 
 func (m *Mirror) fetch(offset uint64, page []byte) {
 	_, _ = m.original.ReadAt(page, int64(m.origin+offset))
-	m.fetched[offset] = append(m.fetched[offset][:0], page...)
+	m.fetched[offset] = bytes.Clone(page)
 }
 
 // Sync writes back the bytes that have changed in the store, and no others, since the original may have
-// changed beside them. Then it fetches the touched pages again if they are still in use, or else forgets them.
-// Nothing may use the store meanwhile.
+// changed beside them. Then, if the store is still in use, it takes the original's changes in the same way;
+// otherwise it forgets the touched pages.
 func (m *Mirror) Sync(inUse bool) {
 	s := m.Store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var buffer [pageSize]byte
 	for offset, before := range m.fetched {
 		page := s.data[offset:][:len(before)]
-		if !bytes.Equal(page, before) {
-			m.writeChanges(offset, page, before)
+		now := buffer[:copy(buffer[:], page)]
+		if !bytes.Equal(now, before) {
+			m.writeChanges(offset, now, before)
 		}
 		if inUse {
-			m.fetch(offset, page)
+			_, _ = m.original.ReadAt(before, int64(m.origin+offset))
+			applyChanges(page, before, now)
 			continue
 		}
 		delete(m.fetched, offset)
@@ -62,6 +67,15 @@ func (m *Mirror) Sync(inUse bool) {
 		s.filled[index/64].And(^(uint64(1) << (index % 64)))
 		s.unfilled++
 		s.lazy.Store(true)
+	}
+}
+
+// applyChanges gives dst the bytes in which after differs from before.
+func applyChanges(dst, after, before []byte) {
+	for i, b := range after {
+		if b != before[i] {
+			dst[i] = b
+		}
 	}
 }
 
@@ -77,10 +91,6 @@ func (m *Mirror) writeChanges(offset uint64, page, before []byte) {
 	at := int64(m.origin+offset) + int64(first)
 	merged := make([]byte, last+1-first)
 	_, _ = m.original.ReadAt(merged, at)
-	for i := first; i <= last; i++ {
-		if page[i] != before[i] {
-			merged[i-first] = page[i]
-		}
-	}
+	applyChanges(merged, page[first:last+1], before[first:])
 	_, _ = m.original.WriteAt(merged, at)
 }

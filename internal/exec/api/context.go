@@ -28,6 +28,18 @@ func (p *namedContext) decode(c *call, n uint64) (err error) {
 	return err
 }
 
+// An addedContext is the parameter that CUDA 13 added in the _v2 of two functions. Bindings that predate it and
+// prefer a _v2 wherever there is one, as Numba's own do, pass whatever was in the register. That means the current context.
+type addedContext struct{ *host.Context }
+
+func (p *addedContext) decode(c *call, n uint64) (err error) {
+	if object, stale := c.handles.lookup(n); object == nil && !stale {
+		n = 0
+	}
+	p.Context, err = resolveContext(c, n)
+	return err
+}
+
 func createContext(c *call, result out[*host.Context], flags uint32, d device) error {
 	if err := atMost(flags, deviceFlags); err != nil {
 		return err
@@ -106,7 +118,7 @@ func init() {
 	define("cuCtxGetDevice", func(_ *call, context current, ordinal out[int32]) error {
 		return ordinal.set(int32(context.Device.Ordinal))
 	})
-	define("cuCtxGetDevice_v2", func(_ *call, ordinal out[int32], context *host.Context) error {
+	define("cuCtxGetDevice_v2", func(_ *call, ordinal out[int32], context addedContext) error {
 		return ordinal.set(int32(context.Device.Ordinal))
 	})
 	define("cuCtxGetFlags", func(_ *call, context current, flags out[uint32]) error {
@@ -114,7 +126,7 @@ func init() {
 	})
 	define("cuCtxGetId", func(_ *call, context *host.Context, id out[uint64]) error { return id.set(context.ID) })
 	define("cuCtxGetApiVersion", func(_ *call, _ *host.Context, version out[uint32]) error { return version.set(contextAPIVersion) })
-	define("cuCtxSynchronize_v2", func(c *call, context *host.Context) error { return context.Synchronize(c.site) })
+	define("cuCtxSynchronize_v2", func(c *call, context addedContext) error { return context.Synchronize(c.site) })
 	define("cuCtxEnablePeerAccess", func(_ *call, context current, peer namedContext, flags uint32) error {
 		if flags != 0 {
 			return host.InvalidValue
