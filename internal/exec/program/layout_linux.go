@@ -62,14 +62,17 @@ func (l *layout) search(addr uint64) (int, bool) {
 	return i, i < len(l.mappings) && l.mappings[i].start <= addr
 }
 
+// usable reports whether the mapping is more than a reservation.
+func (m mapping) usable() bool { return !strings.HasPrefix(m.access, "---") }
+
 // fresh is how long a layout is trusted about what is mapped, since a bad launch may ask for every thread.
 const fresh = 20 * time.Millisecond
 
 // find returns the index of the mapping at addr. It reads the layout again if it is stale or, when eager,
-// if it has nothing there.
+// if it has nothing usable there: a heap grows into addresses that were only reserved a moment ago.
 func (p *Process) find(addr uint64, eager bool) (int, bool) {
 	l := &p.layout
-	if i, ok := l.search(addr); l.final || time.Since(l.read) < fresh && (ok || !eager) {
+	if i, ok := l.search(addr); l.final || time.Since(l.read) < fresh && (!eager || ok && l.mappings[i].usable()) {
 		return i, ok
 	}
 	if text, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.pid)); err == nil && len(text) > 0 {
@@ -85,7 +88,7 @@ func (p *Process) Describe(addr uint64) string {
 	defer p.mu.Unlock()
 	i, ok := p.find(addr, addr>>32 != 0 && addr>>48 == 0)
 	mappings := p.layout.mappings
-	if !ok || strings.HasPrefix(mappings[i].access, "---") {
+	if !ok || !mappings[i].usable() {
 		return ""
 	}
 	// An object's zeroed variables follow its file in an anonymous mapping, which the heap may continue.
