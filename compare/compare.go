@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/comparison"
 	"github.com/ptxemu/ptxemu/internal/gpu"
 	"github.com/ptxemu/ptxemu/internal/hardware"
@@ -101,7 +102,7 @@ func Run(ctx context.Context, l Launch, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	rep := report.New([]string{"memory", "sync"})
+	rep := report.New(check.Default.Names())
 	c, err := comparison.Compare(ctx, j, options.internal(j, rep), rep)
 	if err != nil {
 		return nil, err

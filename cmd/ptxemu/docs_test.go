@@ -34,7 +34,7 @@ func TestDocs(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the commands are written for a POSIX shell")
 	}
-	for _, page := range []string{"docs/run.md", "docs/formats.md", "docs/findings.md", "docs/ci.md"} {
+	for _, page := range []string{"docs/run.md", "docs/compare.md", "docs/formats.md", "docs/findings.md", "docs/ci.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
@@ -62,7 +62,7 @@ func replay(t *testing.T, dir, transcript string) {
 		cmd.Dir = dir
 		output, _ := cmd.CombinedOutput() // a page shows no exit status
 		want := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(parts[2])), `\.\.\.`, ".*")
-		if !regexp.MustCompile(`(?s)^` + want + `\s*$`).Match(output) {
+		if !regexp.MustCompile(`(?s)^\s*` + want + `\s*$`).Match(output) {
 			t.Errorf("$ %s\n%s\nbut the page shows:\n%s", parts[1], output, parts[2])
 		}
 	}

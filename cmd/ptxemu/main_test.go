@@ -53,6 +53,7 @@ func TestScripts(t *testing.T) {
 		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PTX", inRepository(t, "testdata/ptx"))
+			env.Setenv("COMPARE", inRepository(t, "testdata/compare"))
 			env.Setenv("KERNELS", inRepository(t, "testdata/kernels"))
 			return nil
 		},

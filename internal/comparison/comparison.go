@@ -194,8 +194,9 @@ func (c *Comparison) judge(ctx context.Context, j *job.Job, options Options, emu
 	if emulated.Fault != 0 {
 		// The bug stopped threads and launches that went on to the end on the GPU. What it changed there
 		// shows against a run in which only the bad accesses themselves are left out.
-		onward := runner.Options{Options: options.Emulator.Options}
-		onward.Engine.KeepGoing = true
+		var onward runner.Options
+		onward.Engine = options.Emulator.Engine
+		onward.Engine.KeepGoing, onward.Engine.Suppress = true, nil
 		again, err := emulate(ctx, j, onward, options.GPU.TimeLimit())
 		defer again.Free()
 		if err == nil {

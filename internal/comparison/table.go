@@ -50,7 +50,7 @@ func (c *Comparison) String() string {
 		t.add("", "", "and "+report.Count(more, "more range", "more ranges"))
 	}
 	for _, o := range c.Outputs {
-		t.add(o.Buffer, fmt.Sprintf("%sx%d", o.Type, o.Elements), o.summary())
+		t.add(o.Buffer, fmt.Sprintf("%sx%d", o.Type, o.Elements), o.summary(c.Verdict != Silent))
 		for _, d := range o.First {
 			if d.ULPs > 0 && c.Verdict == Differs {
 				d.GPU += fmt.Sprintf(" (%s)", report.Count(d.ULPs, "ULP", "ULPs"))
@@ -96,7 +96,8 @@ func (d Damage) extent() string {
 	return fmt.Sprintf("%d bytes overwritten, at offsets %d..%d", d.Last-d.First+1, d.First, d.Last)
 }
 
-func (o Output) summary() string {
+// summary says how the buffer compares. The distance means nothing when a bug made the difference.
+func (o Output) summary(withDistance bool) string {
 	var parts []string
 	if o.Differing > 0 {
 		parts = append(parts, report.Count(o.Differing, "element differs", "elements differ"))
@@ -107,7 +108,7 @@ func (o Output) summary() string {
 	if parts == nil {
 		return "the same"
 	}
-	if o.MaxULPs > 0 {
+	if withDistance && o.MaxULPs > 0 {
 		parts = append(parts, "at most "+report.Count(o.MaxULPs, "ULP", "ULPs")+" apart")
 	}
 	return strings.Join(parts, ", ")
@@ -133,13 +134,14 @@ func (c *Comparison) meaning() []string {
 		if cause.Possible {
 			lines = append(lines, fmt.Sprintf("%s can explain it: %s at %s", cause.Name, cause.Instruction, cause.Place))
 		} else {
-			lines = append(lines, cause.Name+" cannot")
+			lines = append(lines, cause.Name+" cannot explain it")
 		}
 	}
 	if slices.ContainsFunc(c.Causes, func(c Cause) bool { return c.Possible }) {
 		return append(lines, "--ulps, --atol and --rtol accept small differences")
 	}
-	return append(lines, "--check all looks for races and uninitialised values; if it finds none, suspect ptxemu")
+	return append(lines, "--check all looks for races and uninitialised values",
+		"if it finds none, and no result depends on an address, either ptxemu or the driver's compiler is wrong")
 }
 
 // harm says what a silent bug did.

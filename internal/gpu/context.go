@@ -7,6 +7,9 @@ import (
 
 // A Context is a CUDA context. Any goroutine may use it.
 type Context struct {
+	// Unoptimized turns the driver's optimiser off for the modules that are loaded next.
+	Unoptimized bool
+
 	device *Device
 	handle uintptr
 }

@@ -16,16 +16,16 @@ type Module struct {
 
 // Load compiles PTX, linking it if there are several texts. Its error holds what the driver's compiler said.
 func (c *Context) Load(ptx ...string) (*Module, error) {
-	m, log := &Module{context: c}, newCompilerLog()
+	m, jit := &Module{context: c}, newCompilation(c.Unoptimized)
 	var err error
 	if len(ptx) == 1 {
 		err = c.call("cuModuleLoadDataEx", uintptr(unsafe.Pointer(&m.handle)), uintptr(cText(ptx[0])),
-			uintptr(len(log.options)), uintptr(unsafe.Pointer(&log.options)), uintptr(unsafe.Pointer(&log.values)))
+			uintptr(len(jit.options)), uintptr(unsafe.Pointer(&jit.options)), uintptr(unsafe.Pointer(&jit.values)))
 	} else {
-		err = m.link(ptx, log)
+		err = m.link(ptx, jit)
 	}
 	if err != nil {
-		if said := strings.TrimSpace(cString(log.values.text)); said != "" {
+		if said := strings.TrimSpace(cString(jit.values.log)); said != "" {
 			err = fmt.Errorf("%w\n%s", err, said)
 		}
 		return nil, err
@@ -33,37 +33,41 @@ func (c *Context) Load(ptx ...string) (*Module, error) {
 	return m, nil
 }
 
-// A compilerLog is the CUjit_options that ask for the compiler's errors, with their values.
-type compilerLog struct {
-	options [2]uint32
+// A compilation is the CUjit_options for the driver's compiler, with their values.
+type compilation struct {
+	options [3]uint32
 	values  struct {
-		text *byte
-		size uintptr
+		log            *byte
+		logSize, level uintptr
 	}
 }
 
-func newCompilerLog() *compilerLog {
-	const errorLog, errorLogSize, size = 5, 6, 4096
-	log := &compilerLog{options: [...]uint32{errorLog, errorLogSize}}
-	log.values.text, log.values.size = &new([size + 1]byte)[0], size
-	return log
+func newCompilation(unoptimized bool) *compilation {
+	const errorLog, errorLogSize, optimizationLevel = 5, 6, 7
+	const logSize, defaultLevel = 4096, 4
+	jit := &compilation{options: [...]uint32{errorLog, errorLogSize, optimizationLevel}}
+	jit.values.log, jit.values.logSize = &new([logSize + 1]byte)[0], logSize
+	if !unoptimized {
+		jit.values.level = defaultLevel
+	}
+	return jit
 }
 
-func (m *Module) link(texts []string, log *compilerLog) (err error) {
+func (m *Module) link(texts []string, jit *compilation) (err error) {
 	const inputPTX = 1 // a CUjitInputType
 	var (
 		c            = m.context
 		state, image uintptr
 		size         uint64
 	)
-	err = c.call("cuLinkCreate_v2", uintptr(len(log.options)), uintptr(unsafe.Pointer(&log.options)),
-		uintptr(unsafe.Pointer(&log.values)), uintptr(unsafe.Pointer(&state)))
+	err = c.call("cuLinkCreate_v2", uintptr(len(jit.options)), uintptr(unsafe.Pointer(&jit.options)),
+		uintptr(unsafe.Pointer(&jit.values)), uintptr(unsafe.Pointer(&state)))
 	if err != nil {
 		return err
 	}
 	defer func() {
 		err = errors.Join(err, c.call("cuLinkDestroy", state))
-		runtime.KeepAlive(log) // the linker holds on to it
+		runtime.KeepAlive(jit) // the linker holds on to it
 	}()
 	for _, text := range texts {
 		if err := c.call("cuLinkAddData_v2", state, inputPTX, uintptr(cText(text)), uintptr(len(text)+1), 0, 0, 0, 0); err != nil {

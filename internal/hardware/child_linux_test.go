@@ -15,16 +15,14 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/gpu"
 	"github.com/ptxemu/ptxemu/internal/job"
+	"github.com/ptxemu/ptxemu/internal/testenv"
 )
 
 // useFakeDriver makes child processes load testdata/fakecuda.c.
 func useFakeDriver(t *testing.T) {
 	t.Helper()
-	if _, err := exec.LookPath("cc"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("needs a C compiler")
-	}
 	dir := t.TempDir()
-	build := exec.Command("cc", "-shared", "-fPIC", "-o", filepath.Join(dir, "libcuda.so.1"), "testdata/fakecuda.c")
+	build := exec.Command(testenv.Tool(t, "CC", "cc"), "-shared", "-fPIC", "-o", filepath.Join(dir, "libcuda.so.1"), "testdata/fakecuda.c")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -67,7 +67,7 @@ var rules = []weighted[rule]{
 	{1, rule{floats, "cvt.{rzi,rni,rmi,rpi}.T.T T T"}},
 	{1, rule{"f32", "cvt.f64.T f64 T"}},
 	{1, rule{"f64", "cvt." + rounding + ".f32.T f32 T"}},
-	{1, rule{"f32", "cvt.rn.{f16,bf16}.T b16 number"}},
+	{1, rule{"f32", "cvt.rn.{f16,bf16}x2.T b32 number number"}}, // ptxas mistakes a lone half's bytes: see testdata
 	{1, rule{"f16", "cvt.f32.T f32 T"}},
 	{1, rule{"b32", "mov.T f32 T"}},
 }

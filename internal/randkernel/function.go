@@ -133,7 +133,7 @@ func (f *function) text(header string) string {
 func (g *generator) find(c class, toAssign bool) *variable {
 	var found []*variable
 	for i := range g.variables {
-		if v := &g.variables[i]; v.class == c && !(toAssign && v.fixed) {
+		if v := &g.variables[i]; v.class == c && (!toAssign || !v.fixed) {
 			found = append(found, v)
 		}
 	}

@@ -47,6 +47,7 @@ func record(count int) (*randkernel.Recording, error) {
 			if err != nil {
 				return err
 			}
+			context.Unoptimized = true // it gets about one kernel in 300 wrong: see ../testdata/miscompiled.ptx
 			for seed := first; seed < count; seed += workers {
 				kernels[seed] = randkernel.Generate(uint64(seed), randkernel.Options{})
 				output, err := kernels[seed].RunOnGPU(context)

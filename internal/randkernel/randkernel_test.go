@@ -1,0 +1,217 @@
+package randkernel
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/job"
+	"github.com/ptxemu/ptxemu/internal/memory"
+	"github.com/ptxemu/ptxemu/internal/runner"
+	"github.com/ptxemu/ptxemu/internal/syntax"
+	"github.com/ptxemu/ptxemu/internal/testenv"
+)
+
+var kernels = flag.Int("kernels", 200, "how many kernels to run on each of the engine's paths")
+
+// TestMain spends memory to save time: most of the work is parsing, whose garbage is short-lived.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800)
+	m.Run()
+}
+
+// A result is all that an emulated launch gives.
+type result struct {
+	engine.Result
+	Output []byte
+}
+
+func parse(k *Kernel) (*ir.Module, error) { return syntax.Parse("random.ptx", []byte(k.PTX)) }
+
+// emulate runs k, whose parsed form is m. The first allocations of a space always have the same addresses.
+func emulate(space *memory.Space, k *Kernel, m *ir.Module, options engine.Options) (result, error) {
+	owner := space.NewContext(0)
+	module, err := engine.Load(m, owner, nil)
+	if err != nil {
+		return result{}, err
+	}
+	defer module.Unload()
+	kernel, err := module.Kernel(Name)
+	if err != nil {
+		return result{}, err
+	}
+	var buffers [2]*memory.Region
+	for i, data := range [][]byte{k.Input, k.Output} {
+		r := &memory.Region{Size: uint64(len(data)), Owner: owner, Kind: alloctable.Device}
+		if err := space.Map(r); err != nil {
+			return result{}, err
+		}
+		defer space.Free(r, nil)
+		copy(r.Bytes(r.Base, r.Size), data)
+		buffers[i] = r
+	}
+	in, out := buffers[0], buffers[1]
+	launch := engine.Launch{
+		Kernel: kernel, Grid: k.Grid, Block: k.Block, Shared: k.Shared, Params: make([]byte, kernel.ParamBytes), Options: options,
+	}
+	for i, arg := range k.Args(in.Base, out.Base) {
+		copy(launch.Params[kernel.Params[i].Offset:], arg)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	ran, err := launch.Run(ctx)
+	return result{ran, bytes.Clone(out.Bytes(out.Base, out.Size))}, err
+}
+
+// forSeeds checks the seeds below n on all cores, and reports the first few that fail.
+func forSeeds(t *testing.T, n int, check func(seed int) error) {
+	t.Helper()
+	errs, workers := make([]error, n), runtime.GOMAXPROCS(0)
+	var group sync.WaitGroup
+	for first := range workers {
+		group.Go(func() {
+			for seed := first; seed < n; seed += workers {
+				errs[seed] = check(seed)
+			}
+		})
+	}
+	group.Wait()
+	var failed []int
+	for seed, err := range errs {
+		if err != nil {
+			if failed = append(failed, seed); len(failed) <= 5 {
+				t.Errorf("seed %d: %v", seed, err)
+			}
+		}
+	}
+	if failed != nil {
+		t.Errorf("%d of %d failed: %v", len(failed), n, failed[:min(len(failed), 50)])
+	}
+}
+
+func TestAgreesWithGPU(t *testing.T) {
+	data, err := os.ReadFile("testdata/hardware.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var recording Recording
+	if err := json.Unmarshal(data, &recording); err != nil || recording.Version != RecordingVersion {
+		t.Fatalf("recording of version %d: %v", recording.Version, err)
+	}
+	recorded := make([]*Kernel, len(recording.Outputs))
+	for seed := range recorded {
+		recorded[seed] = Generate(uint64(seed), Options{})
+	}
+	if Fingerprint(recorded) != recording.Kernels {
+		t.Fatal("the generator has changed since the recording was made; see ./record")
+	}
+
+	space := memory.NewSpace()
+	forSeeds(t, len(recorded), func(seed int) error {
+		m, err := parse(recorded[seed])
+		if err != nil {
+			return err
+		}
+		got, err := emulate(space, recorded[seed], m, engine.Options{Jobs: 1 + seed%2})
+		switch {
+		case err != nil:
+			return err
+		case len(got.Findings) > 0:
+			return got.Findings[0]
+		case Digest(got.Output) != recording.Outputs[seed]:
+			return fmt.Errorf("the output is not that of the %s", recording.Card.Name)
+		}
+		return nil
+	})
+}
+
+func TestPathsAgree(t *testing.T) {
+	const firstSeed = 1 << 32 // clear of those recorded
+	var kinds sync.Map
+	forSeeds(t, *kernels, func(seed int) error {
+		k := Generate(firstSeed+uint64(seed), Options{Faults: seed%2 == 1})
+		m, err := parse(k)
+		if err != nil {
+			return err
+		}
+		run := func(path engine.Path) (result, error) {
+			return emulate(memory.NewSpace(), k, m, engine.Options{Jobs: 1, Path: path, KeepGoing: seed%4 == 3})
+		}
+		want, err := run(engine.Plain)
+		if err != nil {
+			return err
+		}
+		for _, f := range want.Findings {
+			if seed%2 == 0 {
+				return f
+			}
+			kinds.Store(string(f.Kind), true)
+		}
+		for _, path := range []engine.Path{engine.Portable, engine.Fastest} {
+			got, err := run(path)
+			if err != nil {
+				return err
+			}
+			if !bytes.Equal(want.Output, got.Output) {
+				return fmt.Errorf("path %d gives another output than the plain one", path)
+			}
+			if diff := cmp.Diff(want.Result, got.Result); diff != "" {
+				return fmt.Errorf("path %d differs from the plain one:\n%s", path, diff)
+			}
+		}
+		return nil
+	})
+	for _, kind := range strings.Fields("out-of-bounds misaligned null-pointer wild-pointer read-only") {
+		if _, ok := kinds.Load(kind); !ok {
+			t.Errorf("no kernel had a finding of kind %s", kind)
+		}
+	}
+}
+
+func TestMiscompiledKernelsFollowTheManual(t *testing.T) {
+	j, err := job.Request{File: "testdata/miscompiled.toml"}.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	outcome, err := runner.Run(t.Context(), j, runner.Options{})
+	if err != nil || len(outcome.Findings) > 0 {
+		t.Fatal(err, outcome.Findings)
+	}
+	for _, e := range j.Expects {
+		if err := e.Check(outcome.Bytes(e.Buffer)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestKernelsAssemble(t *testing.T) {
+	ptxas := filepath.Join(filepath.Dir(testenv.Tool(t, "NVCC", "nvcc")), "ptxas")
+	dir := t.TempDir()
+	forSeeds(t, 12, func(seed int) error {
+		file := filepath.Join(dir, fmt.Sprint(seed, ".ptx"))
+		if err := os.WriteFile(file, []byte(Generate(uint64(seed), Options{Faults: true}).PTX), 0o600); err != nil {
+			return err
+		}
+		out, err := exec.Command(ptxas, "-arch", "sm_90", "-o", file+".cubin", file).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		return nil
+	})
+}
