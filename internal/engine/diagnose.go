@@ -161,7 +161,7 @@ func (b *Block) diagnoseShared(a finding.Access, align uint64) *finding.Finding 
 		candidate := b.describeShared(uint64(tag))
 		candidate.Base += rank
 		distance := min(a.Address-candidate.Base, candidate.Base-a.Address)
-		if candidate.Base>>tagShift == a.Address>>tagShift && a.Address&SharedOffsetMask < reservedShared+MaxSharedBytes {
+		if candidate.Base>>tagShift == a.Address>>tagShift && a.Address&SharedOffsetMask < ReservedShared+MaxSharedBytes {
 			distance = 0
 		}
 		if used := tag > reservedTag || tag == dynamicTag && (s.size > 0 || b.Launch.Kernel.shared.dynamic); used && distance < best {

@@ -29,19 +29,28 @@ func cost(size uint64) uint64 { return (max(size, 1) + heapGrain - 1) &^ (heapGr
 
 // trace returns where thread t is now, to be worded if a finding ever needs it.
 func (b *Block) trace(t int) memory.Trace {
+	calls, thread := b.group.frame.Trace(b.Inst()), b.Thread(t)
+	return func() []finding.Location {
+		locations := calls()
+		locations[0].Thread = &thread
+		return locations
+	}
+}
+
+// Trace returns where one of the frame's instructions is, with its callers. It outlives the frame.
+func (f *Frame) Trace(in *Inst) memory.Trace {
 	type call struct {
 		fn *Function
 		in *Inst
 	}
-	calls, thread := []call{{b.group.frame.Func, b.Inst()}}, b.Thread(t)
-	for f := b.group.frame; f.Parent != nil && len(calls) <= maxFrames; f = f.Parent {
+	calls := []call{{f.Func, in}}
+	for ; f.Parent != nil && len(calls) <= maxFrames; f = f.Parent {
 		calls = append(calls, call{f.Parent.Func, f.Parent.Func.Insts[f.call]})
 	}
 	return func() (locations []finding.Location) {
 		for _, c := range calls {
 			locations = append(locations, c.fn.Locate(c.in, finding.RoleCaller)...)
 		}
-		locations[0].Thread = &thread
 		return locations
 	}
 }

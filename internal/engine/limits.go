@@ -35,7 +35,7 @@ func (k *Kernel) ResidentBlocks(threads, dynamicShared int) int {
 		return 0
 	}
 	return min(blocksPerMultiprocessor, threadsPerMultiprocessor/roundUp(threads, lanes.Warp),
-		sharedPerMultiprocessor/roundUp(k.SharedBytes+dynamicShared+reservedShared, 128))
+		sharedPerMultiprocessor/roundUp(k.SharedBytes+dynamicShared+ReservedShared, 128))
 }
 
 func (d Dim3) String() string { return fmt.Sprintf("(%d,%d,%d)", d[0], d[1], d[2]) }

@@ -18,6 +18,13 @@ type SerialObserver interface {
 	Serial()
 }
 
+// An AbsenceObserver is an Observer that hears, before any MeetWatcher, that a shuffle has read a lane which did
+// not take part. It need not watch the block until then.
+type AbsenceObserver interface {
+	Observer
+	Absent(b *Block)
+}
+
 // A watcher of a block implements any of these. Each event covers all the threads that take part at once,
 // and its arguments are good only until it returns.
 type (
@@ -42,11 +49,14 @@ type (
 		After(b *Block, in *Inst)
 	}
 
+	// A GuardWatcher is a StepWatcher that also hears of each guard, before it is applied to Active.
+	GuardWatcher interface {
+		StepWatcher
+		Guard(b *Block, in *Inst)
+	}
+
 	// A MeetWatcher hears of each warp operation that has a member mask, once its results are written.
 	MeetWatcher interface{ Meet(m *Meeting) }
-
-	// An AbsenceWatcher hears that a shuffle has read a lane which did not take part, before any MeetWatcher.
-	AbsenceWatcher interface{ Absent(b *Block) }
 
 	// A CopyWatcher hears of each argument and result that passes between frames.
 	CopyWatcher interface {
@@ -98,7 +108,7 @@ type watchers struct {
 	syncers   []SyncWatcher
 	steppers  []StepWatcher
 	meeters   []MeetWatcher
-	absentees []AbsenceWatcher
+	guarders  []GuardWatcher
 	copiers   []CopyWatcher
 	openers   []OpenWatcher
 	enders    []EndWatcher
@@ -113,7 +123,7 @@ func (b *Block) Watch(w any) {
 	subscribe(&b.syncers, w)
 	subscribe(&b.steppers, w)
 	subscribe(&b.meeters, w)
-	subscribe(&b.absentees, w)
+	subscribe(&b.guarders, w)
 	subscribe(&b.copiers, w)
 	subscribe(&b.openers, w)
 	subscribe(&b.enders, w)
@@ -132,7 +142,7 @@ func (b *Block) startWatchers() {
 	if b.watched {
 		b.watchers = watchers{
 			b.accessors[:0], b.syncers[:0], b.steppers[:0], b.meeters[:0],
-			b.absentees[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0], b.keepers[:0],
+			b.guarders[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0], b.keepers[:0],
 		}
 		b.watched = false
 	}
@@ -157,8 +167,13 @@ func (b *Block) runWatched() {
 	for insts := b.group.frame.Func.Insts; b.pc < b.limit; {
 		in := insts[b.pc]
 		b.pc++
-		if in.Guard != nil && !in.ownGuard && !b.narrow(in) {
-			continue
+		if in.Guard != nil {
+			for _, o := range b.guarders {
+				o.Guard(b, in)
+			}
+			if !in.ownGuard && !b.narrow(in) {
+				continue
+			}
 		}
 		steppers := b.steppers
 		for _, o := range steppers {

@@ -20,8 +20,8 @@ const (
 	dynamicTag  = 0 // so a kernel that has nothing else sees a GPU's addresses
 	reservedTag = 1
 
-	// reservedShared is the bytes at the start of every block's shared memory that belong to the system.
-	reservedShared  = 1024
+	// ReservedShared is the bytes at the start of every block's shared memory that belong to the system.
+	ReservedShared  = 1024
 	reservedAddress = reservedTag << tagShift
 )
 
@@ -39,15 +39,15 @@ type sharedLayout struct {
 
 // place lays out the shared variables among vars, and returns the size of the static ones.
 func (s *sharedLayout) place(vars []*ir.Var) (int, error) {
-	s.objects = []sharedObject{dynamicTag: {name: "dynamic shared memory"}, reservedTag: {"the reserved shared memory", 0, reservedShared}}
+	s.objects = []sharedObject{dynamicTag: {name: "dynamic shared memory"}, reservedTag: {"the reserved shared memory", 0, ReservedShared}}
 	s.address = map[*ir.Var]uint64{}
-	end, dynamicAlign := reservedShared, 16
+	end, dynamicAlign := ReservedShared, 16
 	var dynamic []*ir.Var
 	for _, v := range vars {
 		if v.Space != ir.Shared {
 			continue
 		}
-		if v.Size > MaxSharedBytes || v.Align > MaxSharedBytes || roundUp(end, int(v.Align))+int(v.Size) > reservedShared+MaxSharedBytes {
+		if v.Size > MaxSharedBytes || v.Align > MaxSharedBytes || roundUp(end, int(v.Align))+int(v.Size) > ReservedShared+MaxSharedBytes {
 			return 0, ir.Errorf(v.Pos, "%s takes the kernel over the %d bytes of shared memory that a block can have", v.Name, MaxSharedBytes)
 		}
 		if v.Size == 0 || v.Linkage == ir.Extern {
@@ -68,7 +68,7 @@ func (s *sharedLayout) place(vars []*ir.Var) (int, error) {
 	for _, v := range dynamic {
 		s.objects[dynamicTag].name, s.address[v] = variableName(v), s.objects[dynamicTag].offset
 	}
-	return end - reservedShared, nil
+	return end - ReservedShared, nil
 }
 
 // startShared gives the block fresh shared memory.
@@ -80,10 +80,10 @@ func (b *Block) startShared() {
 		b.usedReserved = false
 	}
 	if b.usedReserved {
-		clear(b.Shared.Bytes(0, reservedShared))
+		clear(b.Shared.Bytes(0, ReservedShared))
 		b.usedReserved = false
 	}
-	memory.Fill(b.Shared.Bytes(reservedShared, size-reservedShared), memory.Poison)
+	memory.Fill(b.Shared.Bytes(ReservedShared, size-ReservedShared), memory.Poison)
 }
 
 // SharedAt returns the address of the byte at offset in the block's shared memory, for an instruction whose

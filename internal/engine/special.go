@@ -66,7 +66,7 @@ var scalarRegisters = map[string]func(*Block) int{
 	"%dynamic_smem_size": func(b *Block) int { return b.Launch.Shared },
 	"%total_smem_size":   func(b *Block) int { return roundUp(b.Launch.Kernel.SharedBytes+b.Launch.Shared, 128) },
 	"%aggr_smem_size": func(b *Block) int {
-		return roundUp(b.Launch.Kernel.SharedBytes+b.Launch.Shared, 128) + reservedShared
+		return roundUp(b.Launch.Kernel.SharedBytes+b.Launch.Shared, 128) + ReservedShared
 	},
 	"%current_graph_exec": func(*Block) int { return 0 }, // no graph here is launched from the device
 
@@ -74,8 +74,8 @@ var scalarRegisters = map[string]func(*Block) int{
 	"%reserved_smem_offset_begin": func(*Block) int { return reservedAddress },
 	"%reserved_smem_offset_0":     func(*Block) int { return reservedAddress },
 	"%reserved_smem_offset_1":     func(*Block) int { return reservedAddress + 64 },
-	"%reserved_smem_offset_end":   func(*Block) int { return reservedAddress + reservedShared },
-	"%reserved_smem_offset_cap":   func(*Block) int { return reservedShared },
+	"%reserved_smem_offset_end":   func(*Block) int { return reservedAddress + ReservedShared },
+	"%reserved_smem_offset_cap":   func(*Block) int { return ReservedShared },
 	"%envreg1":                    func(b *Block) int { return int(b.run.workspace >> 32) },
 	"%envreg2":                    func(b *Block) int { return int(uint32(b.run.workspace)) },
 }

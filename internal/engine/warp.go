@@ -100,8 +100,10 @@ func (op *shuffleOp) meet(m *Meeting) {
 	m.Write(0, &values)
 	m.Write(1, &valid)
 	if m.From = &m.sources; absent {
-		for _, o := range m.absentees {
-			o.Absent(m.Block)
+		for _, o := range m.Launch.Observers {
+			if o, ok := o.(AbsenceObserver); ok {
+				o.Absent(m.Block)
+			}
 		}
 	}
 }
