@@ -22,6 +22,7 @@ var Families = []Family{
 	{"atomic", atomicCases},
 	{"warp", warpCases},
 	{"movement", movementCases},
+	{"async", asyncCases},
 }
 
 // Kernel is the name of the entry point that a case runs. Its parameters are the addresses of the input

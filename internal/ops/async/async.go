@@ -76,12 +76,21 @@ func inShared(b *engine.Block, t int, what string, remote bool) bool {
 	return false
 }
 
+// reachSource checks thread t's read of what it copies, which if shared must be its own block's.
+func reachSource(b *engine.Block, t int, space ir.Space, addr, size, align uint64) []byte {
+	data := b.Reach(t, space, addr, size, align, reading)
+	if data == nil || space == ir.Shared && !inShared(b, t, "the source", false) {
+		return nil
+	}
+	return data
+}
+
 func wrongPlace(b *engine.Block, t int, message string) {
 	b.Fail(t, engine.InvalidSpace, &finding.Finding{Kind: finding.WildPointer, Message: message})
 }
 
-// badSize fails thread t for asking to copy a number of bytes that the instruction cannot.
-func badSize(b *engine.Block, t int, kind finding.Kind, format string, args ...any) {
+// illegal fails thread t for giving an instruction operands that it cannot take.
+func illegal(b *engine.Block, t int, kind finding.Kind, format string, args ...any) {
 	b.Fail(t, engine.IllegalInstruction, &finding.Finding{Kind: kind, Message: fmt.Sprintf(format, args...)})
 }
 

@@ -58,14 +58,13 @@ func (r reduction) mode() engine.Mode {
 	return engine.Mode{Kind: engine.Atomic, Order: engine.Relaxed, Scope: engine.DeviceScope}
 }
 
-// write puts data into to, which is the memory last reached.
-func (r reduction) write(b *engine.Block, to, data []byte) {
+// write puts data into to, which is private if no other core can be using it.
+func (r reduction) write(to, data []byte, private bool) {
 	if r.combine == nil {
 		copy(to, data)
 		return
 	}
-	private := b.Private()
-	for i := 0; i < len(to); i += r.element {
+	for i := 0; i < len(data); i += r.element {
 		var value uint64
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&value)), r.element), data[i:])
 		engine.Update(unsafe.Pointer(&to[i]), r.element, private, r.combine, value, 0)
@@ -183,7 +182,8 @@ func decodeBulkCopy(d *engine.Decoder, reduce string) {
 	if reduce != "" {
 		d.Has("noftz")
 		t := d.Type(ir.F16, ir.BF16, ir.B32, ir.U32, ir.S32, ir.B64, ir.U64, ir.S64, ir.F32, ir.F64)
-		op.reduction = reduction{d.Combiner(reduce, t, true), t.Size()}
+		// The manual says that .add.f32 flushes subnormals, but a GPU keeps them as in shared memory.
+		op.reduction = reduction{d.Combiner(reduce, t, t != ir.F32), t.Size()}
 	}
 	n := 3 + way.extra
 	if way.to == ir.Shared {
@@ -206,7 +206,7 @@ func (op *bulkOp) Run(b *engine.Block) {
 		size := b.Get(op.size, t)
 		switch {
 		case size%cellSize != 0:
-			badSize(b, t, finding.Misaligned, "a bulk copy of %d bytes, which is not a multiple of %d", size, cellSize)
+			illegal(b, t, finding.Misaligned, "a bulk copy of %d bytes, which is not a multiple of %d", size, cellSize)
 		case op.mbarrier == nil:
 			b.Route(engine.InBulkGroup, 0)
 			op.copy(b, t, size, nil)
@@ -222,8 +222,8 @@ func (op *bulkOp) Run(b *engine.Block) {
 
 // copy makes thread t's copy, to global memory if p is nil.
 func (op *bulkOp) copy(b *engine.Block, t int, size uint64, p *parcel) {
-	data := b.Reach(t, op.src.Space, b.Addr(op.src, t), size, cellSize, reading)
-	if data == nil || op.src.Space == ir.Shared && !inShared(b, t, "the source", false) {
+	data := reachSource(b, t, op.src.Space, b.Addr(op.src, t), size, cellSize)
+	if data == nil {
 		return
 	}
 	from := *b.Reached()
@@ -237,7 +237,7 @@ func (op *bulkOp) copy(b *engine.Block, t int, size uint64, p *parcel) {
 	case to == nil:
 		return
 	case p == nil || op.combine != nil:
-		op.write(b, to, data)
+		op.write(to, data, b.Private())
 	default:
 		held := stage(len(data))
 		copy(*held, data)

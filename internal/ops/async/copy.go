@@ -138,7 +138,7 @@ func (op *copyOp) readAlone(b *engine.Block, t int, data *cell, to *engine.Acces
 	n := op.lengthIn(b, t)
 	var source []byte
 	if n > op.size {
-		badSize(b, t, finding.OutOfBounds, "cp.async of %d bytes is given a source size of %d", op.size, n)
+		illegal(b, t, finding.OutOfBounds, "cp.async of %d bytes is given a source size of %d", op.size, n)
 	} else {
 		source = b.Reach(t, ir.Global, b.Addr(&op.src.Address, t), n, op.size, reading)
 	}

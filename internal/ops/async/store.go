@@ -48,7 +48,7 @@ func (op *storeOp) Run(b *engine.Block) {
 		for _, p := range op.parcels(b, t) {
 			p.route(b)
 			if to := op.reach(b, t, p, 0, size, size, op.mode()); to != nil {
-				op.write(b, to, data[:size])
+				op.write(to, data[:size], b.Private())
 				b.Transfer(b.Reached(), nil)
 			}
 			p.signal(b, t, size)

@@ -1,0 +1,196 @@
+package tensormap
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+)
+
+// A copy moves rows. In the tiled mode a row is the box's extent in dimension 0, and in the im2col mode it is
+// one pixel. Without interleaving the dimensions of an image are C, W, H, D, N. With it they are W, H, D, C, N,
+// an element is a whole slice of channels, and a copy takes one slice whatever its box says.
+
+// Coords is a position in a tensor.
+type Coords [MaxRank]int64
+
+// unit returns the bytes in one step along dimension 0.
+func (m *Map) unit() uint64 {
+	if m.Interleave != 0 {
+		return 8 << m.Interleave
+	}
+	return m.Type.Size()
+}
+
+func (m *Map) span() uint64 { return granule << m.Swizzle }
+
+// spatial returns the dimension that is the ith of W, H and D.
+func (m *Map) spatial(i int) int {
+	if m.Interleave != 0 {
+		return i
+	}
+	return i + 1
+}
+
+// corners returns where an im2col map's box starts and ends in its ith spatial dimension.
+func (m *Map) corners(i int) (first, end int64) {
+	return int64(m.Lower[i]), int64(m.Dims[m.spatial(i)]) + int64(m.Upper[i])
+}
+
+// step returns the distance between the elements that a copy takes from dimension i.
+func (m *Map) step(i int) int64 {
+	if i == 0 && m.Interleave == 0 {
+		return 1
+	}
+	return int64(m.Steps[i])
+}
+
+// count returns how many elements of dimension i a tiled copy takes.
+func (m *Map) count(i int) int64 {
+	if m.Interleave != 0 && i == int(m.Rank)-2 {
+		return 1
+	}
+	return (int64(m.Box[i]) + m.step(i) - 1) / m.step(i)
+}
+
+// shape returns the number of rows and of elements in each.
+func (m *Map) shape() (rows, elements int64) {
+	switch {
+	case m.Im2col != 0 && m.Interleave != 0:
+		return int64(m.Box[1]), 1
+	case m.Im2col != 0:
+		return int64(m.Box[1]), int64(m.Box[0])
+	}
+	rows = 1
+	for i := 1; i < int(m.Rank); i++ {
+		rows *= m.count(i)
+	}
+	return rows, m.count(0)
+}
+
+// Bytes returns how much a copy moves, with what lies outside the tensor.
+func (m *Map) Bytes() uint64 {
+	rows, elements := m.shape()
+	return uint64(rows*elements) * m.unit()
+}
+
+// pitch returns the distance between rows in shared memory. A swizzled row takes a whole span, however short.
+func (m *Map) pitch() uint64 {
+	if m.Swizzle != 0 && m.Interleave == 0 {
+		return m.span()
+	}
+	_, elements := m.shape()
+	return uint64(elements) * m.unit()
+}
+
+// Dense reports whether a copy's bytes in shared memory are consecutive.
+func (m *Map) Dense() bool {
+	rows, _ := m.shape()
+	return uint64(rows)*m.pitch() == m.Bytes() && m.Bytes()%m.span() == 0
+}
+
+// Place returns where the bytes that would be at addr in shared memory go, and how many of n stay together.
+func (m *Map) Place(addr, n uint64) (swizzled, together uint64) {
+	if m.Swizzle == 0 {
+		return addr, n
+	}
+	return addr ^ addr>>7%(1<<m.Swizzle)*granule, min(n, granule-addr%granule)
+}
+
+// ErrMisaligned is the error for a box whose rows do not start on a boundary in global memory.
+var ErrMisaligned = errors.New("a box must start on a 16-byte boundary")
+
+// CheckStart says why a copy cannot start at a position, if it cannot.
+func (m *Map) CheckStart(at *Coords, store bool) error {
+	if bytes := at[0] * int64(m.unit()); bytes%granule != 0 {
+		return fmt.Errorf("its first coordinate is %d, or %d bytes: %w", at[0], bytes, ErrMisaligned)
+	}
+	for i, x := range at[:m.Rank] {
+		if store && x < 0 {
+			return fmt.Errorf("coordinate %d is %d, and only a load may start before the tensor", i, x)
+		}
+	}
+	for i := 0; m.Im2col != 0 && i < int(m.Rank)-2; i++ {
+		if first, end := m.corners(i); at[m.spatial(i)] < first || at[m.spatial(i)] >= end {
+			return fmt.Errorf("coordinate %d is %d, outside the box from %d to %d", m.spatial(i), at[m.spatial(i)], first, end-1)
+		}
+		if store && (m.Lower[i] < 0 || m.Upper[i] > 0) {
+			return errors.New("only a load may have an im2col box that is larger than the image")
+		}
+	}
+	return nil
+}
+
+// A Run is consecutive bytes of a copy.
+type Run struct {
+	Offset  uint64 // in shared memory, before swizzling
+	Size    uint64
+	Inside  bool   // the tensor
+	Address uint64 // in global memory, if Inside
+}
+
+// Runs yields all of a copy that starts at a position. In the im2col mode, offsets move each pixel in W, H and D.
+func (m *Map) Runs(start *Coords, offsets *[MaxRank - 2]int64) iter.Seq[Run] {
+	return func(yield func(Run) bool) {
+		rows, elements := m.shape()
+		at, pitch := *start, m.pitch()
+		for row := range uint64(rows) {
+			moved := at
+			for i := 0; m.Im2col != 0 && i < int(m.Rank)-2; i++ {
+				moved[m.spatial(i)] += offsets[i]
+			}
+			if !m.row(&moved, elements, row*pitch, yield) {
+				return
+			}
+			m.next(&at, start)
+		}
+	}
+}
+
+// next moves to the following row.
+func (m *Map) next(at, start *Coords) {
+	last := int(m.Rank) - 1
+	if m.Im2col == 0 {
+		for i := 1; i <= last; i++ {
+			if at[i] += m.step(i); at[i] < start[i]+m.count(i)*m.step(i) {
+				return
+			}
+			at[i] = start[i]
+		}
+		return
+	}
+	for i := range last - 1 {
+		first, end := m.corners(i)
+		d := m.spatial(i)
+		if at[d] += m.step(d); at[d] < end {
+			return
+		}
+		at[d] = first
+	}
+	at[last] += m.step(last)
+}
+
+func (m *Map) row(at *Coords, elements int64, offset uint64, yield func(Run) bool) bool {
+	address, dim, unit, step := m.Address, int64(m.Dims[0]), m.unit(), m.step(0)
+	for i := 1; i < int(m.Rank); i++ {
+		if uint64(at[i]) >= m.Dims[i] {
+			return yield(Run{Offset: offset, Size: uint64(elements) * unit})
+		}
+		address += uint64(at[i]) * m.Strides[i-1]
+	}
+	for x := at[0]; elements > 0; {
+		n := elements
+		switch {
+		case step > 1:
+			n = 1
+		case x < 0:
+			n = min(n, -x)
+		case x < dim:
+			n = min(n, dim-x)
+		}
+		if !yield(Run{offset, uint64(n) * unit, 0 <= x && x < dim, address + uint64(x)*unit}) {
+			return false
+		}
+		x, elements, offset = x+n*step, elements-n, offset+uint64(n)*unit
+	}
+	return true
+}
