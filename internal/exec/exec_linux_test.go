@@ -159,10 +159,12 @@ func TestWaysOfBuilding(t *testing.T) {
 func TestVendorLibraries(t *testing.T) {
 	t.Parallel()
 	cc, dir := testenv.Tool(t, "CC", "cc"), t.TempDir()
-	library := produce(t, cc, "-shared", "-fPIC", "-DLIBRARY", "-Wl,-soname,libcublas.so.13", "testdata/vendor.c", "-o", dir+"/libcublas.so.13")
+	library := produce(t, cc, "-shared", "-fPIC", "-DLIBRARY", "-Wl,-soname,libcufft.so.12", "testdata/vendor.c", "-o", dir+"/libcufft.so.12")
 	program := produce(t, cc, "testdata/vendor.c", library, "-Wl,--allow-shlib-undefined", "-o", dir+"/program")
-	run(t, program).expect(t, 2, "program needs cuBLAS") // the loader does not find it
-	runWith(t, []string{"LD_LIBRARY_PATH=" + dir}, "env", program).expect(t, 2, "the program needs cuBLAS")
+	run(t, program).expect(t, 2, "program needs cuFFT") // the loader does not find it
+	runWith(t, []string{"LD_LIBRARY_PATH=" + dir}, "env", program).expect(t, 2, "the program needs cuFFT")
+	blas := produce(t, cc, "-DBLAS", "testdata/vendor.c", "-o", dir+"/blas")
+	run(t, blas).expect(t, 2, "the program needs cuBLAS")
 }
 
 func TestEndings(t *testing.T) {
@@ -252,6 +254,15 @@ func TestCompareAgainstTheStandIn(t *testing.T) {
 			t.Errorf("%s: compare launched nothing:\n%s", name, o.stderr)
 		}
 	}
-	compare("use_after_free").expect(t, 1, "CUDA_ERROR_ILLEGAL_ADDRESS").only(t, finding.UseAfterFree)
-	compare("foreign_context").expect(t, 1, "CUDA_ERROR_ILLEGAL_ADDRESS").only(t, finding.ForeignContext)
+	for name, kind := range map[string]finding.Kind{"use_after_free": finding.UseAfterFree, "foreign_context": finding.ForeignContext} {
+		_ = compare(name).expect(t, 1, "CUDA_ERROR_ILLEGAL_ADDRESS").only(t, kind)
+	}
+}
+
+func TestClientThatOpensTheDriver(t *testing.T) {
+	t.Parallel()
+	program := compile(t, testenv.Tool(t, "CC", "cc"), "testdata/dlopen.c", "-ldl")
+	if o := run(t, program).expect(t, 0); o.stdout != "42\n" { // four threads each add 1.5 times 7
+		t.Errorf("the program printed %q", o.stdout)
+	}
 }

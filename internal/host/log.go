@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -80,6 +81,8 @@ func detach(f *finding.Finding) *finding.Finding {
 	return &c
 }
 
+var address = regexp.MustCompile(`0x[0-9a-f]+`)
+
 // place returns what two findings have in common if they are the same bug.
 func place(f *finding.Finding) string {
 	var key strings.Builder
@@ -91,6 +94,9 @@ func place(f *finding.Finding) string {
 			}
 		}
 		fmt.Fprintln(&key, at.File, at.Line, at.Column)
+		if at.Line == 0 { // host code without debug information
+			fmt.Fprintln(&key, at.Function, address.ReplaceAllString(f.Message, ""))
+		}
 	}
 	if key.Len() == 0 || f.Kind == finding.Leak {
 		key.WriteString(f.Message)

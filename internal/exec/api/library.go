@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/fatbin"
@@ -115,9 +116,9 @@ func entryNames(m *ir.Module) (names []string) {
 
 // A wrapper is how a program refers to a fatbin: __fatBinC_Wrapper_t.
 type wrapper struct {
-	magic, version uint32
-	fatbin         uint64
-	objects        ptr[uint64] // of relocatable device code: the fatbins that were linked, up to a null
+	_, version uint32 // after wrapperMagic
+	fatbin     uint64
+	objects    ptr[uint64] // of relocatable device code: the fatbins that were linked, up to a null
 }
 
 const (
@@ -199,7 +200,7 @@ func (c *call) parsed(m *ir.Module, err error) (*ir.Module, error) {
 		c.server.note("%s refused the program's PTX: %v", c.site.Name, err)
 		return nil, err
 	}
-	c.fail(err)
+	c.fail(errors.New(strings.Replace(err.Error(), ".ptx: ", ": ", 1))) // it is named for PTX that it turns out not to have
 	return nil, &host.Error{Code: host.NoBinaryForGPU, Cause: err}
 }
 

@@ -45,6 +45,15 @@ func findEntryPoint(c *call, name string, result out[uint64], version int32, fla
 	return result.from(addr, err)
 }
 
+// stop refuses the call and, if there is a reason, fails the run and ends the process.
+func (c *call) stop(reason error) error {
+	if reason != nil {
+		c.fail(reason)
+		_, _ = c.give(wire.Order{Op: wire.Stop}) // which is never answered
+	}
+	return host.NotSupported
+}
+
 func init() {
 	define("cuGetProcAddress_v2 cudaGetDriverEntryPointByVersion", findEntryPoint)
 	define("cudaGetDriverEntryPoint", func(c *call, name string, result out[uint64], flags uint64, status ptr[int32]) error {
@@ -60,11 +69,10 @@ func init() {
 	// NVIDIA's own libraries reach the driver through undocumented tables, and cannot start without them.
 	// The process is stopped there, since all that it would go on to print is about a broken driver.
 	define("cuGetExportTable cudaGetExportTable", func(c *call) error {
-		if err := vendors.Explain(c.program.Objects(c.frames)); err != nil {
-			c.fail(err)
-			_, _ = c.give(wire.Order{Op: wire.Stop}) // which is never answered
-		}
-		return host.NotSupported
+		return c.stop(vendors.Explain(c.program.Objects(c.frames)))
+	})
+	define("cublasCreate_v2 cublasLtCreate cudnnCreate", func(c *call) error {
+		return c.stop(vendors.Refuse("the program", "lib"+c.entry.name))
 	})
 
 	const unrecognised = "unrecognized error code"

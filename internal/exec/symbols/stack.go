@@ -25,7 +25,10 @@ var notTheUsers = regexp.MustCompile(`/include/(c\+\+|cccl|crt|cub|thrust|cuda)/
 func UserLines(stack []Frame) []finding.Location {
 	var lines, vague []finding.Location
 	inLaunchStub := false
-	for _, frame := range stack {
+	for i, frame := range stack {
+		if len(lines) > 0 && frame.Object != stack[i-1].Object {
+			break // into an interpreter, a test framework or libc
+		}
 		for _, at := range frame.Object.Locate(frame.Offset) {
 			// nvcc compiles kernel<<<...>>> to a function with the kernel's name and line, which calls a stub.
 			generated := inLaunchStub

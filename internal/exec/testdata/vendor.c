@@ -2,12 +2,16 @@
 #ifdef LIBRARY
 int cuGetExportTable(const void **table, const void *id);
 
-int cublasCreate_v2(void **handle) { return cuGetExportTable((const void **)handle, "0123456789abcdef"); }
+int cufftCreate(void **handle) { return cuGetExportTable((const void **)handle, "0123456789abcdef"); }
+#elif defined BLAS
+__attribute__((weak)) int cublasCreate_v2(void **handle);
+
+int main(void) { return cublasCreate_v2(0); }
 #else
-int cublasCreate_v2(void **handle);
+int cufftCreate(void **handle);
 
 int main(void) {
     void *handle;
-    return cublasCreate_v2(&handle);
+    return cufftCreate(&handle);
 }
 #endif

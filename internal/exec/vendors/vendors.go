@@ -18,11 +18,12 @@ var libraries = [][2]string{
 	{"libcufile", "cuFile"}, {"libnvshmem", "NVSHMEM"},
 }
 
-func refuse(user, file string) error {
+// Refuse returns the error for a user of a file, if that is one of NVIDIA's libraries.
+func Refuse(user, file string) error {
 	for _, library := range libraries {
 		if strings.HasPrefix(filepath.Base(file), library[0]) {
-			return fmt.Errorf("%s needs %s (%s), which has no PTX that ptxemu can run: leave out the tests that call it, "+
-				"or build them with a kernel of your own in its place", user, library[1], filepath.Base(file))
+			return fmt.Errorf("%s needs %s, which has no PTX that ptxemu can run: leave out the tests that call it, "+
+				"or build them with a kernel of your own in its place", user, library[1])
 		}
 	}
 	return nil
@@ -37,7 +38,7 @@ func Needed(path string) error {
 	defer func() { _ = file.Close() }()
 	needed, _ := file.ImportedLibraries()
 	for _, library := range needed {
-		if err := refuse(filepath.Base(path), library); err != nil {
+		if err := Refuse(filepath.Base(path), library); err != nil {
 			return err
 		}
 	}
@@ -51,7 +52,7 @@ func Explain(stack []string) error {
 		return errors.New("cuGetExportTable is not supported")
 	}
 	for _, file := range stack {
-		if err := refuse("the program", file); err != nil {
+		if err := Refuse("the program", file); err != nil {
 			return err
 		}
 	}
