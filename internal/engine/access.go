@@ -171,6 +171,9 @@ type memoryOp struct {
 	base Operand
 	mode Mode
 	size uint64 // and alignment
+	site int
+
+	described bool // b.access is wanted whole, even if nothing watches
 }
 
 func (d *Decoder) bind(op *memoryOp) {
@@ -181,35 +184,93 @@ func (d *Decoder) bind(op *memoryOp) {
 		}
 	}
 	op.Base, d.address = &op.base, &op.Address
+	op.site = d.fn.sites
+	d.fn.sites++
+}
+
+// A site is the object that an instruction last went to, if nothing about it needs checking again.
+type site struct {
+	stamp uint64
+	extent
+	mem    unsafe.Pointer // of base
+	space  ir.Space
+	store  *memory.Store
+	region *memory.Region
+	last   uint64 // the Base of the last access
+}
+
+// restamp makes the block forget every site.
+func (b *Block) restamp() {
+	b.stamps++
+	b.stamp = b.stamps
 }
 
 // together checks all the active threads' accesses at once. If they are good and go to one object, it
 // describes them in b.access and returns where their offsets count from.
-func (op *memoryOp) together(b *Block) (mem unsafe.Pointer) {
-	if b.plain {
-		return nil
+func (op *memoryOp) together(b *Block) unsafe.Pointer {
+	r, a, s := b.reg(&op.base), &b.access, &b.sites[op.site]
+	if s.stamp != b.stamp {
+		return op.search(b, r)
 	}
-	r, a := b.reg(&op.base), &b.access
-	var e extent
-	if p := r.Pat; p != nil {
-		addr, span := (r.Base+op.Offset)&op.mask, uint64(p.Span)+op.size
-		if b.locate(op.Space, addr, op.mode.Kind, &e) && e.holds(addr, span) && (addr|uint64(p.Bits))&(op.size-1) == 0 && span < maxWindow {
-			a.Base, a.Offsets, a.Pattern = e.offset+addr-e.base, p.Delta, p
-			return op.finish(b, &e, span)
+	var offset uint64
+	if p := r.Pat; p != nil && op.fits(&s.extent, r.Value) {
+		offset = (r.Base+op.Offset)&op.mask - s.base
+		a.Offsets, a.Pattern = p.Delta, p
+	} else if s.size < maxWindow && s.base&(op.size-1) == 0 && op.narrow(b, r, s.base, s.size) {
+		a.Offsets, a.Pattern = b.offsets, nil
+	} else {
+		return op.search(b, r)
+	}
+	a.Base, a.Space, a.Store, a.Region = s.offset+offset, s.space, s.store, s.region
+	if b.accesses += uint64(b.Active.Count); len(b.accessors) > 0 || op.described {
+		a.Mode, a.Size, a.Threads, a.Owner = op.mode, op.size, b.Active, nil
+		if s.space == ir.Shared {
+			a.Owner = b
 		}
+		b.announce()
 	}
-	addr := (r.get(b.Active.Lowest()) + op.Offset) & op.mask
-	if !b.locate(op.Space, addr, op.mode.Kind, &e) || !e.holds(addr, op.size) || addr&(op.size-1) != 0 {
+	return unsafe.Add(s.mem, offset)
+}
+
+// fits reports whether every thread's access at address v, active or not, is aligned and inside e.
+func (op *memoryOp) fits(e *extent, v lanes.Value) bool {
+	addr := (v.Base + op.Offset) & op.mask
+	return e.holds(addr, uint64(v.Pat.Span)+op.size) && (addr|uint64(v.Pat.Bits))&(op.size-1) == 0
+}
+
+// narrow sets b.offsets from the addresses in r, and reports whether all the active threads' accesses are aligned
+// and lie in the span bytes from start. start is aligned, and span is at least the size of one.
+func (op *memoryOp) narrow(b *Block, r *reg, start, span uint64) bool {
+	base, limit, set := start-op.Offset, span-op.size, b.Active
+	switch addresses := b.lanesOf(r); {
+	case r.class != wideClass:
+		return b.kit.Narrow32(&b.offsets[0], addresses, set, base, limit, op.size-1)
+	case set.Count > 8*(set.Hi-set.Lo):
+		return b.kit.Narrow64(&b.offsets[0], addresses, set, base, limit, op.size-1)
+	default:
+		return narrowFew(unsafe.Pointer(&b.offsets[0]), addresses, b.list.Of(set), base, limit, op.size-1)
+	}
+}
+
+// search is together for an instruction that does not know where it is going.
+func (op *memoryOp) search(b *Block, r *reg) unsafe.Pointer {
+	var e extent
+	a, addr := &b.access, (r.get(b.Active.Lowest())+op.Offset)&op.mask
+	if b.plain || !b.locate(op.Space, addr, op.mode.Kind, &e) || !e.holds(addr, op.size) || addr&(op.size-1) != 0 {
 		return nil
+	}
+	// Memory that a kernel can free, or whose pages are yet to be filled, needs a look every time.
+	if !a.Store.Lazy() && (a.Owner == b && e.offset > 0 || a.Region != nil && a.Region.Kind != alloctable.Heap) {
+		b.sites[op.site] = site{b.stamp, e, a.Store.Pointer(e.offset), a.Space, a.Store, a.Region, b.sites[op.site].last}
+	}
+	if p := r.Pat; p != nil && op.fits(&e, r.Value) {
+		a.Base, a.Offsets, a.Pattern = e.offset+(r.Base+op.Offset)&op.mask-e.base, p.Delta, p
+		return op.finish(b, &e, uint64(p.Span)+op.size)
 	}
 	// Offsets have 32 bits, so in a huge object the others must lie within a window round the first.
 	start := addr - min(addr-e.base, maxWindow/2)&^(op.size-1)
 	span := min(e.base+e.size-start, maxWindow-1)
-	narrow := b.kit.Narrow32
-	if r.class == wideClass {
-		narrow = b.kit.Narrow64
-	}
-	if !narrow(&b.offsets[0], b.lanesOf(r), b.Active, start-op.Offset, span-op.size, op.size-1) {
+	if !op.narrow(b, r, start, span) {
 		return nil
 	}
 	a.Base, a.Offsets, a.Pattern = e.offset+start-e.base, b.offsets, nil

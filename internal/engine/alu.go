@@ -74,25 +74,33 @@ type aluOp struct {
 	memo    int32
 }
 
-func (d *Decoder) emitForm(form *isa.Form, dst *Operand, src ...*Operand) {
+func (f *Function) newALU(form *isa.Form, dst *Operand, src ...*Operand) *aluOp {
 	op := &aluOp{
 		d: *dst, eval: form.Eval, kernel: vec.Native.Arithmetic[form.Name],
-		mask: form.Dst[0].Mask(), rule: ruleFor(form), memo: int32(d.fn.memos),
+		mask: form.Dst[0].Mask(), rule: ruleFor(form), memo: int32(f.memos),
 		from: boundsOf(form.Src[0]), sources: len(src), widens: form.Dst[0].Size() > form.Src[0].Size(),
 	}
-	d.fn.memos++
-	in := d.add(&Inst{Op: op, Name: opcode(form), Form: form, Dst: []*Operand{&op.d}})
+	f.memos++
 	for i, o := range src {
 		op.s[i] = *o
-		in.Src = append(in.Src, &op.s[i])
 	}
 	if op.rule == logicRule {
 		op.kernel = logicKernel(form.Eval)
 	}
+	return op
 }
 
-func (op *aluOp) link(in *Inst) {
-	for i := len(in.Src); i < len(op.s); i++ {
+func (d *Decoder) emitForm(form *isa.Form, dst *Operand, src ...*Operand) {
+	op := d.fn.newALU(form, dst, src...)
+	in := d.add(&Inst{Op: op, Name: opcode(form), Form: form, Dst: []*Operand{&op.d}})
+	for i := range src {
+		in.Src = append(in.Src, &op.s[i])
+	}
+}
+
+// pad fills in the sources that the form lacks, once the first has its slot.
+func (op *aluOp) pad() {
+	for i := op.sources; i < len(op.s); i++ {
 		op.s[i] = op.s[0]
 	}
 }
@@ -100,32 +108,57 @@ func (op *aluOp) link(in *Inst) {
 func (op *aluOp) Run(b *Block) {
 	x, y, z := b.reg(&op.s[0]), b.reg(&op.s[1]), b.reg(&op.s[2])
 	if x.Pat != nil && y.Pat != nil && z.Pat != nil {
-		if flat := lanes.Flat; x.Pat == flat && y.Pat == flat && z.Pat == flat {
-			b.assign(&op.d, lanes.Value{Base: op.eval(x.Base, y.Base, z.Base), Pat: flat})
-			return
+		v := lanes.Value{Pat: lanes.Flat}
+		if x.Pat == v.Pat && y.Pat == v.Pat && z.Pat == v.Pat {
+			v.Base = op.eval(x.Base, y.Base, z.Base)
+		} else {
+			v = op.shaped(b, x.Value, y.Value, z.Value)
 		}
-		if v := op.shaped(b, x.Value, y.Value, z.Value); v.Pat != nil {
+		if v.Pat != nil {
 			b.assign(&op.d, v)
 			return
 		}
 	}
+	op.vector(b, x, y, z)
+}
+
+func (op *aluOp) vector(b *Block, x, y, z *reg) {
 	switch {
 	case op.rule == moveRule, op.rule == selectRule && z.Pat == lanes.Flat && z.Base != 0:
 		b.move(b.reg(&op.d), x, b.Active, b.keeps(&op.d))
+		return
 	case op.rule == selectRule && z.Pat == lanes.Flat:
 		b.move(b.reg(&op.d), y, b.Active, b.keeps(&op.d))
-	case op.kernel != nil && b.native:
-		px, fx := b.input(x, vec.ScalarA)
-		py, fy := b.input(y, vec.ScalarB)
-		pz, fz := b.input(z, vec.ScalarC)
-		out, keep := b.out(&op.d)
-		if keep {
-			fx |= vec.Keep
-		}
-		op.kernel(out.data, px, py, pz, b.Active, fx|fy|fz)
-	default:
+		return
+	case op.kernel == nil || !b.native:
 		op.eachLane(b, x, y, z)
+		return
 	}
+	var flags uint64
+	px, py, pz := x.data, y.data, z.data
+	if x.Pat != nil {
+		px, flags = b.input(x, vec.ScalarA)
+	}
+	if y.Pat != nil && op.sources > 1 {
+		var flag uint64
+		py, flag = b.input(y, vec.ScalarB)
+		flags |= flag
+	} else if op.sources == 1 {
+		py = px
+	}
+	if z.Pat != nil && op.sources > 2 {
+		var flag uint64
+		pz, flag = b.input(z, vec.ScalarC)
+		flags |= flag
+	}
+	out := b.reg(&op.d)
+	if out.data == nil || b.shares(&op.d) {
+		if _, keep := b.out(&op.d); keep {
+			flags |= vec.Keep
+		}
+	}
+	out.Pat = nil
+	op.kernel(out.data, px, py, pz, b.Active, flags)
 }
 
 // A reader gives any register's lanes as 64-bit values without a branch.

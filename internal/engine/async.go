@@ -41,7 +41,7 @@ type Site struct{ memoryOp }
 
 // Site decodes "[a+offset]" for accesses of size bytes, which is also their alignment.
 func (d *Decoder) Site(o *ir.Operand, space ir.Space, size uint64, mode Mode) *Site {
-	s := &Site{memoryOp{mode: mode, size: size}}
+	s := &Site{memoryOp{mode: mode, size: size, described: true}}
 	d.Address(o, space)
 	d.bind(&s.memoryOp)
 	return s

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"math/bits"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -167,25 +166,21 @@ func (op *atomicOp) Run(b *Block) {
 
 // accumulate adds integers whose old values nobody wants.
 func (op *atomicOp) accumulate(b *Block, mem unsafe.Pointer) {
-	values, offsets, set := b.lanesOf(b.reg(op.b[0])), unsafe.Pointer(&b.access.Offsets[0]), b.Active
+	values, offsets, threads := b.lanesOf(b.reg(op.b[0])), unsafe.Pointer(&b.access.Offsets[0]), b.list.Of(b.Active)
 	switch {
 	case b.access.Pattern == lanes.Flat:
 		var sum uint32
-		for t := range set.All() {
-			sum += *vec.At[uint32](values, t)
+		for _, t := range threads {
+			sum += *vec.At[uint32](values, int(t))
 		}
 		atomic.AddUint32((*uint32)(mem), sum)
 	case b.Private():
-		for w := set.Lo; w < set.Hi; w++ {
-			in, at := vec.At[[lanes.Warp]uint32](values, w), vec.At[[lanes.Warp]uint32](offsets, w)
-			for word := set.Words[w%lanes.MaxWarps]; word != 0; word &= word - 1 {
-				i := bits.TrailingZeros32(word) & (lanes.Warp - 1)
-				*(*uint32)(unsafe.Add(mem, at[i])) += in[i]
-			}
+		for _, t := range threads {
+			*(*uint32)(unsafe.Add(mem, *vec.At[uint32](offsets, int(t)))) += *vec.At[uint32](values, int(t))
 		}
 	default:
-		for t := range set.All() {
-			atomic.AddUint32((*uint32)(unsafe.Add(mem, *vec.At[uint32](offsets, t))), *vec.At[uint32](values, t))
+		for _, t := range threads {
+			atomic.AddUint32((*uint32)(unsafe.Add(mem, *vec.At[uint32](offsets, int(t)))), *vec.At[uint32](values, int(t)))
 		}
 	}
 }

@@ -16,9 +16,11 @@ type Block struct {
 
 	// The running group goes on while pc is below limit. pc is already past the instruction being run.
 	pc, limit int
-	code      []Op
+	code      []step
 	regs      unsafe.Pointer
 	memos     []memo
+	sites     []site
+	stamp     uint64      // of the sites that this block may trust
 	held      []flow.Bits // the slots that the frame's other threads still need
 	keepAll   bool        // every write must leave the inactive threads alone
 
@@ -56,14 +58,17 @@ type Block struct {
 	attached map[any]any
 }
 
-// start makes b the block at id, with every thread at the kernel's entry.
-func (b *Block) start(id Dim3) {
+// start makes b the block at (x, y, z), with every thread at the kernel's entry.
+func (b *Block) start(x, y, z int) {
 	l := b.Launch
-	b.ID, b.Index = id, id[0]+l.Grid[0]*(id[1]+l.Grid[1]*id[2])
+	b.ID[0], b.ID[1], b.ID[2], b.Index = x, y, z, x+l.Grid[0]*(y+l.Grid[1]*z)
 	b.Live = b.everyone
 	b.stale, b.pace, b.ticks, b.slices = 0, 0, ticksPerPause, pausesPerSlice
 	b.locals, b.nextLocal = append(b.locals[:0], nil), 1
 	b.keepAll = b.plain
+	if b.stamp < b.stampsFrom {
+		b.restamp()
+	}
 	if b.attached != nil {
 		clear(b.attached)
 	}
@@ -94,9 +99,9 @@ func (b *Block) advance() {
 			continue
 		}
 		for code := b.code; b.pc < b.limit; {
-			op := code[b.pc]
-			b.pc++
-			op.Run(b)
+			s := &code[b.pc]
+			b.pc = s.next
+			s.op.Run(b)
 		}
 	}
 }

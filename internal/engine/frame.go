@@ -18,7 +18,7 @@ type Frame struct {
 	depth    int
 	stack    int // bytes that each thread has certainly taken from a stack of run-time size
 	regs     []reg
-	memos    []memo
+	primed   uint64    // the launch whose invariants regs hold
 	threads  lanes.Set // those in it, or in its callees
 	children []*Frame
 	locals   []*local // for Func.locals, then for each alloca
@@ -28,6 +28,7 @@ type Frame struct {
 // A framePool is what a worker keeps for one function from one activation to the next.
 type framePool struct {
 	memos []memo
+	sites []site
 	free  []*Frame
 }
 
@@ -50,9 +51,9 @@ func (w *worker) newFrame(fn *Function, parent *Frame, call int) *Frame {
 		f, pool.free = pool.free[n-1], pool.free[:n-1]
 	} else {
 		if pool.memos == nil {
-			pool.memos = make([]memo, fn.memos)
+			pool.memos, pool.sites = make([]memo, fn.memos), make([]site, fn.sites)
 		}
-		f = &Frame{Func: fn, regs: slices.Clone(fn.slots), memos: pool.memos, pool: pool}
+		f = &Frame{Func: fn, regs: slices.Clone(fn.slots), pool: pool}
 		for _, v := range fn.locals {
 			f.locals = append(f.locals, w.newLocal(fn, v))
 		}
@@ -108,25 +109,18 @@ func (b *Block) enter(f *Frame, threads *lanes.Set) {
 	shared := f.threads.Count > 0
 	f.threads.Union(threads)
 	for _, o := range f.Func.unset {
-		if !f.Func.receives(o) {
-			b.move(&f.regs[o.Slot], &reg{Value: lanes.Uniform(0), class: o.class}, threads, shared)
-		}
+		zero := &b.spare[o.class]
+		zero.Value, zero.filled = lanes.Uniform(0), false
+		b.move(&f.regs[o.Slot], zero, threads, shared)
 	}
 	for _, l := range f.locals[:len(f.Func.locals)] {
 		b.open(l, threads)
 	}
 }
 
-// receives reports whether o is part of a parameter.
-func (f *Function) receives(o *Operand) bool {
-	return slices.ContainsFunc(f.params, func(cells []*Operand) bool {
-		return slices.ContainsFunc(cells, func(cell *Operand) bool { return cell.id == o.id })
-	})
-}
-
 // depart takes threads out of f, ends it if they were its last, and returns its parent.
 func (w *worker) depart(f *Frame, threads *lanes.Set) *Frame {
-	f.threads.Remove(threads)
+	f.threads.Drop(threads)
 	for _, l := range f.locals {
 		l.threads.Remove(threads)
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"github.com/ptxemu/ptxemu/internal/lanes"
@@ -12,8 +11,8 @@ import (
 // They are as fast as AVX2's gather, which many CPUs run in microcode.
 
 type (
-	gatherFunc  func(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set, mask uint64)
-	scatterFunc func(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
+	gatherFunc  func(reg, mem, offsets unsafe.Pointer, set *lanes.Set, list *lanes.List, mask uint64)
+	scatterFunc func(reg, mem, offsets unsafe.Pointer, threads []uint16)
 )
 
 type element interface {
@@ -34,24 +33,31 @@ func gatherInto[R vec.Word](size int, signed bool) gatherFunc {
 	return [...]gatherFunc{1: gather[uint8, R], 2: gather[uint16, R], 4: gather[uint32, R], 8: gather[uint64, R]}[size]
 }
 
-func gather[M element, R vec.Word](reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set, mask uint64) {
-	for w := set.Lo; w < set.Hi; w++ {
-		out, at := vec.At[[lanes.Warp]R](reg, w), vec.At[[lanes.Warp]uint32](unsafe.Pointer(offsets), w)
-		word := set.Words[w%lanes.MaxWarps]
-		if word == ^uint32(0) {
-			for i := 0; i < lanes.Warp; i += 4 {
-				out[i] = R(*(*M)(unsafe.Add(mem, at[i]))) & R(mask)
-				out[i+1] = R(*(*M)(unsafe.Add(mem, at[i+1]))) & R(mask)
-				out[i+2] = R(*(*M)(unsafe.Add(mem, at[i+2]))) & R(mask)
-				out[i+3] = R(*(*M)(unsafe.Add(mem, at[i+3]))) & R(mask)
-			}
-			continue
+func gather[M element, R vec.Word](reg, mem, offsets unsafe.Pointer, set *lanes.Set, list *lanes.List, mask uint64) {
+	if !set.Dense() {
+		for _, t := range list.Of(set) {
+			*vec.At[R](reg, int(t)) = R(*(*M)(unsafe.Add(mem, *vec.At[uint32](offsets, int(t))))) & R(mask)
 		}
-		for ; word != 0; word &= word - 1 {
-			i := bits.TrailingZeros32(word) & (lanes.Warp - 1)
-			out[i] = R(*(*M)(unsafe.Add(mem, at[i]))) & R(mask)
-		}
+		return
 	}
+	for row, end := set.Lo*lanes.Warp/4, set.Hi*lanes.Warp/4; row < end; row++ {
+		out, at := vec.At[[4]R](reg, row), vec.At[[4]uint32](offsets, row)
+		out[0] = R(*(*M)(unsafe.Add(mem, at[0]))) & R(mask)
+		out[1] = R(*(*M)(unsafe.Add(mem, at[1]))) & R(mask)
+		out[2] = R(*(*M)(unsafe.Add(mem, at[2]))) & R(mask)
+		out[3] = R(*(*M)(unsafe.Add(mem, at[3]))) & R(mask)
+	}
+}
+
+// narrowFew is vec.Kit.Narrow64 for threads that are too few to fill vectors.
+func narrowFew(offsets, addresses unsafe.Pointer, threads []uint16, base, limit, misaligned uint64) bool {
+	var greatest, all uint64
+	for _, t := range threads {
+		offset := *vec.At[uint64](addresses, int(t)) - base
+		*vec.At[uint32](offsets, int(t)) = uint32(offset)
+		greatest, all = max(greatest, offset), all|offset
+	}
+	return greatest <= limit && all&misaligned == 0
 }
 
 func scatterFor(size int, c class) scatterFunc {
@@ -65,12 +71,15 @@ func scatterFrom[R vec.Word](size int) scatterFunc {
 	return [...]scatterFunc{1: scatter[uint8, R], 2: scatter[uint16, R], 4: scatter[uint32, R], 8: scatter[uint64, R]}[size]
 }
 
-func scatter[M element, R vec.Word](reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set) {
-	for w := set.Lo; w < set.Hi; w++ {
-		in, at := vec.At[[lanes.Warp]R](reg, w), vec.At[[lanes.Warp]uint32](unsafe.Pointer(offsets), w)
-		for word := set.Words[w%lanes.MaxWarps]; word != 0; word &= word - 1 {
-			i := bits.TrailingZeros32(word) & (lanes.Warp - 1)
-			*(*M)(unsafe.Add(mem, at[i])) = M(in[i])
-		}
+func scatter[M element, R vec.Word](reg, mem, offsets unsafe.Pointer, threads []uint16) {
+	// Loads go first, in batches: a CPU that may not guess past a store waits for its address.
+	for ; len(threads) >= 4; threads = threads[4:] {
+		t0, t1, t2, t3 := int(threads[0]), int(threads[1]), int(threads[2]), int(threads[3])
+		p0, p1 := unsafe.Add(mem, *vec.At[uint32](offsets, t0)), unsafe.Add(mem, *vec.At[uint32](offsets, t1))
+		p2, p3 := unsafe.Add(mem, *vec.At[uint32](offsets, t2)), unsafe.Add(mem, *vec.At[uint32](offsets, t3))
+		*(*M)(p0), *(*M)(p1), *(*M)(p2), *(*M)(p3) = M(*vec.At[R](reg, t0)), M(*vec.At[R](reg, t1)), M(*vec.At[R](reg, t2)), M(*vec.At[R](reg, t3))
+	}
+	for _, t := range threads {
+		*(*M)(unsafe.Add(mem, *vec.At[uint32](offsets, int(t)))) = M(*vec.At[R](reg, int(t)))
 	}
 }

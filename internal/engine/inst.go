@@ -45,9 +45,10 @@ type Inst struct {
 	Carries bool
 	Steers  []*Operand
 
-	targets  []*int // where it may jump
-	stops    bool   // it never falls through, except where its guard is false
-	ownGuard bool   // Op applies the guard itself
+	targets   []*int // where it may jump
+	stops     bool   // it never falls through, except where its guard is false
+	invariant bool   // its result is the same in every block, and it is run once for the launch
+	ownGuard  bool   // Op applies the guard itself
 }
 
 // An Operand is a register or a constant.
@@ -56,6 +57,7 @@ type Operand struct {
 	Type ir.Type // whose size is the register's
 	Dead bool    // a result that nothing reads
 
+	own       bool // it has a slot to itself, which waiting threads may need
 	class     class
 	id        int  // the virtual register, or -1 for a constant
 	temporary bool // it lives only within one instruction of the text

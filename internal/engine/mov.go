@@ -66,6 +66,10 @@ func (d *Decoder) exactResult(o *ir.Operand, t ir.Type) *Operand {
 }
 
 func (d *Decoder) emitMove(dst, src *Operand) {
+	if n := len(d.insts); src.temporary && n > 0 && d.insts[n-1].Name == "value" && d.insts[n-1].Dst[0] == src && src.class == dst.class {
+		*src = *dst // the helper that has just made the value can put it there itself
+		return
+	}
 	types := []ir.Type{dst.Type}
 	d.emitForm(&isa.Form{Name: "mov.b", Dst: types, Src: types, Eval: func(a, _, _ uint64) uint64 { return a }}, dst, src)
 }

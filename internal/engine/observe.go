@@ -179,7 +179,9 @@ func (b *Block) runWatched() {
 		for _, o := range steppers {
 			o.Before(b, in)
 		}
-		in.Op.Run(b)
+		if !in.invariant || b.plain {
+			in.Op.Run(b)
+		}
 		for _, o := range steppers {
 			o.After(b, in)
 		}

@@ -116,8 +116,8 @@ func (w *worker) carve(size int) unsafe.Pointer {
 // keeps reports whether a write to o must leave the inactive threads' values alone. It need not if none
 // of them will read it again, which lets most code under a branch work as if there were none.
 func (b *Block) keeps(o *Operand) bool {
-	if b.keepAll {
-		return true
+	if b.keepAll || !o.own {
+		return b.keepAll
 	}
 	for _, live := range b.held {
 		if live.Has(int(o.Slot)) {
@@ -126,6 +126,9 @@ func (b *Block) keeps(o *Operand) bool {
 	}
 	return false
 }
+
+// shares is a quick test that is false only where keeps is.
+func (b *Block) shares(o *Operand) bool { return b.keepAll || len(b.held) > 0 && o.own }
 
 // out readies o for a write by the active threads. Take the lanes of any sources first.
 func (b *Block) out(o *Operand) (r *reg, keep bool) {
@@ -141,7 +144,7 @@ func (b *Block) out(o *Operand) (r *reg, keep bool) {
 // assign sets o to v in the active threads.
 func (b *Block) assign(o *Operand, v lanes.Value) {
 	r := b.reg(o)
-	if (b.keepAll || len(b.held) > 0) && b.merges(o, r, v) {
+	if b.shares(o) && b.merges(o, r, v) {
 		return
 	}
 	r.Value, r.filled = v, false

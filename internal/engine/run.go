@@ -20,6 +20,7 @@ import (
 type run struct {
 	launch            *Launch
 	cluster, clusters Dim3 // the shape of one, and of the grid in them
+	blocks            int  // in a cluster
 	explicit          bool
 	shared            []sharedObject
 	stackLimit        int
@@ -100,6 +101,7 @@ func (l *Launch) newRun() *run {
 	}
 	r.shared[dynamicTag].size = uint64(l.Shared)
 	r.cluster, r.explicit = l.cluster()
+	r.blocks = r.cluster.Count()
 	for i := range r.clusters {
 		r.clusters[i] = l.Grid[i] / r.cluster[i]
 	}
@@ -161,12 +163,13 @@ func (r *run) claim() (first, end int) {
 }
 
 // position returns where the nth cluster to start lies in the grid of clusters.
-func (r *run) position(n int) Dim3 {
+func (r *run) position(n int) (x, y, z int) {
 	if batch := len(r.order); batch > 0 && n-n%batch+batch <= r.clusters.Count() {
 		n += r.order[n%batch] - n%batch
 	}
 	if r.clusters[0] > n {
-		return Dim3{n, 0, 0}
+		return n, 0, 0
 	}
-	return r.clusters.at(n)
+	row := n / r.clusters[0]
+	return n - row*r.clusters[0], row % r.clusters[1], row / r.clusters[1]
 }

@@ -123,8 +123,11 @@ func (b *Block) randomWarp() int {
 func (b *Block) activate(g *group) {
 	f := g.frame
 	b.pc, b.limit, b.code = g.pc, len(f.Func.code), f.Func.code
-	b.regs, b.memos, b.Active = unsafe.Pointer(unsafe.SliceData(f.regs)), f.memos, &g.Set
-	b.held = b.held[:0]
+	b.regs, b.memos, b.sites = unsafe.Pointer(unsafe.SliceData(f.regs)), f.pool.memos, f.pool.sites
+	if b.held = b.held[:0]; f.primed != b.run.grid {
+		b.prime(f)
+	}
+	b.Active = &g.Set
 	for _, other := range b.groups {
 		switch {
 		case other == g || other.frame != f:
@@ -160,9 +163,7 @@ func (b *Block) leave(other *group) {
 // detach sends the running group's threads whose bit in words, xor flip, is set to pc, as a group of their own.
 func (b *Block) detach(words *lanes.Words, flip uint32, pc int) *group {
 	g := b.addGroup(b.group.frame, pc)
-	g.Set = b.group.Set
-	g.Keep(words, flip)
-	b.group.Keep(words, ^flip)
+	b.group.Split(&g.Set, words, flip)
 	return g
 }
 
@@ -194,9 +195,8 @@ func (b *Block) Retry(threads *lanes.Set) { b.hold(threads, resting) }
 
 // hold leaves some of the active threads at the current instruction.
 func (b *Block) hold(threads *lanes.Set, s state) {
-	words := threads.Words // threads may be Active itself
 	b.held = append(b.held, b.group.frame.Func.live[b.pc-1])
-	b.detach(&words, 0, b.pc-1).state = s
+	b.detach(&threads.Words, 0, b.pc-1).state = s
 	b.unsettled, b.limit = b.unsettled || s == waiting, 0
 }
 
@@ -209,10 +209,7 @@ func (b *Block) release(threads *lanes.Set, step int) {
 		case all:
 			g.pc, g.state = g.pc+step, ready
 		default:
-			part := b.addGroup(g.frame, g.pc+step)
-			part.Set = g.Set
-			part.Keep(&threads.Words, 0)
-			g.Remove(threads)
+			g.Split(&b.addGroup(g.frame, g.pc+step).Set, &threads.Words, 0)
 		}
 	}
 }
@@ -228,11 +225,13 @@ func (b *Block) settle() {
 
 // exit ends some of the running group's threads.
 func (b *Block) exit(threads *lanes.Set) {
-	b.Synced(Sync{Kind: Exit, Threads: threads})
-	b.Live.Remove(threads)
+	if len(b.syncers) > 0 {
+		b.Synced(Sync{Kind: Exit, Threads: threads})
+	}
+	b.Live.Drop(threads)
 	for f := b.group.frame; f != nil; {
 		f = b.depart(f, threads)
 	}
-	b.group.Remove(threads)
+	b.group.Drop(threads)
 	b.unsettled, b.moved = len(b.groups) > 1, true
 }

@@ -162,7 +162,8 @@ func (op *aluOp) offset(v lanes.Value, by uint64) lanes.Value {
 // A memo holds the results that one instruction has given for sources with patterns.
 type memo struct {
 	entries []memoEntry
-	at      int // the last hit
+	last    *memoEntry // the last hit, if its result is a pattern
+	at      int
 	evict   int
 	misses  int // in excess of hits
 	rest    int // lookups still to skip, after too many misses
@@ -198,6 +199,9 @@ func (op *aluOp) recall(b *Block, x, y, z lanes.Value) lanes.Value {
 			if m.at, m.misses = at, max(m.misses-1, 0); !e.known {
 				op.tabulate(b, e)
 			}
+			if m.last = e; e.result.Pat == nil {
+				m.last = nil
+			}
 			return e.result
 		}
 		if at++; at == len(m.entries) {
@@ -207,6 +211,7 @@ func (op *aluOp) recall(b *Block, x, y, z lanes.Value) lanes.Value {
 	if m.misses++; m.misses > memoPatience {
 		m.rest, m.misses = memoRest, memoSize
 	}
+	m.last = nil
 	entry := memoEntry{sources: [3]lanes.Value{x, y, z}}
 	if len(m.entries) == 0 {
 		op.tabulate(b, &entry)

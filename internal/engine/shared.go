@@ -83,7 +83,9 @@ func (b *Block) startShared() {
 		clear(b.Shared.Bytes(0, ReservedShared))
 		b.usedReserved = false
 	}
-	memory.Fill(b.Shared.Bytes(ReservedShared, size-ReservedShared), memory.Poison)
+	if size > ReservedShared {
+		memory.Fill(b.Shared.Bytes(ReservedShared, size-ReservedShared), memory.Poison)
+	}
 }
 
 // SharedAt returns the address of the byte at offset in the block's shared memory, for an instruction whose

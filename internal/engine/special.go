@@ -11,9 +11,9 @@ import (
 
 // A valueOp sets a register to something that the block knows.
 type valueOp struct {
-	d     Operand
-	value func(*Block) lanes.Value
-	clock bool
+	d                Operand
+	value            func(*Block) lanes.Value
+	clock, invariant bool
 }
 
 func (op *valueOp) Run(b *Block) { b.assign(&op.d, op.value(b)) }
@@ -94,12 +94,16 @@ func (d *Decoder) special(name string, t ir.Type) *Operand {
 	mask := width.Mask()
 	for i, r := range threadRegisters {
 		if r.name == name {
-			return &d.emitValue(ir.U32, func(b *Block) lanes.Value { return b.threadRegister(i) }).d
+			op := d.emitValue(ir.U32, func(b *Block) lanes.Value { return b.threadRegister(i) })
+			op.invariant = true
+			return &op.d
 		}
 	}
 	if vector, axis, _ := strings.Cut(name, "."); vectorRegisters[vector] != nil && len(axis) == 1 && axis >= "x" {
 		get, i := vectorRegisters[vector], int(axis[0]-'x')
-		return &d.emitValue(width, func(b *Block) lanes.Value { return lanes.Uniform(uint64(get(b, i))) }).d
+		op := d.emitValue(width, func(b *Block) lanes.Value { return lanes.Uniform(uint64(get(b, i))) })
+		op.invariant = strings.HasSuffix(vector, "nctaid") || vector == "%ntid"
+		return &op.d
 	}
 	if get := scalarRegisters[name]; get != nil {
 		return &d.emitValue(width, uniform(func(b *Block) uint64 { return uint64(get(b)) & mask })).d
@@ -119,11 +123,8 @@ func (d *Decoder) special(name string, t ir.Type) *Operand {
 }
 
 func (w *worker) threadRegister(i int) lanes.Value {
-	if w.specials[i].Pat == nil {
-		of := threadRegisters[i].of
-		w.specials[i] = w.pattern(threadRegisters[i].name, func(t int) uint64 { return uint64(uint32(of(w.shape, t))) })
-	}
-	return w.specials[i]
+	of := threadRegisters[i].of
+	return w.pattern(threadRegisters[i].name, func(t int) uint64 { return uint64(uint32(of(w.shape, t))) })
 }
 
 // readClock advances the emulated clock. It runs ever faster for code that does nothing but wait for it,

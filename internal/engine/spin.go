@@ -129,6 +129,11 @@ func (w *worker) stall() {
 		}
 		return
 	}
+	for _, cluster := range w.resident { // whatever runs meanwhile may free memory
+		for _, b := range cluster {
+			b.restamp()
+		}
+	}
 	if !r.alone {
 		runtime.Gosched()
 	}

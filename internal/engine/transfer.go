@@ -235,9 +235,13 @@ func (op *loadOp) Run(b *Block) {
 		}
 	default:
 		for i, dst := range op.data {
-			out, keep := b.out(dst)
-			if from := unsafe.Add(mem, i*op.element); keep || !op.loadRows(b, out, from) {
-				op.gathers[i](out.data, from, &a.Offsets[0], b.Active, dst.Type.Mask())
+			out, keep := b.reg(dst), false
+			if out.data == nil || b.shares(dst) {
+				_, keep = b.out(dst)
+			}
+			out.Pat = nil
+			if from := unsafe.Add(mem, i*op.element); keep || a.Pattern == nil || !op.loadRows(b, out, from) {
+				op.gathers[i](out.data, from, unsafe.Pointer(&a.Offsets[0]), b.Active, &b.list, dst.Type.Mask())
 			}
 		}
 	}
@@ -255,6 +259,18 @@ func (op *transferOp) rows(b *Block, r *reg) bool {
 	return p != nil && p.Rows && b.Threads%lanes.Warp == 0 && (r.class == wideClass) == (op.element == 8)
 }
 
+// stride returns how far the instruction has moved through global memory since it last ran. It will likely go
+// as far again, and the CPU's own prefetcher does not follow a block's bursts.
+func (op *transferOp) stride(b *Block) int {
+	a, s := &b.access, &b.sites[op.site]
+	if a.Space != ir.Global {
+		return 0
+	}
+	stride := int(a.Base - s.last)
+	s.last = a.Base
+	return stride
+}
+
 // loadRows loads whole warps, inactive lanes too, if their addresses are regular.
 func (op *loadOp) loadRows(b *Block, out *reg, mem unsafe.Pointer) bool {
 	if !op.rows(b, out) || op.signed && op.element < 4 {
@@ -268,7 +284,7 @@ func (op *loadOp) loadRows(b *Block, out *reg, mem unsafe.Pointer) bool {
 		move = b.kit.LoadSplats[op.element]
 	}
 	if move != nil {
-		move(out.data, mem, &b.access.Offsets[0], b.Active.Lo, b.Active.Hi)
+		move(out.data, mem, &b.access.Offsets[0], b.Active.Lo, b.Active.Hi, op.stride(b))
 	}
 	return move != nil
 }
@@ -311,9 +327,9 @@ func (op *storeOp) Run(b *Block) {
 		r, to := b.reg(src), unsafe.Add(mem, i*op.element)
 		move := b.kit.StoreRows[op.element]
 		if move != nil && b.Active.Dense() && op.rows(b, r) && a.Pattern.Step == uint32(op.element) {
-			move(b.lanesOf(r), to, &a.Offsets[0], b.Active.Lo, b.Active.Hi)
+			move(b.lanesOf(r), to, &a.Offsets[0], b.Active.Lo, b.Active.Hi, op.stride(b))
 		} else {
-			op.scatters[i](b.lanesOf(r), to, &a.Offsets[0], b.Active)
+			op.scatters[i](b.lanesOf(r), to, unsafe.Pointer(&a.Offsets[0]), b.list.Of(b.Active))
 		}
 	}
 }

@@ -27,10 +27,11 @@ type worker struct {
 	warps    int
 	everyone lanes.Set
 
-	params     []byte // with eight spare bytes
-	paramStore *memory.Store
-	clock      uint64
-	accesses   uint64
+	params             []byte // with eight spare bytes
+	paramStore         *memory.Store
+	clock              uint64
+	stamps, stampsFrom uint64 // the last stamp given to a block, and the first in this launch
+	accesses           uint64
 
 	first, end int        // the clusters claimed but not started
 	resident   [][]*Block // the clusters started but not finished, oldest first
@@ -43,7 +44,6 @@ type worker struct {
 	arena        []uint64
 	patterns     map[any]lanes.Value
 	patternBytes int
-	specials     [16]lanes.Value
 	shuffles     [64]shufflePlan
 
 	// Scratch space for one instruction.
@@ -51,6 +51,7 @@ type worker struct {
 	sync    Sync
 	meeting Meeting
 	single  lanes.Set
+	list    lanes.List
 	offsets []uint32
 	values  []uint64
 	scratch []unsafe.Pointer
@@ -83,6 +84,7 @@ func (r *run) hire() *worker {
 	if l.Random {
 		w.random = rand.New(rand.NewPCG(r.grid, l.Seed))
 	}
+	w.stampsFrom = w.stamps + 1
 	copy(w.params, l.Params[:l.Kernel.ParamBytes])
 	w.clock, w.accesses, w.first, w.end, w.idleness = l.Kernel.Module.clock.Load(), 0, 0, 0, idleness{}
 	return w
@@ -93,7 +95,11 @@ func (r *run) work() {
 	w := r.hire()
 	for !r.halted.Load() && (len(w.resident) > 0 || w.admit()) {
 		before := len(w.resident)
-		w.resident = slices.DeleteFunc(w.resident, w.advance)
+		if before > 1 {
+			w.resident = slices.DeleteFunc(w.resident, w.advance)
+		} else if w.advance(w.resident[0]) {
+			w.resident = w.resident[:0]
+		}
 		r.recruit()
 		if len(w.resident) == before {
 			w.stall()
@@ -141,22 +147,21 @@ func (w *worker) admit() bool {
 	if n := len(w.spares); n > 0 {
 		cluster, w.spares = w.spares[n-1], w.spares[:n-1]
 	}
-	if len(cluster) != r.cluster.Count() {
-		cluster = make([]*Block, r.cluster.Count())
+	if len(cluster) != r.blocks {
+		cluster = make([]*Block, r.blocks)
 		for rank := range cluster {
 			cluster[rank] = &Block{worker: w, Cluster: cluster, Rank: rank}
 		}
 	}
-	at := r.position(w.first)
+	x, y, z := r.position(w.first)
 	w.first++
-	for rank, b := range cluster {
-		id := at
-		if r.explicit {
-			for i, within := range r.cluster.at(rank) {
-				id[i] = at[i]*r.cluster[i] + within
-			}
+	if r.blocks == 1 {
+		cluster[0].start(x, y, z)
+	} else {
+		for rank, b := range cluster {
+			within := r.cluster.at(rank)
+			b.start(x*r.cluster[0]+within[0], y*r.cluster[1]+within[1], z*r.cluster[2]+within[2])
 		}
-		b.start(id)
 	}
 	w.resident = append(w.resident, cluster)
 	return true

@@ -4,6 +4,7 @@ package lanes
 import (
 	"iter"
 	"math/bits"
+	"unsafe"
 )
 
 // The size of a warp, and the most that a block can hold.
@@ -18,6 +19,10 @@ type Words [MaxWarps]uint32
 
 // Has reports whether thread t's bit is set.
 func (w *Words) Has(t int) bool { return w[t/Warp]>>(t%Warp)&1 != 0 }
+
+// Pairs returns the words two to an element, which halves the length of loops over them.
+// Every platform that ptxemu builds for is little-endian, and allows loads that are not aligned.
+func (w *Words) Pairs() *[MaxWarps / 2]uint64 { return (*[MaxWarps / 2]uint64)(unsafe.Pointer(w)) }
 
 // A Set is some of a block's threads, by linear index. The zero Set is empty.
 // The vector kernels know its layout.
@@ -95,31 +100,64 @@ func (s *Set) Add(t int) { s.AddWord(t/Warp, 1<<(t%Warp)) }
 
 // Union adds the threads of other.
 func (s *Set) Union(other *Set) {
+	if s.Count == 0 {
+		*s = *other
+		return
+	}
 	if other.Count == 0 {
 		return
 	}
-	if s.Count == 0 {
-		s.Lo, s.Hi = other.Lo, other.Hi
+	ours, theirs, count := s.Pairs(), other.Pairs(), s.Count
+	for i, end := other.PairRange(); i < end; i++ {
+		count += bits.OnesCount64(theirs[i%pairs] &^ ours[i%pairs])
+		ours[i%pairs] |= theirs[i%pairs]
 	}
-	for w := other.Lo; w < other.Hi; w++ {
-		s.Count += bits.OnesCount32(other.Words[w] &^ s.Words[w])
-		s.Words[w] |= other.Words[w]
-	}
-	s.Lo, s.Hi = min(s.Lo, other.Lo), max(s.Hi, other.Hi)
+	s.Lo, s.Hi, s.Count = min(s.Lo, other.Lo), max(s.Hi, other.Hi), count
 }
+
+const pairs = MaxWarps / 2
+
+// PairRange returns the range of Pairs outside which the set is empty.
+func (s *Set) PairRange() (first, end uint) { return uint(s.Lo) / 2, uint(s.Hi+1) / 2 }
 
 // Remove takes out the threads of other.
 func (s *Set) Remove(other *Set) { s.Keep(&other.Words, ^uint32(0)) }
 
+// Drop is Remove for a subset.
+func (s *Set) Drop(subset *Set) {
+	if subset.Count == s.Count {
+		*s = Set{}
+	} else {
+		s.Remove(subset)
+	}
+}
+
 // Keep takes out the threads whose bit in words is clear, or set if flip is all ones.
 func (s *Set) Keep(words *Words, flip uint32) {
-	count := 0
-	for w := s.Lo; w < s.Hi; w++ {
-		word := s.Words[w%MaxWarps] & (words[w%MaxWarps] ^ flip)
-		s.Words[w%MaxWarps] = word
-		count += bits.OnesCount32(word)
+	ours, theirs, count := s.Pairs(), words.Pairs(), 0
+	for i, end := s.PairRange(); i < end; i++ {
+		ours[i%pairs] &= theirs[i%pairs] ^ uint64(int32(flip))
+		count += bits.OnesCount64(ours[i%pairs])
 	}
-	if s.Count = count; count == 0 {
+	s.Count = count
+	s.trim()
+}
+
+// Split moves the threads that Keep would keep into the empty set to.
+func (s *Set) Split(to *Set, words *Words, flip uint32) {
+	ours, theirs, moved, count := s.Pairs(), words.Pairs(), to.Pairs(), 0
+	for i, end := s.PairRange(); i < end; i++ {
+		pair := ours[i%pairs] & (theirs[i%pairs] ^ uint64(int32(flip)))
+		ours[i%pairs], moved[i%pairs] = ours[i%pairs]&^pair, pair
+		count += bits.OnesCount64(pair)
+	}
+	to.Lo, to.Hi, to.Count, s.Count = s.Lo, s.Hi, count, s.Count-count
+	to.trim()
+	s.trim()
+}
+
+func (s *Set) trim() {
+	if s.Count == 0 {
 		s.Lo, s.Hi = 0, 0
 		return
 	}
@@ -133,11 +171,12 @@ func (s *Set) Keep(words *Words, flip uint32) {
 
 // Test reports whether Keep would keep any of the threads, and whether it would keep them all.
 func (s *Set) Test(words *Words, flip uint32) (some, all bool) {
-	var in, out uint32
-	for w := s.Lo; w < s.Hi; w++ {
-		word := words[w%MaxWarps] ^ flip
-		in |= s.Words[w%MaxWarps] & word
-		out |= s.Words[w%MaxWarps] &^ word
+	var in, out uint64
+	ours, theirs := s.Pairs(), words.Pairs()
+	for i, end := s.PairRange(); i < end; i++ {
+		pair := theirs[i%pairs] ^ uint64(int32(flip))
+		in |= ours[i%pairs] & pair
+		out |= ours[i%pairs] &^ pair
 	}
 	return in != 0, out == 0
 }

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"bytes"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -11,8 +12,9 @@ import (
 const Poison = 0xDB
 
 const (
-	pageShift = 12
-	pageSize  = 1 << pageShift
+	pageShift    = 12
+	pageSize     = 1 << pageShift
+	hugePageSize = 2 << 20
 
 	// mappedSize is the size from which a store comes straight from the system and is filled page by page.
 	mappedSize = 256 << 10
@@ -88,14 +90,19 @@ func Aligned(size int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), size)
 }
 
+var poison = bytes.Repeat([]byte{Poison}, pageSize)
+
 // Fill sets every byte of p to b.
 func Fill(p []byte, b byte) {
 	if b == 0 || len(p) == 0 {
 		clear(p)
 		return
 	}
-	p[0] = b
-	for n := 1; n < len(p); {
+	n := 1
+	if p[0] = b; b == Poison {
+		n = copy(p, poison)
+	}
+	for n < len(p) {
 		n += copy(p[n:], p[:min(n, 8<<10)]) // the source stays in the cache
 	}
 }
@@ -138,6 +145,9 @@ func (s *Store) Overwrite(offset, n uint64) []byte {
 func (s *Store) Lazy() bool { return s.lazy.Load() }
 
 func (s *Store) touch(offset, n uint64, overwrite bool) {
+	if n >= hugePageSize {
+		preferHugePages(s.data[offset&^(pageSize-1) : offset+n])
+	}
 	for page := offset >> pageShift; page <= (offset+n-1)>>pageShift; page++ {
 		word, bit := &s.filled[page/64], uint64(1)<<(page%64)
 		if word.Load()&bit != 0 {

@@ -507,28 +507,28 @@ func narrow64(offsets *uint32, addresses unsafe.Pointer, set *lanes.Set, base, l
 func permuteRows(d, a unsafe.Pointer, p *Permutation, lo, hi int)
 
 //go:noescape
-func loadRows8(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func loadRows8(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
-func loadRows16(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func loadRows16(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
-func loadRows32(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func loadRows32(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
-func loadRows64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func loadRows64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
-func loadSplats32(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func loadSplats32(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
-func storeRows32(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func storeRows32(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
-func loadSplats64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func loadSplats64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
-func storeRows64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+func storeRows64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 func arithmetic() map[string]Kernel {
 	return map[string]Kernel{

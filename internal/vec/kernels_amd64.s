@@ -22181,322 +22181,390 @@ test:
 	VZEROUPPER
 	RET
 
-// func loadRows8(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX, AVX2
-TEXT ·loadRows8(SB), $0-40
+// func loadRows8(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·loadRows8(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL      (DX), DI
-	VPMOVZXBD (CX)(DI*1), Y0
-	VMOVDQU   Y0, (AX)
-	MOVL      32(DX), DI
-	VPMOVZXBD (CX)(DI*1), Y0
-	VMOVDQU   Y0, 32(AX)
-	MOVL      64(DX), DI
-	VPMOVZXBD (CX)(DI*1), Y0
-	VMOVDQU   Y0, 64(AX)
-	MOVL      96(DX), DI
-	VPMOVZXBD (CX)(DI*1), Y0
-	VMOVDQU   Y0, 96(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000080, DX
-	INCQ      BX
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VPMOVZXBD  (CX)(R8*1), Y0
+	VMOVDQU    Y0, (AX)
+	VPMOVZXBD  (CX)(R9*1), Y0
+	VMOVDQU    Y0, 32(AX)
+	VPMOVZXBD  (CX)(R10*1), Y0
+	VMOVDQU    Y0, 64(AX)
+	VPMOVZXBD  (CX)(R11*1), Y0
+	VMOVDQU    Y0, 96(AX)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
 
-// func loadRows16(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX, AVX2
-TEXT ·loadRows16(SB), $0-40
+// func loadRows16(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·loadRows16(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL      (DX), DI
-	VPMOVZXWD (CX)(DI*1), Y0
-	VMOVDQU   Y0, (AX)
-	MOVL      32(DX), DI
-	VPMOVZXWD (CX)(DI*1), Y0
-	VMOVDQU   Y0, 32(AX)
-	MOVL      64(DX), DI
-	VPMOVZXWD (CX)(DI*1), Y0
-	VMOVDQU   Y0, 64(AX)
-	MOVL      96(DX), DI
-	VPMOVZXWD (CX)(DI*1), Y0
-	VMOVDQU   Y0, 96(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000080, DX
-	INCQ      BX
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VPMOVZXWD  (CX)(R8*1), Y0
+	VMOVDQU    Y0, (AX)
+	VPMOVZXWD  (CX)(R9*1), Y0
+	VMOVDQU    Y0, 32(AX)
+	VPMOVZXWD  (CX)(R10*1), Y0
+	VMOVDQU    Y0, 64(AX)
+	VPMOVZXWD  (CX)(R11*1), Y0
+	VMOVDQU    Y0, 96(AX)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
 
-// func loadRows32(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX
-TEXT ·loadRows32(SB), $0-40
+// func loadRows32(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, MMX+
+TEXT ·loadRows32(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL    (DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, (AX)
-	MOVL    32(DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, 32(AX)
-	MOVL    64(DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, 64(AX)
-	MOVL    96(DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, 96(AX)
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000080, DX
-	INCQ    BX
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VMOVDQU    (CX)(R8*1), Y0
+	VMOVDQU    Y0, (AX)
+	VMOVDQU    (CX)(R9*1), Y0
+	VMOVDQU    Y0, 32(AX)
+	VMOVDQU    (CX)(R10*1), Y0
+	VMOVDQU    Y0, 64(AX)
+	VMOVDQU    (CX)(R11*1), Y0
+	VMOVDQU    Y0, 96(AX)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 (BX)(R10*1)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
 
-// func loadRows64(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX
-TEXT ·loadRows64(SB), $0-40
+// func loadRows64(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, MMX+
+TEXT ·loadRows64(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000100, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000100, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL    (DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, (AX)
-	VMOVDQU 32(CX)(DI*1), Y0
-	VMOVDQU Y0, 32(AX)
-	MOVL    32(DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, 64(AX)
-	VMOVDQU 32(CX)(DI*1), Y0
-	VMOVDQU Y0, 96(AX)
-	MOVL    64(DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, 128(AX)
-	VMOVDQU 32(CX)(DI*1), Y0
-	VMOVDQU Y0, 160(AX)
-	MOVL    96(DX), DI
-	VMOVDQU (CX)(DI*1), Y0
-	VMOVDQU Y0, 192(AX)
-	VMOVDQU 32(CX)(DI*1), Y0
-	VMOVDQU Y0, 224(AX)
-	ADDQ    $0x00000100, AX
-	ADDQ    $0x00000080, DX
-	INCQ    BX
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VMOVDQU    (CX)(R8*1), Y0
+	VMOVDQU    Y0, (AX)
+	VMOVDQU    32(CX)(R8*1), Y0
+	VMOVDQU    Y0, 32(AX)
+	VMOVDQU    (CX)(R9*1), Y0
+	VMOVDQU    Y0, 64(AX)
+	VMOVDQU    32(CX)(R9*1), Y0
+	VMOVDQU    Y0, 96(AX)
+	VMOVDQU    (CX)(R10*1), Y0
+	VMOVDQU    Y0, 128(AX)
+	VMOVDQU    32(CX)(R10*1), Y0
+	VMOVDQU    Y0, 160(AX)
+	VMOVDQU    (CX)(R11*1), Y0
+	VMOVDQU    Y0, 192(AX)
+	VMOVDQU    32(CX)(R11*1), Y0
+	VMOVDQU    Y0, 224(AX)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+
+next:
+	ADDQ $0x00000100, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
 
-// func loadSplats32(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX, AVX2
-TEXT ·loadSplats32(SB), $0-40
+// func loadSplats32(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·loadSplats32(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL         (DX), DI
-	VPBROADCASTD (CX)(DI*1), Y0
+	MOVL         (DX), R8
+	MOVL         32(DX), R9
+	MOVL         64(DX), R10
+	MOVL         96(DX), R11
+	VPBROADCASTD (CX)(R8*1), Y0
 	VMOVDQU      Y0, (AX)
-	MOVL         32(DX), DI
-	VPBROADCASTD (CX)(DI*1), Y0
+	VPBROADCASTD (CX)(R9*1), Y0
 	VMOVDQU      Y0, 32(AX)
-	MOVL         64(DX), DI
-	VPBROADCASTD (CX)(DI*1), Y0
+	VPBROADCASTD (CX)(R10*1), Y0
 	VMOVDQU      Y0, 64(AX)
-	MOVL         96(DX), DI
-	VPBROADCASTD (CX)(DI*1), Y0
+	VPBROADCASTD (CX)(R11*1), Y0
 	VMOVDQU      Y0, 96(AX)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000080, DX
-	INCQ         BX
+	CMPQ         BX, CX
+	JE           next
+	PREFETCHT0   (BX)(R8*1)
+	PREFETCHT0   (BX)(R10*1)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
 
-// func storeRows32(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX
-TEXT ·storeRows32(SB), $0-40
+// func storeRows32(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, MMX+
+TEXT ·storeRows32(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL    (DX), DI
-	VMOVDQU (AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	MOVL    32(DX), DI
-	VMOVDQU 32(AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	MOVL    64(DX), DI
-	VMOVDQU 64(AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	MOVL    96(DX), DI
-	VMOVDQU 96(AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000080, DX
-	INCQ    BX
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VMOVDQU    (AX), Y0
+	VMOVDQU    Y0, (CX)(R8*1)
+	VMOVDQU    32(AX), Y0
+	VMOVDQU    Y0, (CX)(R9*1)
+	VMOVDQU    64(AX), Y0
+	VMOVDQU    Y0, (CX)(R10*1)
+	VMOVDQU    96(AX), Y0
+	VMOVDQU    Y0, (CX)(R11*1)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 (BX)(R10*1)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
 
-// func loadSplats64(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX, AVX2
-TEXT ·loadSplats64(SB), $0-40
+// func loadSplats64(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·loadSplats64(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000100, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000100, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL         (DX), DI
-	VPBROADCASTQ (CX)(DI*1), Y0
+	MOVL         (DX), R8
+	MOVL         32(DX), R9
+	MOVL         64(DX), R10
+	MOVL         96(DX), R11
+	VPBROADCASTQ (CX)(R8*1), Y0
 	VMOVDQU      Y0, (AX)
-	VPBROADCASTQ (CX)(DI*1), Y0
+	VPBROADCASTQ (CX)(R8*1), Y0
 	VMOVDQU      Y0, 32(AX)
-	MOVL         32(DX), DI
-	VPBROADCASTQ (CX)(DI*1), Y0
+	VPBROADCASTQ (CX)(R9*1), Y0
 	VMOVDQU      Y0, 64(AX)
-	VPBROADCASTQ (CX)(DI*1), Y0
+	VPBROADCASTQ (CX)(R9*1), Y0
 	VMOVDQU      Y0, 96(AX)
-	MOVL         64(DX), DI
-	VPBROADCASTQ (CX)(DI*1), Y0
+	VPBROADCASTQ (CX)(R10*1), Y0
 	VMOVDQU      Y0, 128(AX)
-	VPBROADCASTQ (CX)(DI*1), Y0
+	VPBROADCASTQ (CX)(R10*1), Y0
 	VMOVDQU      Y0, 160(AX)
-	MOVL         96(DX), DI
-	VPBROADCASTQ (CX)(DI*1), Y0
+	VPBROADCASTQ (CX)(R11*1), Y0
 	VMOVDQU      Y0, 192(AX)
-	VPBROADCASTQ (CX)(DI*1), Y0
+	VPBROADCASTQ (CX)(R11*1), Y0
 	VMOVDQU      Y0, 224(AX)
-	ADDQ         $0x00000100, AX
-	ADDQ         $0x00000080, DX
-	INCQ         BX
+	CMPQ         BX, CX
+	JE           next
+	PREFETCHT0   (BX)(R8*1)
+	PREFETCHT0   (BX)(R9*1)
+	PREFETCHT0   (BX)(R10*1)
+	PREFETCHT0   (BX)(R11*1)
+
+next:
+	ADDQ $0x00000100, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
 
-// func storeRows64(reg *byte, mem *byte, offsets *uint32, lo int, hi int)
-// Requires: AVX
-TEXT ·storeRows64(SB), $0-40
+// func storeRows64(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, MMX+
+TEXT ·storeRows64(SB), $0-48
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
 	MOVQ   offsets+16(FP), DX
-	MOVQ   lo+24(FP), BX
-	MOVQ   hi+32(FP), SI
-	IMUL3Q $0x00000100, BX, DI
-	ADDQ   DI, AX
-	IMUL3Q $0x00000080, BX, DI
-	ADDQ   DI, DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000100, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
 	JMP    test
 
 warp:
-	MOVL    (DX), DI
-	VMOVDQU (AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU Y0, 32(CX)(DI*1)
-	MOVL    32(DX), DI
-	VMOVDQU 64(AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	VMOVDQU 96(AX), Y0
-	VMOVDQU Y0, 32(CX)(DI*1)
-	MOVL    64(DX), DI
-	VMOVDQU 128(AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	VMOVDQU 160(AX), Y0
-	VMOVDQU Y0, 32(CX)(DI*1)
-	MOVL    96(DX), DI
-	VMOVDQU 192(AX), Y0
-	VMOVDQU Y0, (CX)(DI*1)
-	VMOVDQU 224(AX), Y0
-	VMOVDQU Y0, 32(CX)(DI*1)
-	ADDQ    $0x00000100, AX
-	ADDQ    $0x00000080, DX
-	INCQ    BX
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VMOVDQU    (AX), Y0
+	VMOVDQU    Y0, (CX)(R8*1)
+	VMOVDQU    32(AX), Y0
+	VMOVDQU    Y0, 32(CX)(R8*1)
+	VMOVDQU    64(AX), Y0
+	VMOVDQU    Y0, (CX)(R9*1)
+	VMOVDQU    96(AX), Y0
+	VMOVDQU    Y0, 32(CX)(R9*1)
+	VMOVDQU    128(AX), Y0
+	VMOVDQU    Y0, (CX)(R10*1)
+	VMOVDQU    160(AX), Y0
+	VMOVDQU    Y0, 32(CX)(R10*1)
+	VMOVDQU    192(AX), Y0
+	VMOVDQU    Y0, (CX)(R11*1)
+	VMOVDQU    224(AX), Y0
+	VMOVDQU    Y0, 32(CX)(R11*1)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 (BX)(R9*1)
+	PREFETCHT0 (BX)(R10*1)
+	PREFETCHT0 (BX)(R11*1)
+
+next:
+	ADDQ $0x00000100, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
 
 test:
-	CMPQ BX, SI
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET

@@ -26,8 +26,9 @@ const (
 )
 
 // A RowMover copies rows of lanes, for the warps in [lo, hi), between a register and memory. Each row
-// lies at mem plus the offset of its first lane.
-type RowMover func(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+// lies at mem plus the offset of its first lane. The memory ahead bytes further on is fetched into the cache;
+// it need not exist.
+type RowMover func(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 // A Kit is one implementation of the loops that the engine needs beside arithmetic.
 type Kit struct {

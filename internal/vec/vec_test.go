@@ -244,10 +244,10 @@ func TestRowMovers(t *testing.T) {
 				continue
 			}
 			var r, stored register
-			load(r.at(), mem.at(), &offsets[0], 1, testWarps)
+			load(r.at(), mem.at(), &offsets[0], 1, testWarps, 1<<40)
 			store := Native.StoreRows[size]
 			if store != nil {
-				store(r.at(), stored.at(), &offsets[0], 0, testWarps)
+				store(r.at(), stored.at(), &offsets[0], 0, testWarps, 0)
 			}
 			for lane := range r {
 				want := element(mem, lane, step)

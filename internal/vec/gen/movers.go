@@ -154,19 +154,30 @@ func permute() {
 
 // rowMover emits a vec.RowMover for elements of size bytes. move handles one vector of lanes.
 func rowMover(name string, size int, move func(lanes, memory Mem)) {
-	begin(name, "(reg, mem unsafe.Pointer, offsets *uint32, lo, hi int)")
+	begin(name, "(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)")
 	r, mem, offsets := operand{class: 'w', at: argument("reg")}, argument("mem"), operand{class: 'w', at: argument("offsets")}
 	if size == 8 {
 		r.class = 'd'
 	}
+	ahead := argument("ahead")
+	ADDQ(mem, ahead)
 	warps(argument("lo"), argument("hi"), []operand{r, offsets}, func() {
+		var at []reg.GPVirtual
 		for row := range rowsPerWarp {
-			offset := GP64()
-			MOVL(offsets.vector(row, 0), offset.As32())
+			at = append(at, GP64())
+			MOVL(offsets.vector(row, 0), at[row].As32())
+		}
+		for row := range rowsPerWarp {
 			for i := range r.vectors() {
-				move(r.vector(row, i), Mem{Base: mem, Index: offset, Scale: 1, Disp: 32 * i})
+				move(r.vector(row, i), Mem{Base: mem, Index: at[row], Scale: 1, Disp: 32 * i})
 			}
 		}
+		CMPQ(ahead, mem)
+		JE(LabelRef("next"))
+		for row := 0; row < rowsPerWarp; row += 8 / size { // a cache line at a time
+			PREFETCHT0(Mem{Base: ahead, Index: at[row], Scale: 1})
+		}
+		Label("next")
 	})
 	end()
 }

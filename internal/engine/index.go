@@ -1,0 +1,91 @@
+package engine
+
+import "github.com/ptxemu/ptxemu/internal/lanes"
+
+// Index arithmetic is most of what kernels do, and with patterns it is so little work that getting to it
+// matters. These operations are aluOp.shaped's commonest cases, written out. All else goes to aluOp.Run.
+
+func (op *aluOp) specialise() Op {
+	switch op.rule {
+	case addRule:
+		return (*sumOp)(op)
+	case productRule, madRule:
+		return (*productOp)(op)
+	case orderRule, equalRule:
+		return &compareOp{op, op.eval(0, 1, 0), op.eval(1, 0, 0), op.eval(0, 0, 0)}
+	}
+	return op
+}
+
+func (r *reg) set(base uint64, pat *lanes.Pattern) { r.Base, r.Pat, r.filled = base, pat, false }
+
+type sumOp aluOp
+
+func (op *sumOp) Run(b *Block) {
+	x, y := b.reg(&op.s[0]), b.reg(&op.s[1])
+	switch {
+	case x.Pat == nil || y.Pat == nil:
+		(*aluOp)(op).vector(b, x, y, x)
+	case y.Pat == lanes.Flat && !b.shares(&op.d):
+		b.reg(&op.d).set((x.Base+y.Base)&op.mask, x.Pat)
+	case x.Pat == lanes.Flat && !b.shares(&op.d):
+		b.reg(&op.d).set((x.Base+y.Base)&op.mask, y.Pat)
+	default:
+		(*aluOp)(op).Run(b)
+	}
+}
+
+type productOp aluOp
+
+func (op *productOp) Run(b *Block) {
+	x, y, z := b.reg(&op.s[0]), b.reg(&op.s[1]), b.reg(&op.s[2])
+	if x.Pat == nil || y.Pat == nil || z.Pat == nil {
+		(*aluOp)(op).vector(b, x, y, z)
+		return
+	}
+	if y.Pat == lanes.Flat && !b.shares(&op.d) {
+		sign := op.from.sign
+		base := ((x.Base ^ sign) - sign) * ((y.Base ^ sign) - sign)
+		if op.sources == 3 {
+			base += z.Base
+		}
+		if x.Pat == lanes.Flat {
+			b.reg(&op.d).set(base&op.mask, z.Pat)
+			return
+		}
+		if e := b.memos[op.memo].last; e != nil && e.sources[0] == (lanes.Value{Pat: x.Pat}) && e.sources[1] == y.Value &&
+			e.sources[2] == (lanes.Value{Pat: z.Pat}) && (!op.widens || op.from.extends(x.Value)) {
+			b.reg(&op.d).set((base+e.result.Base)&op.mask, e.result.Pat)
+			return
+		}
+	}
+	(*aluOp)(op).Run(b)
+}
+
+// A compareOp knows its result for each order of its sources.
+type compareOp struct {
+	*aluOp
+	less, greater, equal uint64
+}
+
+func (op *compareOp) Run(b *Block) {
+	x, y := b.reg(&op.s[0]), b.reg(&op.s[1])
+	if x.Pat == nil || y.Pat == nil {
+		op.vector(b, x, y, x)
+		return
+	}
+	if y.Pat == lanes.Flat && op.from.ordered(x.Value) && !b.shares(&op.d) {
+		switch first, bound := x.Base^op.from.sign, y.Base^op.from.sign; {
+		case first+uint64(x.Pat.Span) < bound:
+			b.reg(&op.d).set(op.less, lanes.Flat)
+			return
+		case first > bound:
+			b.reg(&op.d).set(op.greater, lanes.Flat)
+			return
+		case x.Pat == lanes.Flat:
+			b.reg(&op.d).set(op.equal, lanes.Flat)
+			return
+		}
+	}
+	op.aluOp.Run(b)
+}
