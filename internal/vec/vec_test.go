@@ -55,7 +55,7 @@ func randomValue(rng *rand.Rand, of ir.Type) uint64 {
 	case 1:
 		value = sign + rng.Uint64N(3) - 1
 	case 2:
-		value = sign | infinity | rng.Uint64N(2)*value
+		value = sign | infinity | rng.Uint64N(2)*value&(1<<rng.IntN(bits)|rng.Uint64N(2)*value)
 	case 3:
 		value = sign | value>>(63-fraction) // about the least normal number
 	case 4:

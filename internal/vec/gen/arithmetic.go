@@ -185,7 +185,8 @@ func floats() {
 	// A NaN yields to the other operand, and of two zeros the negative is the less.
 	extreme := func(pick, zeros any) recipe {
 		return lanewise(func(a, b, _ vector) vector {
-			a, b = do(VBLENDVPS, a, b, isNaN(a)), do(VBLENDVPS, b, a, isNaN(b))
+			a = do(VBLENDVPS, a, b, isNaN(a))
+			b = do(VBLENDVPS, b, a, isNaN(b))
 			return do(zeros, do(pick, a, b), do(pick, b, a))
 		})
 	}
