@@ -129,6 +129,7 @@ func TestLaunchFileErrorsGiveTheLine(t *testing.T) {
 		{"shared = 16", "shraed = 16", `k.toml:23:1: unknown key "launch.shraed"`},
 		{"fill = 7", "fil = 7", `k.toml:7:`},
 		{"shared = 16", "shared = 'lots'", "k.toml:23:10: this key takes no string"},
+		{"[buffers]", "[buffers]" + strings.Repeat("\nb = 1", 50000), "the limit is 50000"},
 		{"shared = 16", "shared = ", "k.toml:23:"},
 		{"shared = 16", "shared =\u00a016", "k.toml:23:9: a curly quote, a long dash or a no-break space"},
 		{`"4x5"`, "\u201c4x5\u201d", "k.toml:22:9: a curly quote"},
