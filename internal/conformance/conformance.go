@@ -23,6 +23,9 @@ var Families = []Family{
 	{"warp", warpCases},
 	{"movement", movementCases},
 	{"async", asyncCases},
+	{"mma", mmaCases},
+	{"wmma", wmmaCases},
+	{"wgmma", wgmmaCases},
 }
 
 // Kernel is the name of the entry point that a case runs. Its parameters are the addresses of the input

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package tensorcore
+
+var fastest rowSummer = (*adder).sumRow

@@ -1,0 +1,148 @@
+// Package tensorcore multiplies small matrices as an H100 does, to the bit. It knows nothing of threads or of
+// memory. docs/matrix.md states the rules of accumulation, which are held to recordings of the hardware.
+package tensorcore
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// A Product is an operation D = A×B + C, in which A has K columns and B has N.
+type Product struct {
+	N, K       int
+	A, B, C, D *Type
+	Unit       Unit
+	Sparse     bool // A holds half of each row
+
+	Negate   bool // A×B is subtracted
+	Saturate bool // an integer result is clamped
+	Xor      bool // single bits are combined by xor, not and
+
+	// FMA is the fused multiply-add, with its rounding, that a product of doubles is made of.
+	FMA func(a, b, c uint64) uint64
+}
+
+// A Unit is the instruction that asks for a product. They do not all add in the same way.
+type Unit uint8
+
+// The units.
+const (
+	MMA Unit = iota
+	WMMA
+	WGMMA
+	Quads // mma.m8n8k4 on halves: each eight rows of A have a B of their own, one after another
+)
+
+// Operands holds the matrices, row by row. An element has a word to itself, except that a double takes two, and
+// 32 bits of a row of A or a column of B share one. Reusing it saves allocations.
+type Operands struct {
+	Rows    int
+	A, B, C []uint32 // C becomes D
+
+	// Picks has four bits for each chunk of a sparse A, which say where in it the stored elements belong.
+	Picks []uint32
+
+	recipe              recipe
+	a, stored, b, share []term
+	partial             []uint32
+	sums                []float64
+}
+
+// Sized returns a slice of n elements, with no particular values, in s if there is room.
+func Sized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// Chunk returns how many columns of a sparse A share one pick.
+func (p *Product) Chunk() int {
+	switch p.A.Bits {
+	case 32:
+		return 2
+	case 4:
+		return 8
+	}
+	return 4
+}
+
+// Run does the product, with assembly if fast is set and the CPU has what it takes.
+func (p *Product) Run(o *Operands, fast bool) {
+	sum := rowSummer((*adder).sumRow)
+	if fast {
+		sum = fastest
+	}
+	switch {
+	case p.A == F64:
+		p.doubles(o)
+	case p.A == B1:
+		p.singleBits(o)
+	case p.Unit == Quads:
+		p.quads(o)
+	case p.A.Float():
+		p.floats(o, sum)
+	default:
+		p.integers(o, sum)
+	}
+}
+
+// decode readies o for the adder, with A and B read as the given types.
+func (p *Product) decode(o *Operands, a, b *Type) {
+	o.a, o.b = Sized(o.a, o.Rows*p.K), Sized(o.b, p.K*p.N)
+	o.partial, o.sums = Sized(o.partial, p.N), Sized(o.sums, p.N)
+	b.decode(o.b, o.B)
+	if p.Sparse {
+		o.stored = Sized(o.stored, len(o.a)/2)
+		a.decode(o.stored, o.A)
+		p.expand(o)
+	} else {
+		a.decode(o.a, o.A)
+	}
+	if p.Negate {
+		for i, x := range o.a {
+			o.a[i] = newTerm(int(x.exponent()), -int(x.significand()))
+		}
+	}
+}
+
+// expand puts the stored terms of a sparse A where they belong. A chunk is four quarters, of which a pick names two.
+func (p *Product) expand(o *Operands) {
+	for i := range o.a {
+		o.a[i] = nothing
+	}
+	chunk := p.Chunk()
+	for c, pick := range o.Picks[:len(o.a)/chunk] {
+		for i, x := range o.stored[c*chunk/2:][:chunk/2] {
+			quarter := int(pick >> (i * 4 / chunk * 2) & 3)
+			o.a[c*chunk+quarter*chunk/4+i%max(chunk/4, 1)] = x
+		}
+	}
+}
+
+func (p *Product) integers(o *Operands, sum rowSummer) {
+	p.decode(o, p.A, p.B)
+	clear(o.partial)
+	for i := range o.Rows {
+		sum(&exact, o.sums, o.a[i*p.K:][:p.K], o.b, o.partial)
+		c := o.C[i*p.N:][:p.N]
+		for j, s := range o.sums {
+			total := int64(s) + int64(int32(c[j]))
+			if p.Saturate {
+				total = min(max(total, math.MinInt32), math.MaxInt32)
+			}
+			c[j] = uint32(total)
+		}
+	}
+}
+
+var exact = adder{}
+
+func (p *Product) singleBits(o *Operands) {
+	words := p.K / 32
+	for at := range o.C[:o.Rows*p.N] {
+		for k, x := range o.A[at/p.N*words:][:words] {
+			if y := o.B[k*p.N+at%p.N]; p.Xor {
+				o.C[at] += uint32(bits.OnesCount32(x ^ y))
+			} else {
+				o.C[at] += uint32(bits.OnesCount32(x & y))
+			}
+		}
+	}
+}
