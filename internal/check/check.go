@@ -23,11 +23,14 @@ const (
 	Race
 	Leak
 
+	// Strict makes Race hold programs to the formal memory model.
+	Strict
+
 	Default = Memory | Sync
 	All     = Memory | Sync | Init | Race | Leak
 )
 
-var names = []string{"memory", "sync", "init", "race", "leak"}
+var names = []string{"memory", "sync", "init", "race", "leak", "strict-race"}
 
 // Parse returns the checks in a comma-separated list of their names, or "all".
 func Parse(list string) (Set, error) {
@@ -38,10 +41,13 @@ func Parse(list string) (Set, error) {
 		case i >= 0:
 			set |= 1 << i
 		case name == "all":
-			set = All
+			set |= All
 		default:
 			return 0, fmt.Errorf("unknown check %q; the checks are %s and all", name, strings.Join(names, ", "))
 		}
+	}
+	if set.Has(Strict) {
+		set |= Race
 	}
 	return set, nil
 }
@@ -91,6 +97,7 @@ const (
 	Write                  // writes known bytes to Dst: a memset, or a stream's write of a value
 	Allocate               // begins Dst's life in stream order; its contents are undefined
 	Free                   // ends Dst's life in stream order
+	Await                  // has waited for Src to hold some value
 )
 
 // A Touch is an action on Size contiguous bytes.
@@ -98,6 +105,7 @@ type Touch struct {
 	Action   Action
 	Dst, Src Span
 	Size     uint64
+	Pattern  []byte // what a Write repeats
 }
 
 // A Span is where touched bytes start. Without a Region, they are the host's own, which no kernel reaches.

@@ -25,6 +25,9 @@ type Frame struct {
 	pool     *framePool
 }
 
+// Call returns the instruction of the Parent that made the frame.
+func (f *Frame) Call() *Inst { return f.Parent.Func.Insts[f.call] }
+
 // A framePool is what a worker keeps for one function from one activation to the next.
 type framePool struct {
 	memos []memo

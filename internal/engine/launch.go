@@ -14,8 +14,8 @@ type Dim3 [3]int
 // Count returns the number of positions in the extent.
 func (d Dim3) Count() int { return d[0] * d[1] * d[2] }
 
-// at returns the position with the given linear index, x varying fastest.
-func (d Dim3) at(index int) Dim3 {
+// At returns the position with the given linear index, x varying fastest.
+func (d Dim3) At(index int) Dim3 {
 	return Dim3{index % d[0], index / d[0] % d[1], index / (d[0] * d[1])}
 }
 

@@ -34,9 +34,9 @@ var threadRegisters = []struct {
 	name string
 	of   func(shape Dim3, t int) int
 }{
-	{"%tid.x", func(shape Dim3, t int) int { return shape.at(t)[0] }},
-	{"%tid.y", func(shape Dim3, t int) int { return shape.at(t)[1] }},
-	{"%tid.z", func(shape Dim3, t int) int { return shape.at(t)[2] }},
+	{"%tid.x", func(shape Dim3, t int) int { return shape.At(t)[0] }},
+	{"%tid.y", func(shape Dim3, t int) int { return shape.At(t)[1] }},
+	{"%tid.z", func(shape Dim3, t int) int { return shape.At(t)[2] }},
 	{"%laneid", func(_ Dim3, t int) int { return t % lanes.Warp }},
 	{"%warpid", func(_ Dim3, t int) int { return t / lanes.Warp }},
 	{"%lanemask_eq", func(_ Dim3, t int) int { return 1 << (t % lanes.Warp) }},

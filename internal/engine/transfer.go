@@ -334,6 +334,22 @@ func (op *storeOp) Run(b *Block) {
 	}
 }
 
+// Storing returns the bytes that thread t is about to write, for an AccessWatcher, in buf. It returns nil
+// unless the instruction is a store from registers.
+func (b *Block) Storing(t int, buf *Payload) []byte {
+	op, ok := b.Inst().Op.(*storeOp)
+	if !ok {
+		return nil
+	}
+	for i, src := range op.data {
+		poke(unsafe.Add(unsafe.Pointer(buf), i*op.element), op.element, b.Get(src, t))
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(buf)), op.size)
+}
+
+// A Payload has room for what one thread stores.
+type Payload buffer
+
 func (op *storeOp) send(b *Block, t int, p unsafe.Pointer) {
 	to := p
 	if op.mode.Order != Weak {

@@ -159,7 +159,7 @@ func (w *worker) admit() bool {
 		cluster[0].start(x, y, z)
 	} else {
 		for rank, b := range cluster {
-			within := r.cluster.at(rank)
+			within := r.cluster.At(rank)
 			b.start(x*r.cluster[0]+within[0], y*r.cluster[1]+within[1], z*r.cluster[2]+within[2])
 		}
 	}

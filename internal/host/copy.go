@@ -238,7 +238,7 @@ func (m *Memset) run(o *op) error {
 // fill sets n contiguous bytes. It is called without the lock.
 func (m *Memset) fill(o *op, dst end, to, n uint64) error {
 	for n > 0 {
-		t := check.Touch{Action: check.Write}
+		t := check.Touch{Action: check.Write, Pattern: m.Pattern}
 		t.Dst, t.Size = dst.piece(to, n)
 		o.touch(t)
 		switch {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/finding"
 )
 
@@ -75,6 +76,9 @@ func (w *WaitValue) run(o *op) error {
 			return c.explain(call, err)
 		}
 		if w.met(binary.LittleEndian.Uint64(word[:])) {
+			c.sys.unlocked(func() {
+				o.touch(check.Touch{Action: check.Await, Src: check.Span{Region: at.region, Addr: w.Addr}, Size: w.Size})
+			})
 			o.Clock = c.sys.queue.chains.All() // whichever of them wrote the value
 			return nil
 		}

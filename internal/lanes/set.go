@@ -58,6 +58,9 @@ func One(t int) Set { return InWarp(t/Warp, 1<<(t%Warp)) }
 // Lowest returns the lowest thread of a set that is not empty.
 func (s *Set) Lowest() int { return s.Lo*Warp + bits.TrailingZeros32(s.Words[s.Lo]) }
 
+// Highest returns the highest thread of a set that is not empty.
+func (s *Set) Highest() int { return s.Hi*Warp - 1 - bits.LeadingZeros32(s.Words[s.Hi-1]) }
+
 // All yields the threads in order.
 func (s *Set) All() iter.Seq[int] {
 	return func(yield func(int) bool) {

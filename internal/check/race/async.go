@@ -1,0 +1,198 @@
+package race
+
+import (
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// A flight is asynchronous accesses. They follow what their threads did before, but nothing follows them
+// until it has waited.
+type flight struct {
+	threads  lanes.Set
+	landings []landing
+
+	// In a group: the threads that have yet to wait for it or to give it to an mbarrier, and its number in each.
+	unwaited, untracked lanes.Set
+	groups              []uint32
+}
+
+// A landing says that some threads' accesses are complete for whoever is ordered after a moment: of those
+// threads themselves, or of an mbarrier.
+type landing struct {
+	threads lanes.Words
+	on      *mbarrier
+	at      moment
+}
+
+// A queue is a block's groups of one kind of asynchronous operation.
+type queue struct {
+	committed []uint32     // groups, by thread
+	open      [2][]*flight // the reads, and the writes
+}
+
+// maxTracked is how many flights are kept for a wait_group, though an mbarrier also tracks them.
+const maxTracked = 64
+
+// An mbarrier gathers what is ordered before its current phase's end.
+type mbarrier struct {
+	key             key
+	arrived, passed knowledge
+	began           moment // the current phase
+}
+
+func (b *block) mbarrier(id int) *mbarrier {
+	c := b.cluster
+	if c.mbarriers[id] == nil {
+		if c.mbarriers == nil {
+			c.mbarriers = map[int]*mbarrier{}
+		}
+		c.mbarriers[id] = &mbarrier{key: b.launch.newKey(), began: b.launch.tick()}
+	}
+	return c.mbarriers[id]
+}
+
+// syncMbarrier takes no notice of scopes, since libraries arrive on other blocks' mbarriers with the default one.
+func (b *block) syncMbarrier(s *engine.Sync) {
+	switch m := b.mbarrier(s.ID); s.Kind {
+	case engine.MbarrierInit:
+		delete(b.cluster.mbarriers, s.ID)
+	case engine.MbarrierJoin:
+		m.arrived = m.arrived.join(b.offer(s.Mode.Order, s.Threads))
+	case engine.MbarrierPhase:
+		m.passed, m.began = m.arrived.seeing(span(m.key, blockBits, b.now)), b.now
+	default:
+		b.learn(s.Threads, m.passed)
+	}
+}
+
+func (b *block) queue(route engine.Route) *queue {
+	if b.queues[route] == nil {
+		if b.queues == nil {
+			b.queues = map[engine.Route]*queue{}
+		}
+		b.queues[route] = &queue{committed: make([]uint32, b.Threads)}
+	}
+	return b.queues[route]
+}
+
+// newFlight returns a flight for a's accesses, or nil if they complete with their instruction.
+func (b *block) newFlight(a *engine.Access) *flight {
+	switch a.Route {
+	case engine.OnMbarrier:
+		m := b.mbarrier(a.Mbarrier)
+		return &flight{landings: []landing{{on: m, at: m.began}}}
+	case engine.InGroup, engine.InBulkGroup, engine.InWarpgroup:
+		f, q := &flight{groups: make([]uint32, b.Threads)}, b.queue(a.Route)
+		open := &q.open[min(a.Kind, engine.Write)]
+		*open = append(*open, f)
+		return f
+	}
+	return nil
+}
+
+// suits reports whether a's accesses complete as the flight's earlier ones do.
+func (f *flight) suits(b *block, a *engine.Access) bool {
+	if a.Route != engine.OnMbarrier {
+		return true
+	}
+	m := b.mbarrier(a.Mbarrier)
+	return f.landings[0].on == m && f.landings[0].at == m.began
+}
+
+func (b *block) issue(f *flight, a *engine.Access) {
+	if f.threads.Union(a.Threads); a.Route == engine.OnMbarrier {
+		f.landings[0].threads = f.threads.Words
+		return
+	}
+	f.unwaited, f.untracked = f.threads, f.threads
+	committed := b.queue(a.Route).committed
+	for t := range a.Threads.All() {
+		f.groups[t] = committed[t]
+	}
+}
+
+func (b *block) syncCopies(s *engine.Sync) {
+	route := s.Route
+	if s.Kind == engine.Track {
+		route = engine.InGroup
+	}
+	q := b.queue(route)
+	if s.Kind == engine.Commit {
+		for t := range s.Threads.All() {
+			q.committed[t]++
+		}
+		return
+	}
+	for kind := range q.open {
+		if s.Kind == engine.WaitGroups && s.Route == engine.InBulkGroup && s.Mode.Kind == engine.Read && kind > 0 {
+			break
+		}
+		crowded := len(q.open[kind]) > maxTracked
+		q.open[kind] = slices.DeleteFunc(q.open[kind], func(f *flight) bool {
+			if s.Kind == engine.Track {
+				m := b.mbarrier(s.ID)
+				f.land(&f.untracked, s.Threads, m, m.began)
+			} else {
+				f.land(&f.unwaited, f.due(s, q.committed), nil, b.now)
+			}
+			over := f.unwaited.Count == 0 || crowded && f.untracked.Count == 0
+			if over {
+				f.groups = nil
+			}
+			return over
+		})
+	}
+	b.tick()
+}
+
+// due returns the threads whose part of the flight a wait_group waits for.
+func (f *flight) due(s *engine.Sync, committed []uint32) *lanes.Set {
+	var due lanes.Set
+	waiting := f.unwaited
+	waiting.Keep(&s.Threads.Words, 0)
+	for t := range waiting.All() {
+		if int(committed[t]-f.groups[t]) > s.ID {
+			due.Add(t)
+		}
+	}
+	return &due
+}
+
+// land adds a landing for those of threads that are pending, which they then no longer are.
+func (f *flight) land(pending, threads *lanes.Set, on *mbarrier, at moment) {
+	some := *pending
+	if some.Keep(&threads.Words, 0); some.Count > 0 {
+		pending.Remove(&some)
+		f.landings = append(f.landings, landing{some.Words, on, at})
+	}
+}
+
+// landed reports whether known holds of one of the landings of thread t's access.
+func (f *flight) landed(t int, by *actor, known func(key, moment) bool) bool {
+	for i := range f.landings {
+		l, k := &f.landings[i], by.key|key(t)
+		if l.on != nil {
+			k = l.on.key
+		}
+		if l.threads.Has(t) && known(k, l.at) {
+			return true
+		}
+	}
+	return false
+}
+
+// complete reports whether f, which may be nil, is ordered before the whole block, which has just left a barrier.
+func (b *block) complete(f *flight) bool {
+	if f == nil {
+		return true
+	}
+	rest := f.threads
+	for i := range f.landings {
+		if l := &f.landings[i]; l.on == nil || l.at < b.common.clocks.value().seen.until(l.on.key, 0) {
+			rest.Keep(&l.threads, ^uint32(0))
+		}
+	}
+	return rest.Count == 0
+}

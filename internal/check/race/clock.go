@@ -1,0 +1,92 @@
+package race
+
+import "math/bits"
+
+// A key names a thread of a launch: a serial number for its block, then its index there. An mbarrier has a
+// serial number too, and stands for the asynchronous copies that complete on it.
+type key uint64
+
+// The widths of the ranges of keys that a warp and a block have.
+const (
+	warpBits  = 5
+	blockBits = 10
+)
+
+// A clock says, for each thread, the moment before which its accesses are known. The nil clock knows nothing.
+//
+// It is a binary trie that never changes, so a hand-over among a million threads copies one path of it, and
+// a join skips whatever the two clocks share. One node can speak for a whole warp or block.
+type clock struct {
+	first  key // the node spans 1<<bits keys from here
+	bits   uint8
+	floor  moment
+	newest moment // the latest floor in the subtree
+	halves [2]*clock
+}
+
+// span returns the clock that knows the 1<<bits threads round k until the given moment.
+func span(k key, bits uint8, until moment) *clock {
+	if until == 0 {
+		return nil
+	}
+	return &clock{first: k >> bits << bits, bits: bits, floor: until, newest: until}
+}
+
+// until returns the latest moment to which any of the 1<<bits threads round k is known.
+func (c *clock) until(k key, bits uint8) (known moment) {
+	for c != nil && (c.first^k)>>max(c.bits, bits) == 0 {
+		if c.bits <= bits {
+			return max(known, c.newest)
+		}
+		known, c = max(known, c.floor), c.halves[k>>(c.bits-1)&1]
+	}
+	return known
+}
+
+// join returns all that either clock knows. It is one of the two if that one knows it all.
+func (c *clock) join(d *clock) *clock {
+	switch {
+	case c == d || d == nil:
+		return c
+	case c == nil:
+		return d
+	case c.bits < d.bits:
+		c, d = d, c
+	}
+	if differ := c.first ^ d.first; differ>>c.bits != 0 {
+		width := uint8(bits.Len64(uint64(differ)))
+		parent := &clock{first: c.first >> width << width, bits: width, newest: max(c.newest, d.newest)}
+		side := c.first >> (width - 1) & 1
+		parent.halves[side], parent.halves[1-side] = c, d
+		return parent
+	}
+	if d.newest <= c.floor {
+		return c
+	}
+	joined := *c
+	joined.newest = max(c.newest, d.newest)
+	if c.bits > d.bits {
+		half := &joined.halves[d.first>>(c.bits-1)&1]
+		*half = (*half).join(d)
+	} else {
+		joined.floor = max(c.floor, d.floor)
+		for i, half := range c.halves {
+			joined.halves[i] = half.beyond(joined.floor).join(d.halves[i].beyond(joined.floor))
+		}
+	}
+	switch joined {
+	case *c:
+		return c
+	case *d:
+		return d
+	}
+	return new(joined)
+}
+
+// beyond returns c, or nil if it knows nothing past floor.
+func (c *clock) beyond(floor moment) *clock {
+	if c == nil || c.newest <= floor {
+		return nil
+	}
+	return c
+}

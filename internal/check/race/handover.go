@@ -1,0 +1,227 @@
+package race
+
+import (
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// signals is when a block last did what hand-overs are made of.
+type signals struct {
+	block  moment                 // all its accesses until then were ordered before a strong write
+	warps  [lanes.MaxWarps]moment // each warp's last strong write
+	fences [scopes]moment         // its last fence or release of at least each scope
+}
+
+func (a *actor) history() *signals {
+	if a.signals == nil {
+		a.signals = new(signals)
+	}
+	return a.signals
+}
+
+// signalled returns the moment until which thread t's accesses may be followed by a strong write.
+func (a *actor) signalled(t int) moment {
+	if a.signals == nil {
+		return 0
+	}
+	return max(a.signals.warps[t/lanes.Warp], a.signals.block)
+}
+
+// signal notes a strong write by some threads.
+func (b *block) signal(threads *lanes.Set) {
+	h := b.actor.history()
+	if b.settled > 0 {
+		h.block = max(h.block, b.settled-1)
+	}
+	for w := threads.Lo; w < threads.Hi; w++ {
+		if threads.Words[w] != 0 {
+			h.warps[w] = b.now
+		}
+	}
+	if !b.differ && b.common.clocks == nil {
+		return
+	}
+	// The threads also speak for those of the cluster that they have synchronised with in other ways.
+	var last *clocks
+	for t := range threads.All() {
+		if c := b.knowledge(t).clocks; c != last && c != nil {
+			last = c
+			for _, other := range b.cluster.blocks {
+				if until := c.seen.until(other.actor.key, blockBits); until > 0 {
+					h := other.actor.history()
+					h.block = max(h.block, until-1)
+				}
+			}
+		}
+	}
+}
+
+// within returns the scopes that differ in this launch, up to the given one.
+func (c *cluster) within(scope engine.Scope) []engine.Scope {
+	n := len(c.scopes)
+	for c.scopes[n-1] > scope {
+		n--
+	}
+	return c.scopes[:n]
+}
+
+func (b *block) fence(mode engine.Mode, threads *lanes.Set) {
+	within := b.cluster.within(mode.Scope)
+	var before, after *clocks
+	warp := -1
+	for t := range threads.All() {
+		th, w := b.thread(t), t/lanes.Warp
+		if th.clocks != before || warp < 0 || w != warp && max(b.met[w], b.met[warp]) > b.settled {
+			before, warp = th.clocks, w
+			c := before.value()
+			if acquires(mode.Order) {
+				for _, s := range within {
+					c.seen, c.glimpsed[s] = c.seen.join(c.glimpsed[s]), nil
+				}
+			}
+			if releases(mode.Order) {
+				known := c.seen.join(c.assumed).join(b.behind(w))
+				for _, s := range within {
+					c.fenced[s] = c.fenced[s].join(known)
+				}
+			}
+			after = before.with(c)
+		}
+		if th.clocks = after; releases(mode.Order) {
+			for _, s := range within {
+				th.fencedAt[s], b.actor.history().fences[s] = b.now, b.now
+			}
+		}
+	}
+}
+
+// handOver checks strong accesses, and passes on the order that they carry. Lanes take turns, as in the engine.
+func (b *block) handOver(p *probe, a *engine.Access) {
+	s := p.site
+	within := b.cluster.within(s.scope)
+	if a.Space == ir.Shared {
+		within = b.cluster.within(min(s.scope, engine.ClusterScope))
+	}
+	writes := s.class.writes()
+	if writes {
+		b.signal(a.Threads)
+		b.tick()
+	}
+	if writes && releases(a.Order) {
+		for _, scope := range within {
+			b.actor.history().fences[scope] = b.now
+		}
+	}
+	publishes := writes && (releases(a.Order) || b.differ || b.common.clocks != nil)
+	if !s.polls && !publishes {
+		p.sweep(a)
+		return
+	}
+	var last receipt
+	for t := range a.Threads.All() {
+		offset := a.Base + uint64(a.Offsets[t])
+		written := max(p.shadow.latest(strongWrite, offset), p.shadow.latest(plainWrite, offset))
+		p.touch(t, offset, a.Size)
+		if s.polls {
+			b.hear(p, written, t)
+			b.receive(p, within, offset, t, &last)
+		}
+		if publishes && b.publish(p, within, offset, t) {
+			last = receipt{}
+		}
+	}
+}
+
+// hear notes that thread t has read what the access s wrote.
+func (b *block) hear(p *probe, s stamp, t int) {
+	if s < p.floor {
+		return
+	}
+	r := p.ledger.record(s)
+	if !r.site.class.strong() && !r.site.signal || p.plainInWarp(r.site) && b.actor.distance(t, r.actor, s.thread()) <= sameWarp {
+		return
+	}
+	if r.at > b.knowledge(t).heard {
+		b.thread(t).heard = r.at
+	}
+	if op := r.actor.op; op != b.actor.op {
+		p.link(b.actor.op, op, op.released)
+	}
+}
+
+// posts returns where flags at offset keep what they carry to a scope, and the table that is in.
+func (b *block) posts(s *shadow, offset uint64, scope engine.Scope) (place, *map[place]*clock) {
+	switch scope {
+	case engine.BlockScope:
+		return place{s, offset, b.Rank}, &b.cluster.posts
+	case engine.ClusterScope:
+		return place{s, offset, -1}, &b.cluster.posts
+	}
+	return place{s, offset, -1}, &b.launch.posts
+}
+
+// flagSize is the most that one flag is taken to cover. A wider access is one to each of its words.
+const flagSize = 4
+
+// A receipt spares working out again what a thread learns from a flag, as whole blocks poll one.
+type receipt struct {
+	valid         bool
+	offset        uint64
+	before, after *clocks
+}
+
+// receive gives thread t what has been published through the flag at offset.
+func (b *block) receive(p *probe, within []engine.Scope, offset uint64, t int, last *receipt) {
+	if len(b.cluster.posts)+len(b.launch.posts) == 0 {
+		return
+	}
+	before := b.knowledge(t).clocks
+	if !last.valid || last.offset != offset || last.before != before {
+		c := before.value()
+		for word := uint64(0); word < p.access.Size; word += flagSize {
+			for _, scope := range within {
+				where, table := b.posts(p.shadow, offset+word, scope)
+				post := (*table)[where]
+				if acquires(p.site.mode.Order) {
+					c.seen = c.seen.join(post)
+					continue
+				}
+				if c.glimpsed[scope] = c.glimpsed[scope].join(post); p.site.informal {
+					c.assumed = c.assumed.join(post)
+				}
+			}
+		}
+		*last = receipt{true, offset, before, before.with(c)}
+	}
+	if last.after != before {
+		b.thread(t).clocks = last.after
+	}
+}
+
+// publish adds what thread t has fenced, or releases, to the flag at offset, and reports whether there is any.
+func (b *block) publish(p *probe, within []engine.Scope, offset uint64, t int) (some bool) {
+	c, me := b.knowledge(t).clocks.value(), b.actor.key|key(t)
+	var released *clock
+	if releases(p.site.mode.Order) {
+		released = c.seen.join(c.assumed).join(b.behind(t / lanes.Warp).join(span(me, 0, b.now)))
+	}
+	for _, scope := range within {
+		post := c.fenced[scope].join(released)
+		if b.differ && released == nil {
+			post = post.join(span(me, 0, b.threads[t].fencedAt[scope]))
+		}
+		if post == nil {
+			break
+		}
+		for word := uint64(0); word < p.access.Size; word += flagSize {
+			where, table := b.posts(p.shadow, offset+word, scope)
+			if *table == nil {
+				*table = map[place]*clock{}
+			}
+			(*table)[where] = (*table)[where].join(post)
+		}
+		some, b.actor.op.released = true, b.actor.op.released || scope == engine.DeviceScope
+	}
+	return some
+}

@@ -1,0 +1,250 @@
+package race
+
+import (
+	"bytes"
+
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// examine reports the first race of thread t's access to size bytes at offset, which lie in the probe's page.
+func (p *probe) examine(t int, offset, size uint64) {
+	if p.access != nil && (p.access.Reserved(t) && !p.strict || p.block.Faulted()) {
+		return
+	}
+	step := uint64(pageSize)
+	for c := range classes {
+		if l := &p.page[c]; p.rivals>>c&1 != 0 && l.latest != nil {
+			step = min(step, 1<<l.shift)
+		}
+	}
+	for end := offset + size; offset < end; {
+		next := min(offset&^(step-1)+step, end)
+		if p.examineCell(t, offset, next-offset) {
+			return
+		}
+		offset = next
+	}
+}
+
+// examineCell is examine for bytes that all have the same history. It reports whether they race.
+func (p *probe) examineCell(t int, offset, size uint64) bool {
+	for c := range classes {
+		if p.rivals>>c&1 == 0 {
+			continue
+		}
+		cell := p.page[c].cell(offset)
+		for _, s := range cell {
+			if p.after(s, t) || p.compatible(s, t) || p.handedOver(s, t, offset) {
+				continue
+			}
+			if c.writes() && !p.strict && p.ledger.record(s).site.mode.Kind == engine.Write {
+				switch p.site.mode.Kind {
+				case engine.Write:
+					if p.rewrites(cell[0], s, t, offset, size) {
+						p.ledger.record(p.first).agreed = true
+						return false // whatever read the first write has been checked against that
+					}
+				case engine.Read:
+					if p.followsAgreement(cell, t, offset) {
+						continue
+					}
+				}
+			}
+			p.conflict(s, t).report()
+			return true
+		}
+	}
+	return false
+}
+
+// compatible reports whether the access s and thread t's need no order: in PTX's words, are morally strong.
+func (p *probe) compatible(s stamp, t int) bool {
+	r := p.ledger.record(s)
+	mine, theirs := p.site, r.site
+	if mine.signal && theirs.class == strongRead || theirs.signal && mine.class == strongRead {
+		return true
+	}
+	if !mine.class.strong() || !theirs.class.strong() {
+		return false
+	}
+	switch d := p.actor.distance(t, r.actor, s.thread()); {
+	case d <= sameWarp:
+		return !p.plainInWarp(theirs)
+	case d == sameBlock:
+		return true
+	case d == sameCluster:
+		return min(mine.scope, theirs.scope) >= engine.ClusterScope
+	}
+	return min(mine.scope, theirs.scope) >= engine.DeviceScope
+}
+
+// plainInWarp reports whether these accesses and those of a site count as plain between lanes of one warp.
+// Volatile shared memory is how code from before Volta relied on lanes running in step.
+func (p *probe) plainInWarp(other *site) bool {
+	return p.ledger.floorOf == nil && (p.site.mode.Order == engine.Volatile || other.mode.Order == engine.Volatile)
+}
+
+// handedOver reports whether a hand-over that lacks a fence is yet enough to order thread t's access after s.
+func (p *probe) handedOver(s stamp, t int, offset uint64) bool {
+	if p.block == nil {
+		return false
+	}
+	r := p.ledger.record(s)
+	if p.heardOf(s, t) {
+		switch r.site.class {
+		case plainRead, strongRead: // it has its value, and nothing can change that
+			return !p.strict
+		case strongWrite:
+			if p.observed(r, offset) {
+				return true
+			}
+		}
+	}
+	c := p.block.knowledge(t).clocks
+	return c != nil && p.covers(c.assumed, s) && !p.mayBeStale(r, offset)
+}
+
+// covers reports whether a clock of this launch holds the access s.
+func (p *probe) covers(c *clock, s stamp) bool {
+	r := p.ledger.record(s)
+	return r.actor.op == p.actor.op && r.done(s.thread(), func(k key, at moment) bool { return at < c.until(k, 0) })
+}
+
+// done reports whether known holds of some thread and moment at which thread t's access was complete.
+func (r *record) done(t int, known func(key, moment) bool) bool {
+	if r.flight != nil {
+		return r.flight.landed(t, r.actor, known)
+	}
+	return known(r.actor.key|key(t), r.at)
+}
+
+// heardOf reports whether a chain of barriers and strong accesses may lead from the access s to thread t:
+// s was followed by a strong write, and t follows a strong read of a write that came after s.
+func (p *probe) heardOf(s stamp, t int) bool {
+	r, heard := p.ledger.record(s), p.block.knowledge(t).heard
+	return r.done(s.thread(), func(_ key, at moment) bool { return at <= heard && at <= r.actor.signalled(s.thread()) })
+}
+
+// observed reports whether a strong read has seen the strong write r at offset, or an atomic that followed it.
+func (p *probe) observed(r *record, offset uint64) bool {
+	for _, c := range []class{strongWrite, strongRead} {
+		for _, s := range p.page[c].cell(offset) {
+			if later := p.ledger.record(s); s != 0 && later.site.polls && later.at >= r.at {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// mayBeStale reports whether the probe's read could be served from a cache that was filled before the write r.
+// That is the harm in reading published data without a fence of one's own.
+func (p *probe) mayBeStale(r *record, offset uint64) bool {
+	if p.site.class != plainRead || p.site.uncached || p.access.Space != ir.Global || r.actor == p.actor {
+		return false
+	}
+	for _, s := range p.page[plainRead].cell(offset) {
+		if read := p.ledger.record(s); s != 0 && read.actor.op == r.actor.op && !read.site.uncached && read.at <= r.at {
+			return true
+		}
+	}
+	return false
+}
+
+// rewrites reports whether thread t stores what the write s did. latest is the last write of s's class there.
+func (p *probe) rewrites(latest, s stamp, t int, offset, size uint64) bool {
+	if p.copy != nil {
+		return p.copy.rewrites(offset, size)
+	}
+	a, b := p.access, p.block
+	start, held := a.Base+uint64(a.Offsets[t]), a.Store.Bytes(offset, size)
+	u := latest.thread()
+	together := latest&^threadMask == p.first && u < t && a.Threads.Has(u) && a.Offsets[u] == a.Offsets[t]
+	if mine := b.Storing(t, &p.payloads[0]); mine != nil {
+		if together { // u's value is not in memory yet
+			held = b.Storing(u, &p.payloads[1])[offset-start:][:size]
+		}
+		if !bytes.Equal(mine[offset-start:][:size], held) {
+			return false
+		}
+	} else if !together {
+		b.launch.suspect(p.conflict(s, t), held)
+	}
+	b.witness(p.shadow, offset, t, b.now)
+	if r := p.ledger.record(s); r.actor.live != nil {
+		r.actor.live.witness(p.shadow, offset, s.thread(), r.at)
+	}
+	return true
+}
+
+// A suspect is a write whose value is known only once it is made. It races if it changes the bytes.
+type suspect struct {
+	*conflict
+	bytes, before []byte
+}
+
+func (l *launch) suspect(c *conflict, held []byte) {
+	l.suspects = append(l.suspects, suspect{c, held, bytes.Clone(held)})
+}
+
+// judgeSuspects is called once the instruction that made them is over.
+func (l *launch) judgeSuspects() {
+	for _, s := range l.suspects {
+		if !bytes.Equal(s.bytes, s.before) {
+			s.report()
+		}
+	}
+	l.suspects = l.suspects[:0]
+}
+
+// A place is a byte of memory as one warp, block, cluster or launch sees it.
+type place struct {
+	shadow *shadow
+	offset uint64
+	party  int
+}
+
+// witnesses are the lanes of a warp that have stored the same value as another thread, the first at a moment.
+type witnesses struct {
+	lanes uint32
+	at    moment
+}
+
+func (b *block) witness(s *shadow, offset uint64, t int, at moment) {
+	if b.agreed == nil {
+		b.agreed = map[place]witnesses{}
+	}
+	where := place{s, offset &^ 3, t / lanes.Warp}
+	w := b.agreed[where]
+	if w.lanes == 0 {
+		w.at = at
+	}
+	w.lanes |= 1 << (t % lanes.Warp)
+	b.agreed[where] = w
+}
+
+// followsAgreement reports whether the cell's writers stored one value, and thread t follows any of them.
+// Its read then gives that value, whenever the others store it.
+func (p *probe) followsAgreement(cell [2]stamp, t int, offset uint64) bool {
+	if cell[1] == 0 || !p.ledger.record(cell[0]).agreed {
+		return false
+	}
+	if p.after(cell[0], t) || p.after(cell[1], t) {
+		return true
+	}
+	if p.block == nil {
+		return false
+	}
+	for i := range p.block.Live.Words {
+		warp := (t/lanes.Warp + i) % lanes.MaxWarps
+		w := p.block.agreed[place{p.shadow, offset &^ 3, warp}]
+		for lane := range lanes.Bits(w.lanes) {
+			if p.knows(t, p.actor.key|key(warp*lanes.Warp+lane), w.at) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,215 @@
+package race
+
+import (
+	"slices"
+	"weak"
+
+	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// A launch watches one run of a kernel.
+type launch struct {
+	*Checker
+	op      *operation
+	lastKey key
+	records uint32           // made so far
+	posts   map[place]*clock // what has been published to the whole device, by where its flag is
+
+	sites   map[siteKey]*site
+	recent  [128]*site
+	guessed map[*engine.Function]map[*ir.Inst]bool
+
+	starting *cluster
+	spares   []*cluster
+	probe    probe
+	suspects []suspect
+	bugs
+}
+
+// Launching implements [check.Observer].
+func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engine.Result) {
+	l := &launch{
+		Checker: c, op: c.begin(op, run.Kernel.Func.Name),
+		sites: map[siteKey]*site{}, guessed: map[*engine.Function]map[*ir.Inst]bool{},
+	}
+	l.op.shape, l.probe.Checker = run.Block, c
+	run.Observers = append(run.Observers, l)
+	return nil
+}
+
+// Serial implements [engine.SerialObserver].
+func (*launch) Serial() {}
+
+func (l *launch) newKey() key {
+	l.lastKey += 1 << blockBits
+	return l.lastKey
+}
+
+// An actor is a block, or the host in one operation, as records remember it.
+type actor struct {
+	op      *operation
+	key     key
+	cluster key
+	id      engine.Dim3
+	signals *signals // nil until it runs a fence or a strong write
+	live    *block   // nil once it has ended
+}
+
+// A cluster is the state that the blocks of one cluster share. It is used again for later ones.
+type cluster struct {
+	blocks []*block
+	ledger ledger         // of their shared memory
+	scopes []engine.Scope // those that differ in this launch, narrowest first
+
+	posts     map[place]*clock // what has been published to a block, by its rank, or to the cluster
+	mbarriers map[int]*mbarrier
+	phases    map[int]knowledge // what has arrived at the cluster's barrier
+}
+
+// A block watches one block as it runs.
+type block struct {
+	*engine.Block
+	launch  *launch
+	cluster *cluster
+	actor   *actor
+	shared  *shadow
+
+	now      moment                 // of the accesses that it makes
+	settled  moment                 // all its accesses before this are ordered before all that it does next
+	met      [lanes.MaxWarps]moment // likewise within each warp
+	lastMeet moment
+
+	common   knowledge // what every thread knows, unless they differ
+	differ   bool
+	threads  []thread
+	barriers [engine.BarrierIDs]knowledge // what has arrived at each
+
+	phase   int       // of the cluster's barrier
+	arrived lanes.Set // at that phase
+
+	queues map[engine.Route]*queue
+	agreed map[place]witnesses
+}
+
+// Start implements [engine.Observer]. The blocks of a cluster start one after another.
+func (l *launch) Start(b *engine.Block) {
+	if b.Rank == 0 {
+		l.starting = l.newCluster(b)
+	}
+	c := l.starting
+	w := c.blocks[b.Rank]
+	*w = block{Block: b, launch: l, cluster: c, shared: w.shared, threads: w.threads, now: l.tick()}
+	w.actor = &actor{op: l.op, key: l.newKey(), id: b.ID, live: w}
+	w.actor.cluster = c.blocks[0].actor.key
+	b.Watch(watcher{w})
+}
+
+func (l *launch) newCluster(b *engine.Block) *cluster {
+	if n := len(l.spares); n > 0 {
+		c := l.spares[n-1]
+		l.spares = l.spares[:n-1]
+		c.ledger.floor, c.posts, c.mbarriers, c.phases = c.ledger.next(), nil, nil, nil
+		return c
+	}
+	c := &cluster{scopes: []engine.Scope{engine.BlockScope, engine.ClusterScope, engine.DeviceScope}}
+	if len(b.Cluster) == 1 {
+		c.scopes = slices.Delete(c.scopes, 1, 2)
+	}
+	c.ledger.reset()
+	for range b.Cluster {
+		w := &block{shared: newShadow(b.Shared.Size())}
+		c.blocks, c.ledger.shadows = append(c.blocks, w), append(c.ledger.shadows, weak.Make(w.shared))
+	}
+	return c
+}
+
+// A watcher shows the engine the methods that it is to call, and none of the engine's own.
+type watcher struct{ b *block }
+
+func (w watcher) End(*engine.Block) {
+	b := w.b
+	b.launch.judgeSuspects()
+	if b.actor.live = nil; b.Rank == 0 {
+		b.launch.spares = append(b.launch.spares, b.cluster)
+	}
+}
+
+func (w watcher) Access(_ *engine.Block, a *engine.Access) {
+	b, l := w.b, w.b.launch
+	if a.Space != ir.Global && a.Space != ir.Shared || a.Threads.Count == 0 {
+		return
+	}
+	p, s := &l.probe, l.siteOf(b.Block, a)
+	if len(l.suspects) > 0 && (p.block != b || p.site.inst != s.inst) {
+		l.judgeSuspects()
+	}
+	last := &s.last[0]
+	if p.block, p.access = b, a; a.Space == ir.Shared {
+		p.ledger, p.shadow, last = &b.cluster.ledger, b.cluster.blocks[a.Owner.Rank].shared, &s.last[1]
+	} else {
+		p.ledger, p.shadow = &l.global, l.shadowOf(a.Store)
+	}
+	handsOver := s.class.strong() && a.Route == engine.Direct && a.Order != engine.Weak
+	if handsOver || s.polls {
+		b.pace(s)
+	}
+	if last.actor != b.actor || last.at != b.now || last.edition != p.ledger.edition || !p.ledger.record(last.first).flight.suits(b, a) {
+		l.records++
+		first := p.ledger.add(record{site: s, actor: b.actor, at: b.now, flight: b.newFlight(a), serial: l.records})
+		*last = lastRecord{b.actor, b.now, p.ledger.edition, first}
+	}
+	r := p.ledger.record(last.first)
+	if r.flight != nil {
+		b.issue(r.flight, a)
+	}
+	p.aim(last.first, r, b.settled)
+	switch {
+	case handsOver:
+		b.handOver(p, a)
+	case s.class != plainRead || !p.postpone(a):
+		p.sweep(a)
+	}
+}
+
+func (w watcher) Sync(_ *engine.Block, s *engine.Sync) {
+	b := w.b
+	if len(b.launch.suspects) > 0 {
+		b.launch.judgeSuspects()
+	}
+	if s.Kind == engine.Exit && len(b.Cluster) == 1 {
+		return
+	}
+	b.tick()
+	switch s.Kind {
+	case engine.BarrierArrive:
+		b.arrive(s.ID, s.Threads)
+	case engine.BarrierRelease:
+		b.depart(s.ID, s.Threads)
+	case engine.WarpBarrier:
+		b.meet(s.Threads)
+	case engine.Fence:
+		b.fence(s.Mode, s.Threads)
+	case engine.Exit, engine.ClusterJoin, engine.ClusterPass:
+		b.syncCluster(s)
+	case engine.Commit, engine.WaitGroups, engine.Track:
+		b.syncCopies(s)
+	case engine.MbarrierInit, engine.MbarrierJoin, engine.MbarrierPhase, engine.MbarrierPass:
+		b.syncMbarrier(s)
+	}
+}
+
+// tick parts the block's accesses so far from those to come.
+func (b *block) tick() { b.now = b.launch.tick() }
+
+// pace gives a strong access a moment of its own, later than every strong write that it may see.
+func (b *block) pace(s *site) {
+	if s.class.writes() || b.now < b.launch.lastSignal {
+		b.tick()
+	}
+	if s.class.writes() {
+		b.launch.lastSignal = b.now
+	}
+}

@@ -1,0 +1,126 @@
+package race
+
+import (
+	"slices"
+	"weak"
+)
+
+// A stamp names one thread's access: the index of a record in a ledger, then the thread. Zero is no access.
+type stamp uint32
+
+const threadMask = 1<<blockBits - 1
+
+func (s stamp) thread() int { return int(s & threadMask) }
+
+// A record is what the accesses of one block at one instruction share, between two acts of synchronisation.
+type record struct {
+	site   *site
+	actor  *actor
+	at     moment
+	flight *flight // if they complete later than their instruction
+	serial uint32  // orders the records of all ledgers, and may wrap
+	agreed bool    // one of them wrote what an unordered write had
+}
+
+const (
+	// minRecords is the fewest records that are worth a pass over the shadows.
+	minRecords = 1 << 12
+
+	// maxRecords is what a stamp can name. A ledger that needs most of them forgets everything.
+	maxRecords = 1<<(32-blockBits) - 1
+
+	// cellsPerRecord spreads the cost of a pass over the shadows among the records made since the last.
+	cellsPerRecord = 32
+)
+
+// A ledger holds the records that some shadows refer to: those of global memory, or of one cluster's shared
+// memory. Later records have greater stamps, so most accesses are found to be ordered by one comparison.
+type ledger struct {
+	records []record
+	shadows []weak.Pointer[shadow]
+	limit   int // of records, before those that nothing refers to are dropped
+	edition int // changes when stamps do
+
+	// The stamps below floor are ordered before all that floorOf does from now on.
+	// In shared memory, floorOf is nil and they are ordered before everything.
+	floor   stamp
+	floorOf *operation
+
+	// The stamps from since on are all of one block, and complete with their instructions.
+	since   stamp
+	sinceOf *actor
+}
+
+func (l *ledger) reset() { l.records, l.limit = make([]record, 1), minRecords }
+
+func (l *ledger) next() stamp { return stamp(len(l.records)) << blockBits }
+
+func (l *ledger) record(s stamp) *record { return &l.records[s>>blockBits] }
+
+// add returns the stamp of the new record's first thread. It may renumber all others.
+func (l *ledger) add(r record) stamp {
+	if len(l.records) >= l.limit {
+		l.compact()
+	}
+	s := l.next()
+	l.records = append(l.records, r)
+	switch {
+	case r.flight != nil:
+		l.sinceOf = nil
+	case r.actor != l.sinceOf:
+		l.since, l.sinceOf = s, r.actor
+	}
+	return s
+}
+
+// compact drops the records that no shadow refers to, and keeps the others in order.
+func (l *ledger) compact() {
+	var shadows []*shadow
+	l.shadows = slices.DeleteFunc(l.shadows, func(p weak.Pointer[shadow]) bool {
+		s := p.Value()
+		if s != nil {
+			shadows = append(shadows, s)
+		}
+		return s == nil
+	})
+	used, cells := make([]bool, len(l.records)), 0
+	for _, s := range shadows {
+		for stamps := range s.stamps {
+			cells += len(stamps)
+			for _, s := range stamps {
+				used[s>>blockBits] = true
+			}
+		}
+	}
+	if used[0] = false; l.floorOf == nil {
+		clear(used[:l.floor>>blockBits])
+	}
+	if live := len(slices.DeleteFunc(slices.Clone(used), func(u bool) bool { return !u })); live > maxRecords*3/4 {
+		clear(used)
+	}
+
+	renumbered, kept, floor := make([]stamp, len(used)), 1, stamp(0)
+	for i, u := range used {
+		if u {
+			l.records[kept], renumbered[i] = l.records[i], stamp(kept)<<blockBits
+			kept++
+		}
+		if stamp(i) < l.floor>>blockBits {
+			floor = stamp(kept) << blockBits
+		}
+	}
+	for _, s := range shadows {
+		for stamps := range s.stamps {
+			for i, s := range stamps {
+				if stamps[i] = renumbered[s>>blockBits]; stamps[i] != 0 {
+					stamps[i] |= s & threadMask
+				}
+			}
+		}
+		s.renumbered()
+	}
+	clear(l.records[kept:])
+	l.records, l.floor, l.sinceOf = l.records[:kept], floor, nil
+	l.limit = min(kept+max(kept, minRecords, cells/cellsPerRecord), maxRecords)
+	l.edition++
+}

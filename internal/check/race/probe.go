@@ -1,0 +1,248 @@
+package race
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// A probe checks the accesses of one instruction, or one copy, against a shadow, and enters them there.
+type probe struct {
+	*Checker
+	ledger *ledger
+	shadow *shadow
+
+	site    *site
+	actor   *actor
+	first   stamp  // of thread 0
+	settled moment // the actor's accesses before this are ordered before these
+	floor   stamp  // as in the ledger, if that holds for this actor
+	since   stamp  // likewise
+	rivals  uint8  // a bit for each class that these accesses may race with
+
+	block  *block // of a kernel's access, with
+	access *engine.Access
+	copy   *transfer // or else of the host's
+	replay bool      // or else they come from the backlog, and have been checked
+
+	// The page last touched.
+	index  uint64
+	page   *page
+	own    *layer
+	planes []plane // those of rivals that hold anything above the floor
+	room   [2 * classes]plane
+
+	payloads [2]engine.Payload
+}
+
+// A plane is one of a layer's arrays of cells.
+type plane struct {
+	cells []stamp
+	shift uint8
+}
+
+const noPage = math.MaxUint64
+
+// aim readies the probe for the accesses of a record.
+func (p *probe) aim(first stamp, r *record, settled moment) {
+	l := p.ledger
+	p.site, p.actor, p.first, p.settled, p.index = r.site, r.actor, first, settled, noPage
+	p.floor, p.since, p.rivals = 1, math.MaxUint32, 0
+	if l.floorOf == nil || l.floorOf == r.actor.op {
+		p.floor = max(l.floor, 1)
+	}
+	if p.replay {
+		return
+	}
+	if l.sinceOf == r.actor {
+		p.since = l.since
+	}
+	own := p.site.class
+	if own.writes() && p.shadow.newestRead >= p.floor {
+		p.catchUp()
+	}
+	if own.strong() && !p.site.reachesAll(l.floorOf == nil, r.actor) {
+		p.shadow.narrow = true
+	}
+	for c := range classes {
+		if (own.writes() || c.writes()) && (!own.strong() || !c.strong() || p.shadow.narrow) && (c == own || p.shadow.newest[c] >= p.floor) {
+			p.rivals |= 1 << c
+		}
+	}
+}
+
+// turn moves the probe to the page that holds the size bytes at offset, and fits its cells to them.
+func (p *probe) turn(offset, size uint64) {
+	s, index := p.shadow, offset>>pageBits
+	if p.page = s.peek(index); p.page == nil {
+		p.page = s.addPage(index)
+	}
+	c := p.site.class
+	p.index, p.own, p.planes = index, &p.page[c], p.room[:0]
+	if p.own.latest == nil || (offset|size)&(1<<p.own.shift-1) != 0 {
+		edges := offset | size
+		if offset+size == s.size && p.copy != nil {
+			edges = offset // the store's last cell may be short
+		}
+		p.own.fit(edges, min(s.size-index<<pageBits, pageSize))
+	}
+	p.own.newest, s.newest[c] = max(p.own.newest, p.first|threadMask), max(s.newest[c], p.first|threadMask)
+	for rest := p.rivals; rest != 0; rest &= rest - 1 {
+		if l := &p.page[bits.TrailingZeros8(rest)]; l.newest >= p.floor {
+			if p.planes = append(p.planes, plane{l.latest, l.shift}); l.others != nil {
+				p.planes = append(p.planes, plane{l.others, l.shift})
+			}
+		}
+	}
+}
+
+// sweep is touch for every thread of a.
+func (p *probe) sweep(a *engine.Access) {
+	threads := a.Threads
+	if a.Pattern == lanes.Flat && p.rivals == 0 { // these two stand for the rest
+		p.touch(threads.Lowest(), a.Base, a.Size)
+		p.touch(threads.Highest(), a.Base, a.Size)
+		return
+	}
+	for w := threads.Lo; w < threads.Hi; w++ {
+		for word := threads.Words[w]; word != 0; word &= word - 1 {
+			t := w*lanes.Warp + bits.TrailingZeros32(word)
+			p.touch(t, a.Base+uint64(a.Offsets[t]), a.Size)
+		}
+	}
+}
+
+// touch checks and enters thread t's access to size bytes at offset.
+func (p *probe) touch(t int, offset, size uint64) {
+	for room := pageSize - offset%pageSize; size > room; room = pageSize {
+		p.touch(t, offset, room)
+		offset, size = offset+room, size-room
+	}
+	if offset>>pageBits != p.index || (offset|size)&(1<<p.own.shift-1) != 0 {
+		p.turn(offset, size)
+	}
+	first, last := offset%pageSize, (offset+size-1)%pageSize
+check:
+	for _, plane := range p.planes {
+		for _, s := range plane.cells[first>>plane.shift : last>>plane.shift+1] {
+			if !p.obviouslyAfter(s, t) {
+				p.examine(t, offset, size)
+				break check
+			}
+		}
+	}
+	l := p.own
+	for i := first >> l.shift; i <= last>>l.shift; i++ {
+		if p.obviouslyAfter(l.latest[i], t) && p.site.subsumes {
+			l.latest[i] = p.first | stamp(t)
+		} else {
+			p.displace(i, t)
+		}
+	}
+}
+
+// obviouslyAfter is a quick test that implies after.
+func (p *probe) obviouslyAfter(s stamp, t int) bool {
+	return s < p.floor || s >= p.since && s.thread() == t
+}
+
+// displace enters thread t's access in cell i, and keeps there whichever earlier one a later access is least
+// likely to be ordered after.
+func (p *probe) displace(i uint64, t int) {
+	l, mine := p.own, p.first|stamp(t)
+	old := l.latest[i]
+	if p.replay && old > mine && p.ledger.record(old).actor.op != p.actor.op {
+		old, mine = mine, old // it is this one that is stale
+		if l.others != nil && l.others[i] > old {
+			return
+		}
+	}
+	l.latest[i] = mine
+	far := p.remoteness(old, t)
+	if far == sameThread {
+		return
+	}
+	if l.others == nil {
+		l.others, p.index = make([]stamp, len(l.latest)), noPage
+	}
+	if far > p.remoteness(l.others[i], t) {
+		l.others[i] = old
+	}
+}
+
+// A distance is how far apart two threads are.
+type distance uint8
+
+// The distances.
+const (
+	sameThread distance = iota
+	sameWarp
+	sameBlock
+	sameCluster
+	sameLaunch
+	otherOperation
+)
+
+func (a *actor) distance(t int, other *actor, theirs int) distance {
+	switch {
+	case other.op != a.op:
+		return otherOperation
+	case other.cluster != a.cluster:
+		return sameLaunch
+	case other != a:
+		return sameCluster
+	case theirs/lanes.Warp != t/lanes.Warp:
+		return sameBlock
+	case theirs != t:
+		return sameWarp
+	}
+	return sameThread
+}
+
+// remoteness says how much the access s is worth keeping beside thread t's: not at all if whatever races
+// with it will race with t's too.
+func (p *probe) remoteness(s stamp, t int) distance {
+	if s < p.floor {
+		return sameThread
+	}
+	r := p.ledger.record(s)
+	switch ordered := p.after(s, t); {
+	case ordered && r.site.scope >= p.site.scope:
+		return sameThread
+	case ordered || r.flight != nil:
+		return max(p.actor.distance(t, r.actor, s.thread()), sameCluster)
+	}
+	return p.actor.distance(t, r.actor, s.thread())
+}
+
+// after reports whether thread t's access is ordered after the access s.
+func (p *probe) after(s stamp, t int) bool {
+	if s < p.floor {
+		return true
+	}
+	r := p.ledger.record(s)
+	switch op := r.actor.op; {
+	case op != p.actor.op:
+		return p.actor.op.clock.Covers(op.stamp)
+	case r.flight != nil:
+		return p.block != nil && r.flight.landed(s.thread(), r.actor, func(k key, at moment) bool { return p.knows(t, k, at) })
+	}
+	return p.knows(t, r.actor.key|key(s.thread()), r.at)
+}
+
+// knows reports whether thread t is ordered after what thread k of its launch did at the given moment.
+func (p *probe) knows(t int, k key, at moment) bool {
+	b := p.block
+	if differ := k ^ (p.actor.key | key(t)); differ>>blockBits == 0 {
+		if at < p.settled || differ == 0 || b != nil && differ>>warpBits == 0 && at < b.met[t/lanes.Warp] {
+			return true
+		}
+	}
+	if b == nil {
+		return false
+	}
+	c := b.knowledge(t).clocks
+	return c != nil && at < c.seen.until(k, 0)
+}

@@ -1,0 +1,127 @@
+// Package race finds accesses to the same bytes, at least one of them a write, that nothing orders.
+//
+// It works out what happens before what, by PTX's memory model, so a race is found whichever access ran first.
+// Order comes at three prices. Whole operations are compared by the host's clocks. Within a block, a barrier
+// is one number: the moment before which everything is ordered. Only hand-overs between particular threads
+// need a [clock].
+//
+// Each byte's [shadow] names its latest accesses by [stamp], and a [ledger] says what the stamps stand for.
+// Where any number of threads may have touched a byte at once, two are kept: the latest, and the one
+// farthest from it. So what is reported is always a race, and barriers never hide one.
+package race
+
+import (
+	"slices"
+	"weak"
+
+	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A moment orders what the checker has seen. It says nothing about what a GPU would do first.
+type moment uint64
+
+// A Checker watches all the operations of one system.
+type Checker struct {
+	strict     bool
+	now        moment
+	lastSignal moment // of the latest strong write
+	global     ledger
+
+	started check.Clock // every operation that has begun
+	gains   []gain      // by chain
+	host    *transfer   // the latest operation that is no launch
+	crossed map[[2]label]bool
+}
+
+// New returns a checker. A strict one also reports what only NVIDIA's practice allows, and not its model.
+func New(strict bool) *Checker {
+	c := &Checker{strict: strict, crossed: map[[2]label]bool{}}
+	c.global.reset()
+	return c
+}
+
+func (c *Checker) tick() moment {
+	c.now++
+	return c.now
+}
+
+// An operation is a launch, or something that the host has a stream do to memory.
+type operation struct {
+	label
+	trace memory.Trace
+	stamp check.Stamp
+	clock check.Clock // grows when the operation sees another's flag
+
+	shape    engine.Dim3 // of a launch's blocks
+	released bool        // some thread has published its writes to the whole device
+}
+
+// A label tells an operation from others, but not from repeats of itself.
+type label struct {
+	name   string // of the kernel, as its module spells it, or of the call
+	stream string
+}
+
+// A gain is order that operations of one chain got through flags in memory, and pass on to all that follow.
+type gain struct {
+	from  check.Stamp
+	clock check.Clock
+}
+
+func (c *Checker) begin(op *check.Operation, name string) *operation {
+	o := &operation{label: label{name, op.Stream}, trace: op.Trace, stamp: op.Stamp, clock: op.Clock}
+	for _, g := range c.gains {
+		if op.Clock.Covers(g.from) {
+			o.clock = o.clock.Join(g.clock)
+		}
+	}
+	c.global.floor, c.global.floorOf = 0, o
+	if o.followsAll(c.started) {
+		c.global.floor = c.global.next()
+	}
+	c.started = c.started.Join(op.Clock)
+	return o
+}
+
+func (o *operation) followsAll(others check.Clock) bool {
+	for chain, tick := range others {
+		if !o.clock.Covers(check.Stamp{Chain: chain, Tick: tick}) {
+			return false
+		}
+	}
+	return true
+}
+
+// link notes that o has seen a flag which other set. What was finished when other began is then finished
+// for o too. If other has published its own writes, all of it is taken to be.
+func (c *Checker) link(o, other *operation, published bool) {
+	if o.clock.Covers(other.stamp) {
+		return
+	}
+	learnt := slices.Clone(other.clock)
+	if !published {
+		learnt[other.stamp.Chain] = other.stamp.Tick - 1
+	}
+	o.clock = o.clock.Join(learnt)
+	for len(c.gains) <= o.stamp.Chain {
+		c.gains = append(c.gains, gain{})
+	}
+	g := &c.gains[o.stamp.Chain]
+	if g.clock == nil {
+		g.from = o.stamp
+	}
+	g.clock = g.clock.Join(learnt)
+}
+
+// shadowOf returns the shadow of global memory, which lives as long as its store.
+func (c *Checker) shadowOf(store *memory.Store) *shadow {
+	s, ok := store.Race.Load().(*shadow)
+	if !ok {
+		s = newShadow(store.Size())
+		store.Race.Store(s)
+		c.global.shadows = append(c.global.shadows, weak.Make(s))
+	}
+	return s
+}

@@ -1,0 +1,153 @@
+package race
+
+import (
+	"math/bits"
+	"slices"
+	"unsafe"
+)
+
+// A class is a kind of access. Each has its own layer of shadow, since none can stand for another: an atomic
+// that follows a plain write does not race with other atomics, while the write may.
+type class uint8
+
+// The classes. A conflict with an earlier one is the better to report.
+const (
+	plainWrite class = iota
+	strongWrite
+	plainRead
+	strongRead
+	classes
+)
+
+func (c class) writes() bool { return c <= strongWrite }
+func (c class) strong() bool { return c&1 != 0 }
+
+const (
+	pageBits = 12
+	pageSize = 1 << pageBits
+	bookBits = 9 // pages in a book
+)
+
+// A shadow remembers the latest accesses to each byte of a store. Pages cost nothing until they are touched.
+type shadow struct {
+	size   uint64
+	books  [][]*page
+	newest [classes]stamp // no less than any stamp in the layers
+
+	// narrow says that some strong access here was not strong towards every thread that can reach the memory.
+	narrow bool
+
+	backlog
+}
+
+// A page has a layer for each class.
+type page [classes]layer
+
+// A layer has cells as wide as the accesses so far allow: a whole page for a copy, a byte at the least.
+type layer struct {
+	latest []stamp
+	others []stamp // nil until needed: for each cell, an earlier access that is not ordered before the latest
+	newest stamp   // no less than any of those
+	shift  uint8   // a cell is 1<<shift bytes
+}
+
+func newShadow(size uint64) *shadow {
+	return &shadow{size: size, books: make([][]*page, size>>(pageBits+bookBits)+1)}
+}
+
+// peek returns the page with the given index, or nil if it has not been touched.
+func (s *shadow) peek(index uint64) *page {
+	if book := s.books[index>>bookBits]; book != nil {
+		return book[index%(1<<bookBits)]
+	}
+	return nil
+}
+
+func (s *shadow) addPage(index uint64) *page {
+	book := &s.books[index>>bookBits]
+	if *book == nil {
+		*book = make([]*page, min(1<<bookBits, s.size>>pageBits+1))
+	}
+	p := new(page)
+	(*book)[index%(1<<bookBits)] = p
+	return p
+}
+
+// latest returns the latest access of a class to the byte at offset.
+func (s *shadow) latest(c class, offset uint64) stamp {
+	if p := s.peek(offset >> pageBits); p != nil {
+		return p[c].cell(offset)[0]
+	}
+	return 0
+}
+
+// cell returns the accesses to the byte at offset, the latest first.
+func (l *layer) cell(offset uint64) (stamps [2]stamp) {
+	i := offset % pageSize >> l.shift
+	if l.latest != nil {
+		stamps[0] = l.latest[i]
+	}
+	if l.others != nil {
+		stamps[1] = l.others[i]
+	}
+	return stamps
+}
+
+// fit makes the cells of a layer of length bytes narrow enough to have an edge at every multiple of edges.
+func (l *layer) fit(edges, length uint64) {
+	shift := uint8(bits.TrailingZeros64(edges | pageSize))
+	if l.latest != nil && shift >= l.shift {
+		return
+	}
+	split := func(wide []stamp) []stamp {
+		cells := make([]stamp, (length-1)>>shift+1)
+		if wide != nil {
+			for i := range cells {
+				cells[i] = wide[i>>(l.shift-shift)]
+			}
+		}
+		return cells
+	}
+	if l.latest = split(l.latest); l.others != nil {
+		l.others = split(l.others)
+	}
+	l.shift = shift
+}
+
+func (s *shadow) layers(yield func(class, *layer) bool) {
+	for _, book := range s.books {
+		for _, p := range book {
+			for c := range classes {
+				if p != nil && p[c].latest != nil && !yield(c, &p[c]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// stamps yields every stamp that the shadow holds, to be read or changed.
+func (s *shadow) stamps(yield func([]stamp) bool) {
+	for _, l := range s.layers {
+		if !yield(l.latest) || !yield(l.others) {
+			return
+		}
+	}
+	for i := range s.reads {
+		if !yield(unsafe.Slice(&s.reads[i].first, 1)) {
+			return
+		}
+	}
+}
+
+// renumbered brings the bounds on the stamps up to date.
+func (s *shadow) renumbered() {
+	s.newest = [classes]stamp{}
+	for c, l := range s.layers {
+		if l.newest = slices.Max(l.latest); l.others != nil {
+			l.newest = max(l.newest, slices.Max(l.others))
+		}
+		s.newest[c] = max(s.newest[c], l.newest)
+	}
+	s.backlog.renumbered()
+}

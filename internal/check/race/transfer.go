@@ -1,0 +1,94 @@
+package race
+
+import (
+	"bytes"
+
+	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// A transfer is an operation other than a launch: a copy, a memset, or a stream's allocation or free.
+type transfer struct {
+	source *check.Operation
+	actor  *actor
+	sites  [2]site // of its reads and its writes
+
+	check.Touch            // the one being checked, and
+	span        check.Span // which end of it
+	findings    []*finding.Finding
+	bugs
+}
+
+// maxSignal is the widest write of the host's that a kernel may poll for.
+const maxSignal = 8
+
+var verbs = map[check.Action]string{check.Copy: "write", check.Write: "write", check.Allocate: "allocation", check.Free: "free"}
+
+// Touching implements [check.Observer].
+func (c *Checker) Touching(op *check.Operation, touch check.Touch) []*finding.Finding {
+	x := c.host
+	if x == nil || x.source != op {
+		x = &transfer{source: op, actor: &actor{op: c.begin(op, op.Name)}}
+		x.sites = [2]site{{class: plainRead, verb: "read"}, {class: plainWrite, verb: verbs[touch.Action]}}
+		if touch.Action == check.Copy || touch.Action == check.Write {
+			x.sites[1].mode.Kind, x.sites[1].signal = engine.Write, touch.Size <= maxSignal && !c.strict
+		} else {
+			x.sites[1].mode.Kind = engine.Atomic // it has no value to agree on
+		}
+		x.actor.op.released, c.host = true, x
+	}
+	x.Touch, x.findings = touch, nil
+	if touch.Action == check.Await {
+		c.await(x.actor.op, touch.Src)
+		return nil
+	}
+	for i, span := range []check.Span{touch.Src, touch.Dst} {
+		if span.Region == nil || touch.Size == 0 {
+			continue
+		}
+		s, l := &x.sites[i], &c.global
+		if last := &s.last[0]; last.actor == nil || last.edition != l.edition {
+			s.scope, s.subsumes = engine.DeviceScope, true
+			first := l.add(record{site: s, actor: x.actor, at: c.tick()})
+			*last = lastRecord{actor: x.actor, edition: l.edition, first: first}
+		}
+		p := probe{Checker: c, ledger: l, shadow: c.shadowOf(span.Region.Store), copy: x}
+		x.span = span
+		p.aim(s.last[0].first, l.record(s.last[0].first), 0)
+		p.touch(0, span.Offset(), touch.Size)
+	}
+	return x.findings
+}
+
+// await orders a stream after whatever wrote the value that it has waited for.
+func (c *Checker) await(o *operation, flag check.Span) {
+	if flag.Region == nil {
+		return
+	}
+	s := c.shadowOf(flag.Region.Store)
+	for _, class := range []class{plainWrite, strongWrite} {
+		if p := s.peek(flag.Offset() >> pageBits); p != nil {
+			for _, written := range p[class].cell(flag.Offset()) {
+				if written != 0 {
+					writer := c.global.record(written).actor.op
+					c.link(o, writer, writer.released)
+				}
+			}
+		}
+	}
+}
+
+// rewrites reports whether the size bytes at offset in the destination's store are known to stay as they are.
+func (x *transfer) rewrites(offset, size uint64) bool {
+	held, skipped := x.Dst.Region.Store.Bytes(offset, size), offset-x.Dst.Offset()
+	if x.Src.Region != nil {
+		return bytes.Equal(held, x.Src.Region.Bytes(x.Src.Addr+skipped, size))
+	}
+	for i, b := range held {
+		if len(x.Pattern) == 0 || b != x.Pattern[(skipped+uint64(i))%uint64(len(x.Pattern))] {
+			return false
+		}
+	}
+	return true
+}
