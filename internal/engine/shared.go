@@ -100,11 +100,6 @@ func (b *Block) SharedAt(offset uint64) uint64 {
 	return uint64(best)<<tagShift | offset
 }
 
-// Reserved reports whether thread t's part of a lies in the shared memory that belongs to the system.
-func (a *Access) Reserved(t int) bool {
-	return a.Space == ir.Shared && a.Base+uint64(a.Offsets[t]) < reservedShared
-}
-
 // SharedOwner returns the block of the cluster that a shared address lies in, or nil if there is none.
 func (b *Block) SharedOwner(addr uint64) *Block {
 	switch rank := addr >> RankShift; {

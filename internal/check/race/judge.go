@@ -10,7 +10,7 @@ import (
 
 // examine reports the first race of thread t's access to size bytes at offset, which lie in the probe's page.
 func (p *probe) examine(t int, offset, size uint64) {
-	if p.access != nil && (p.access.Reserved(t) && !p.strict || p.block.Faulted()) {
+	if p.block != nil && (p.access.Space == ir.Shared && offset < engine.ReservedShared && !p.strict || p.block.Faulted()) {
 		return
 	}
 	step := uint64(pageSize)
