@@ -18,7 +18,7 @@ func must[T any](value T, err error) T {
 
 func Example() {
 	device := must(runtime.NewDevice(runtime.Options{}))
-	defer device.Close()
+	defer func() { _ = device.Close() }()
 	ctx := device.NewContext()
 	saxpy := must(must(ctx.LoadFile("testdata/kernels.ptx")).Kernel("saxpy"))
 
@@ -34,7 +34,7 @@ func Example() {
 // A slice has bounds of its own, so running past it is found although the buffer goes on.
 func ExampleBuffer_Slice() {
 	device := must(runtime.NewDevice(runtime.Options{}))
-	defer device.Close()
+	defer func() { _ = device.Close() }()
 	ctx := device.NewContext()
 	saxpy := must(must(ctx.LoadFile("testdata/kernels.ptx")).Kernel("saxpy"))
 
@@ -55,7 +55,7 @@ func ExampleBuffer_Slice() {
 // The program reads and writes a managed or pinned buffer in place.
 func ExampleBuffer_Host() {
 	device := must(runtime.NewDevice(runtime.Options{}))
-	defer device.Close()
+	defer func() { _ = device.Close() }()
 	ctx := device.NewContext()
 	saxpy := must(must(ctx.LoadFile("testdata/kernels.ptx")).Kernel("saxpy"))
 

@@ -37,9 +37,10 @@ type allocation struct {
 	id     uint64
 	origin origin
 	ctx    *Context // nil for a virtual memory mapping
+	device *Device  // that has the memory; if nil when it is added, the context's
 	flags  uint32
 
-	charged  uint64 // bytes of ctx's device
+	charged  uint64 // bytes of the device's
 	pool     *Pool
 	physical *backing
 	mirror   *memory.Mirror
@@ -98,10 +99,13 @@ func roundUp(n, to uint64) uint64 { return (n + to - 1) / to * to }
 func (p *Process) add(a *allocation) (err error) {
 	r := a.region
 	r.Tag, a.id = a, p.sys.newID()
+	if a.device == nil {
+		a.device = a.ctx.Device
+	}
 	fresh := r.Store == nil
 	if fresh && r.Kind == alloctable.Device {
 		size := max(roundUp(r.Size, memory.Alignment), r.Size)
-		if err := a.ctx.Device.charge(size); err != nil {
+		if err := a.device.charge(size); err != nil {
 			return err
 		}
 		a.charged = size
@@ -146,7 +150,7 @@ func (p *Process) mapShared(r *memory.Region) (err error) {
 // refund gives a's bytes back to its device and its pool.
 func (a *allocation) refund() {
 	if a.charged > 0 {
-		a.ctx.Device.used -= a.charged
+		a.device.used -= a.charged
 	}
 	if a.pool != nil {
 		a.pool.used -= a.region.Size
@@ -227,24 +231,15 @@ func (p *Process) Pointer(addr uint64) (PointerInfo, bool) {
 	if r == nil {
 		return PointerInfo{}, false
 	}
-	info := PointerInfo{Region: r, ID: r.Base}
 	if a := allocationOf(r); a != nil {
-		info.Context, info.ID, info.Flags, info.Pool = a.ctx, a.id, a.flags, a.pool
-		if a.physical != nil {
-			info.Device = a.physical.Device
-			return info, true
-		}
+		return PointerInfo{r, a.ctx, a.device, a.id, a.flags, a.pool}, true
 	}
 	for _, c := range p.contexts {
 		if c.mem == r.Owner {
-			info.Context = c
+			return PointerInfo{Region: r, Context: c, Device: c.Device, ID: r.Base}, true
 		}
 	}
-	if info.Context == nil {
-		return PointerInfo{}, false
-	}
-	info.Device = info.Context.Device
-	return info, true
+	return PointerInfo{}, false
 }
 
 // find returns the process's live region that holds addr, or nil.

@@ -24,7 +24,8 @@ func (c *Context) Export(addr uint64) (Handle, error) {
 
 // Import maps another process's allocation, at an address of its own, until it is freed as many times as it was
 // imported: with FreeDevice if it came from a pool, and otherwise with CloseImport.
-func (c *Context) Import(call Call, h Handle) (*memory.Region, error) {
+// pool is the imported pool that it came from, or nil if it came from none.
+func (c *Context) Import(call Call, h Handle, pool *Pool) (*memory.Region, error) {
 	defer c.lock()()
 	source, ok := c.sys.exports[uint64(h)].(*allocation)
 	switch {
@@ -32,6 +33,8 @@ func (c *Context) Import(call Call, h Handle) (*memory.Region, error) {
 		return nil, c.sticky
 	case !ok:
 		return nil, c.misuse(call, InvalidValue, "the handle names no allocation, or one that has been freed")
+	case pool == nil && source.pool != nil, pool != nil && (pool.source == nil || pool.source != source.pool):
+		return nil, errorf(InvalidValue, "the allocation is not from that pool") // programs try each in turn
 	case source.ctx.process == c.process:
 		return nil, errorf(InvalidContext, "a process cannot open its own handle")
 	}
@@ -42,7 +45,7 @@ func (c *Context) Import(call Call, h Handle) (*memory.Region, error) {
 		}
 	}
 	r := source.region
-	a := &allocation{origin: fromImport, ctx: c, opened: 1, region: &memory.Region{
+	a := &allocation{origin: fromImport, ctx: c, device: source.device, opened: 1, region: &memory.Region{
 		Size: r.Size, Owner: c.mem, Store: r.Store, Kind: r.Kind, Name: r.Name, Allocated: r.Allocated,
 	}}
 	if source.origin == fromPool {
@@ -104,7 +107,7 @@ func (p *Pool) Export() Handle {
 	p.sys.mu.Lock()
 	defer p.sys.mu.Unlock()
 	h := p.sys.newID()
-	p.sys.exports[h] = p.Device
+	p.sys.exports[h] = p
 	return Handle(h)
 }
 
@@ -112,9 +115,11 @@ func (p *Pool) Export() Handle {
 func (p *Process) ImportPool(h Handle) (*Pool, error) {
 	p.sys.mu.Lock()
 	defer p.sys.mu.Unlock()
-	d, ok := p.sys.exports[uint64(h)].(*Device)
+	source, ok := p.sys.exports[uint64(h)].(*Pool)
 	if !ok {
 		return nil, errorf(InvalidValue, "the handle names no pool")
 	}
-	return p.NewPool(d, 0), nil
+	pool := p.NewPool(source.Device, 0)
+	pool.source = source
+	return pool, nil
 }

@@ -232,7 +232,7 @@ func TestIPC(t *testing.T) {
 	owner := newRig(t, host.Options{})
 	guest := join(t, owner.sys)
 	word, event := owner.word(), must(owner.ctx.NewEvent(host.EventOptions{NoTiming: true, Interprocess: true}))
-	shared := must(guest.ctx.Import(anyCall, must(owner.ctx.Export(word)))).Base
+	shared := must(guest.ctx.Import(anyCall, must(owner.ctx.Export(word)), nil)).Base
 	sharedEvent := must(guest.ctx.ImportEvent(anyCall, must(event.Export())))
 
 	guest.submit(guest.stream, guest.launch("step", shared, 1), &host.Record{Event: sharedEvent})
@@ -242,4 +242,16 @@ func TestIPC(t *testing.T) {
 	guest.code(guest.stream.Submit(anyCall, fill(shared, 4, 0)), host.InvalidValue)
 	guest.ok(guest.ctx.Free(anyCall, shared, host.CloseImport))
 	guest.wantFindings(finding.UseAfterFree)
+}
+
+func TestImportFromTheWrongPoolIsAProbe(t *testing.T) {
+	owner := newRig(t, host.Options{})
+	guest := join(t, owner.sys)
+	right, wrong := owner.process.NewPool(owner.ctx.Device, 0), owner.process.NewPool(owner.ctx.Device, 0)
+	h := must(owner.ctx.Export(must(owner.stream.Alloc(anyCall, right, 4))))
+	for pool, want := range map[*host.Pool]host.Code{right: host.Success, wrong: host.InvalidValue} {
+		_, err := guest.ctx.Import(anyCall, h, must(guest.process.ImportPool(pool.Export())))
+		guest.code(err, want)
+	}
+	guest.wantFindings()
 }

@@ -12,6 +12,7 @@ type Pool struct {
 	Device *Device // nil for a pool of pinned host memory
 
 	sys      *System
+	source   *Pool // of an imported pool
 	limit    uint64
 	used     uint64
 	settings map[PoolAttribute]uint64
@@ -136,7 +137,7 @@ func (p *Pool) allocate(c *Context, call Call, base, size uint64) (*allocation, 
 	if p.limit > 0 && size > p.limit-p.used {
 		return nil, errorf(OutOfMemory, "out of memory: %d bytes wanted, and the pool has %d left", size, p.limit-p.used)
 	}
-	a := &allocation{origin: fromPool, ctx: c, region: &memory.Region{
+	a := &allocation{origin: fromPool, ctx: c, device: p.Device, region: &memory.Region{
 		Base: base, Size: size, Owner: c.process.mem, Kind: alloctable.Device, Portable: true, Allocated: call.Trace,
 	}}
 	if p.Device == nil {

@@ -163,7 +163,7 @@ func (c *Context) Map(call Call, addr, size uint64, m *Physical, offset uint64) 
 		Kind: alloctable.Device, Portable: true, Allocated: m.created,
 	}
 	r.Protect(memory.NoAccess)
-	if err := p.add(&allocation{region: r, origin: fromMap, physical: m.backing, access: map[*Device]memory.Protection{}}); err != nil {
+	if err := p.add(&allocation{region: r, origin: fromMap, device: m.Device, physical: m.backing, access: map[*Device]memory.Protection{}}); err != nil {
 		return c.misuse(call, InvalidValue, "some of the %d bytes at %#x are mapped already", size, addr)
 	}
 	m.holds++

@@ -52,7 +52,7 @@ func createContext(c *call, result out[*host.Context], flags uint32, d device) e
 
 // contextParams is CUctxCreateParams.
 type contextParams struct {
-	affinities    uint64
+	_             uint64 // the affinities
 	affinityCount int32
 	graphics      uint64
 }

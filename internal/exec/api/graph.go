@@ -184,15 +184,15 @@ func defineEdges() {
 
 // instantiateParams is cudaGraphInstantiateParams and CUDA_GRAPH_INSTANTIATE_PARAMS.
 type instantiateParams struct {
-	flags, uploadStream uint64
-	errorNode           handle[host.Node]
-	result              uint32
+	flags, _  uint64 // and a stream to upload in
+	errorNode handle[host.Node]
+	result    uint32
 }
 
 // updateInfo is cudaGraphExecUpdateResultInfo and CUgraphExecUpdateResultInfo.
 type updateInfo struct {
-	result               uint32
-	errorNode, errorFrom handle[host.Node]
+	result       uint32
+	errorNode, _ handle[host.Node] // and the other end of its edge
 }
 
 // The flags of an instantiation.

@@ -10,8 +10,8 @@ type ipcHandle struct {
 
 func toIPC(h host.Handle, err error) (ipcHandle, error) { return ipcHandle{Handle: h}, err }
 
-func importMemory(c *call, context current, addr out[uint64], h ipcHandle) error {
-	r, err := context.Import(c.site, h.Handle)
+func importMemory(c *call, context current, addr out[uint64], pool *host.Pool, h ipcHandle) error {
+	r, err := context.Import(c.site, h.Handle, pool)
 	if err != nil {
 		return err
 	}
@@ -62,9 +62,11 @@ func init() {
 			return result.from(toIPC(context.Export(addr)))
 		})
 	}
-	define(inBoth("IpcOpenMemHandle")+" cuIpcOpenMemHandle_v2", importMemory)
-	define(inBoth("MemPoolImportPointer"), func(c *call, context current, addr out[uint64], _ *host.Pool, h in[ipcHandle]) error {
-		return importMemory(c, context, addr, h.value)
+	define(inBoth("IpcOpenMemHandle")+" cuIpcOpenMemHandle_v2", func(c *call, context current, addr out[uint64], h ipcHandle) error {
+		return importMemory(c, context, addr, nil, h)
+	})
+	define(inBoth("MemPoolImportPointer"), func(c *call, context current, addr out[uint64], pool *host.Pool, h in[ipcHandle]) error {
+		return importMemory(c, context, addr, pool, h.value)
 	})
 	define(inBoth("IpcCloseMemHandle"), func(c *call, context current, addr uint64) error {
 		return context.Free(c.site, addr, host.CloseImport)

@@ -129,9 +129,9 @@ func (h hostCall) work(c *call) (*host.Callback, error) { return c.hostFunction(
 
 // allocParams is cudaMemAllocNodeParams and CUDA_MEM_ALLOC_NODE_PARAMS.
 type allocParams struct {
-	properties         poolProperties
-	grants, grantCount uint64
-	size, addr         uint64
+	properties poolProperties
+	_, _       uint64 // the access of other devices
+	size, addr uint64
 }
 
 // allocWork chooses the address of an allocation node, and tells the program.

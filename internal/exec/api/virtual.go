@@ -43,9 +43,9 @@ func (c *call) eachGrant(list ptr[accessGrant], count uint64, grant func(*host.D
 
 // allocationHead starts CUmemAllocationProp, CUmemPoolProps and cudaMemPoolProps.
 type allocationHead struct {
-	kind, handleTypes uint32
-	location          location
-	_                 uint64
+	kind, _  uint32 // and the forms that it may be shared in
+	location location
+	_        uint64
 }
 
 // The values of CUmemAllocationType.
