@@ -39,6 +39,7 @@ type Block struct {
 	groups    []*group
 	guarded   lanes.Set
 	failed    lanes.Set // to be retired after this instruction
+	depleted  bool      // some thread has been retired
 	unsettled bool      // a waiting thread may now be able to go on
 	barriers  *[BarrierIDs]barrier
 
@@ -62,7 +63,7 @@ type Block struct {
 func (b *Block) start(x, y, z int) {
 	l := b.Launch
 	b.ID[0], b.ID[1], b.ID[2], b.Index = x, y, z, x+l.Grid[0]*(y+l.Grid[1]*z)
-	b.Live = b.everyone
+	b.Live, b.depleted = b.everyone, false
 	b.stale, b.pace, b.ticks, b.slices = 0, 0, ticksPerPause, pausesPerSlice
 	b.locals, b.nextLocal = append(b.locals[:0], nil), 1
 	b.keepAll = b.plain

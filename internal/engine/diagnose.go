@@ -23,6 +23,10 @@ func (b *Block) badAccess(t int, space ir.Space, addr, size, align uint64, kind 
 	if space == ir.Generic {
 		space, addr = Resolve(addr)
 	}
+	if owner := b.SharedOwner(addr); space == ir.Shared && owner != nil && owner.Live.Count == 0 && owner.depleted {
+		b.retire(t) // that block ended early for a bug that is reported already
+		return
+	}
 	site := faultSite{inst: b.Inst(), misaligned: addr&(align-1) != 0, near: addr>>tagShift<<8 | uint64(space)}
 	if f := b.group.frame; f.Parent != nil {
 		site.call = f.Parent.Func.Insts[f.call]

@@ -116,6 +116,7 @@ func (b *Block) punish(t int, fault Fault, e *entry) {
 
 func (b *Block) retire(t int) {
 	b.failed.Add(t)
+	b.depleted = true
 	b.run.retired.Store(true)
 	b.limit = 0
 }

@@ -107,22 +107,38 @@ func (op *copyOp) lengthIn(b *engine.Block, t int) uint64 {
 // sort divides threads by whether they read the whole size, nothing, or something else.
 func (op *copyOp) sort(b *engine.Block, threads, whole, empty, odd *lanes.Set) {
 	*whole, *empty, *odd = lanes.Set{}, lanes.Set{}, lanes.Set{}
-	setFor := func(t int) *lanes.Set {
-		switch op.lengthIn(b, t) {
-		case op.size:
-			return whole
-		case 0:
-			return empty
+	for w := threads.Lo; w < threads.Hi; w++ {
+		all, none := op.sortWarp(b, w)
+		whole.AddWord(w, threads.Words[w]&all)
+		empty.AddWord(w, threads.Words[w]&none)
+		odd.AddWord(w, threads.Words[w]&^(all|none))
+	}
+}
+
+// sortWarp returns the lanes that read the whole size, and those that read nothing.
+func (op *copyOp) sortWarp(b *engine.Block, w int) (all, none uint32) {
+	first := w * lanes.Warp
+	switch {
+	case uniform(b, op.length) && uniform(b, op.ignore):
+		n := op.lengthIn(b, first)
+		return -bit(n == op.size), -bit(n == 0)
+	case op.length != nil:
+		for lane, n := range b.Lanes32(op.length)[first:][:lanes.Warp] {
+			all, none = all|bit(uint64(n) == op.size)<<lane, none|bit(n == 0)<<lane
 		}
-		return odd
+		return all, none
 	}
-	if uniform(b, op.length) && uniform(b, op.ignore) {
-		*setFor(0) = *threads
-		return
+	for lane := range lanes.Warp {
+		none |= uint32(b.Get(op.ignore, first+lane)) << lane
 	}
-	for t := range threads.All() {
-		setFor(t).Add(t)
+	return ^none, none
+}
+
+func bit(set bool) uint32 {
+	if set {
+		return 1
 	}
+	return 0
 }
 
 // uniform reports whether an optional operand is known to be the same in every thread.

@@ -28,7 +28,7 @@ var bugs = []struct {
 	{trial{body: "cp.async.ca.shared.global [%cell], [%from], 8, 9;"}, finding.OutOfBounds, "cp.async of 8 bytes is given a source size of 9", ""},
 	{
 		trial{body: neighbour + "cp.async.ca.shared.global [%r1], [%from], 8;" + meet, blocks: 2},
-		finding.WildPointer, "the destination of cp.async must be in this block's shared memory, but is in that of block [1 0 0]", "",
+		finding.WildPointer, "the destination of cp.async must be in this block's shared memory, but is in that of block (1,0,0)", "",
 	},
 
 	{trial{body: arrive + await(0)}, finding.Sync, "the mbarrier bar is used before it is initialised", ""},
@@ -63,23 +63,23 @@ var bugs = []struct {
 	{trial{body: "mbarrier.init.shared.b64 [bars+16], 1;"}, finding.OutOfBounds, "8-byte write just past the end of bars", ""},
 	{
 		trial{body: start(1) + neighbour + "mbarrier.test_wait.parity.shared.b64 %p, [%r2], 0;" + meet, blocks: 2},
-		finding.WildPointer, "the mbarrier must be in this block's shared memory, but is in that of block [1 0 0]", "",
+		finding.WildPointer, "the mbarrier must be in this block's shared memory, but is in that of block (0,0,0)", "",
 	},
 
 	{
 		trial{body: start(65) + arrive + await(0)},
 		finding.Deadlock, "threads spin for ever, waiting for something that nothing will do",
-		"block [0 0 0] waits for the mbarrier bar, whose phase 0 has had 64 of its 65 arrivals",
+		"block (0,0,0) waits for the mbarrier bar, whose phase 0 has had 64 of its 65 arrivals",
 	},
 	{
 		trial{body: start(1) + expect(512) + bulkLoad + "[tile], [%in], 1024, [bar];" + await(0)},
 		finding.Deadlock, "threads spin for ever, waiting for something that nothing will do",
-		"block [0 0 0] waits for the mbarrier bar, whose phase 0 has had 1 of its 1 arrivals, and 512 bytes more was copied than it expects",
+		"block (0,0,0) waits for the mbarrier bar, whose phase 0 has had 1 of its 1 arrivals, and 512 bytes more was copied than it expects",
 	},
 	{
 		trial{body: start(1) + "setp.eq.u32 %p, %rank, 1; @%p bra other;" + meet + "ret; other:" + await(0), blocks: 2},
 		finding.Deadlock, "threads spin for ever, waiting for something that nothing will do",
-		"64 of the threads of block [1 0 0] have not arrived at the cluster's barrier",
+		"64 of the threads of block (1,0,0) have not arrived at the cluster's barrier",
 	},
 	{trial{body: "barrier.cluster.arrive;" + meet, blocks: 2}, finding.Sync, "a thread arrives twice at the cluster's barrier", ""},
 
@@ -89,7 +89,7 @@ var bugs = []struct {
 	},
 	{
 		trial{body: "setp.eq.u32 %p, %rank, 0; @%p ret;" + meet + neighbour + "ld.shared::cluster.b32 %r0, [%r1];", blocks: 2},
-		finding.UseAfterFree, "4-byte read of tile in block [0 0 0], which has exited", "",
+		finding.UseAfterFree, "4-byte read of tile in block (0,0,0), which has exited", "",
 	},
 	{
 		trial{body: start(1) + neighbour + "st.async.shared::cluster.b32" + onBarrier + "[%r1+16], 1, [%r2];" + meet, blocks: 2},
