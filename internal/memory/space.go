@@ -158,6 +158,7 @@ func (s *Space) Free(r *Region, at Trace) bool {
 	}
 	r.freedAt.Store(&at)
 	r.Protect(freed)
+	s.entry(r.Base).CompareAndSwap(r, nil) // or the cache would keep it after the table has let it go
 	_ = s.table.Free(r.Base) // cannot fail: r is live
 	if s.pins > 0 && r.Kind != alloctable.Heap {
 		s.orphans = append(s.orphans, r.Store)
@@ -187,10 +188,14 @@ func (s *Space) Unpin() {
 	}
 }
 
+// entry returns addr's place in the cache. Consecutive slots have consecutive entries, and each zone starts at a different one.
+func (s *Space) entry(addr uint64) *atomic.Pointer[Region] {
+	return &s.cache[(addr>>(slotShift(addr)&63)+(addr>>zoneShift)*40503)%uint64(len(s.cache))]
+}
+
 // Find returns the live or recently freed region that holds the byte at addr, or nil.
 func (s *Space) Find(addr uint64) *Region {
-	// Consecutive slots have consecutive entries, and each zone starts at a different one.
-	entry := &s.cache[(addr>>(slotShift(addr)&63)+(addr>>zoneShift)*40503)%uint64(len(s.cache))]
+	entry := s.entry(addr)
 	if r := entry.Load(); r != nil && addr-r.Base < r.Size && !r.Freed() {
 		return r
 	}
