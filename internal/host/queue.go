@@ -133,7 +133,7 @@ func (s *System) perform(o *op) {
 		if callback, ok := work.(*Callback); o.ctx.fault != nil && (!ok || !callback.Always) {
 			return
 		}
-		if len(s.observers) > 0 {
+		if s.options.Checks.Has(check.Race) || len(s.options.Observers) > 0 {
 			o.Stamp, o.Clock = s.queue.chains.Next(o.Clock)
 		}
 		s.mu.Unlock()

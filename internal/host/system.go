@@ -17,6 +17,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/check/defined"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -52,6 +53,7 @@ type System struct {
 	life      context.Context
 	devices   []*Device
 	observers []check.Observer
+	defined   *defined.Checker // among observers, or nil
 	log       log
 
 	mu           sync.Mutex
@@ -71,11 +73,11 @@ func New(ctx context.Context, options Options) *System {
 		Space:        memory.NewSpace(),
 		options:      options,
 		life:         ctx,
-		observers:    slices.Concat(checkers(options), options.Observers),
 		log:          log{suppress: options.Engine.Suppress, announce: options.OnFinding},
 		reservations: alloctable.New[*reservation](0),
 		exports:      map[uint64]any{},
 	}
+	s.observers = slices.Concat(s.checkers(), options.Observers)
 	for ordinal := range min(max(options.Devices, 1), MaxDevices) {
 		s.devices = append(s.devices, &Device{Ordinal: ordinal, sys: s})
 	}

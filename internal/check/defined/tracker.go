@@ -1,0 +1,297 @@
+package defined
+
+import (
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A tracker watches one block's memory, and has its registers watched once one of them is undefined.
+type tracker struct {
+	*launch
+	registers stepper
+	stepping  bool
+
+	// Without the init check most blocks have no tracker, so each leaves clean the memory that it spoiled.
+	spoiled []*shadow
+}
+
+// trackerOf returns where the block's tracker is kept.
+func (l *launch) trackerOf(b *engine.Block) **tracker { return engine.Attached[*tracker](b, l) }
+
+// Start tracks the block if its memory starts undefined.
+func (l *launch) Start(b *engine.Block) {
+	if !l.unwritten {
+		return
+	}
+	l.track(b)
+	s := l.shadowOf(b.Shared)
+	s.wipe()
+	s.define(0, engine.ReservedShared)
+}
+
+// Absent starts to follow the block's registers, in time for the shuffle's Meet.
+func (l *launch) Absent(b *engine.Block) {
+	if !l.absent {
+		return
+	}
+	if *l.trackerOf(b) == nil {
+		for _, member := range b.Cluster { // any of them may read or overwrite what this one stores
+			l.track(member)
+		}
+	}
+	(*l.trackerOf(b)).step(b)
+}
+
+func (l *launch) track(b *engine.Block) {
+	tr, _ := l.trackers.Get().(*tracker)
+	if tr == nil {
+		tr = new(tracker)
+		tr.registers.memory = tr
+	}
+	tr.launch, *l.trackerOf(b) = l, tr
+	b.Watch(tr)
+}
+
+// step returns the watcher of the block's registers, which it starts if need be.
+func (tr *tracker) step(b *engine.Block) *stepper {
+	if !tr.stepping {
+		tr.stepping = true
+		b.Watch(&tr.registers)
+	}
+	return &tr.registers
+}
+
+// End puts the tracker by for another block.
+func (tr *tracker) End(*engine.Block) {
+	for _, s := range tr.spoiled {
+		s.defineAll()
+	}
+	if tr.stepping {
+		tr.registers.reset()
+	}
+	pool := &tr.trackers
+	tr.launch, tr.stepping, tr.spoiled = nil, false, nil
+	pool.Put(tr)
+}
+
+// Open makes a new activation's local memory undefined.
+func (tr *tracker) Open(b *engine.Block, store *memory.Store, stride uint64, threads *lanes.Set) {
+	switch s := tr.shadowOf(store); {
+	case s == nil:
+	case !tr.unwritten:
+		for t := range threads.All() {
+			s.define(uint64(t)*stride, stride)
+		}
+	case threads.Count == b.Threads:
+		s.wipe()
+	default:
+		for t := range threads.All() {
+			s.spoil(uint64(t)*stride, stride, note{})
+		}
+	}
+}
+
+// Access follows a load, a store or an atomic.
+func (tr *tracker) Access(b *engine.Block, a *engine.Access) {
+	s := tr.shadowOf(a.Store)
+	if s.whole() && (a.Kind != engine.Write || !tr.stepping) {
+		return
+	}
+	switch in := b.Inst(); {
+	case a.Route != engine.Direct || in.Carries: // Transfer and the cargo's methods see to these
+	case a.Kind == engine.Write:
+		defineAccess(s, a)
+		if tr.stepping && in.Name == "st" {
+			tr.store(b, in, a)
+		}
+	case covers(s, a):
+	case a.Kind == engine.Atomic:
+		tr.atomic(b, in, a, s)
+	case in.Name == "ld" || in.Name == "ldu":
+		tr.load(b, in, a, s)
+	case in.Name == "vprintf":
+		tr.useMemory(b, a, s, printed, false)
+	}
+}
+
+// position returns where thread t's part of the access starts in its store.
+func position(a *engine.Access, t int) uint64 { return a.Base + uint64(a.Offsets[t]) }
+
+// stretch returns a range that holds all the bytes of the access, and whether it holds no others.
+// Its size is zero if the threads follow no pattern.
+func stretch(a *engine.Access) (at, n uint64, exact bool) {
+	switch p, threads := a.Pattern, a.Threads; {
+	case p == nil:
+		return 0, 0, false
+	case p.Linear:
+		first, last := threads.Lowest(), threads.Highest()
+		at = position(a, first)
+		return at, position(a, last) + a.Size - at, p.Span == 0 || uint64(p.Step) == a.Size && last-first+1 == threads.Count
+	default:
+		return a.Base, uint64(p.Span) + a.Size, false
+	}
+}
+
+// covers reports whether every byte of the access is defined.
+func covers(s *shadow, a *engine.Access) bool {
+	if s.whole() {
+		return true
+	}
+	if at, n, exact := stretch(a); exact || n > 0 && n/wordSize < uint64(a.Threads.Count) {
+		if defined := s.defined(at, n); defined || exact {
+			return defined
+		}
+	}
+	for t := range a.Threads.All() {
+		if !s.defined(position(a, t), a.Size) {
+			return false
+		}
+	}
+	return true
+}
+
+// defineAccess marks every byte of the access as defined.
+func defineAccess(s *shadow, a *engine.Access) {
+	if s.whole() {
+		return
+	}
+	if a.Route == engine.Direct && s.widest.Load()&a.Size == 0 {
+		s.widest.Or(a.Size)
+	}
+	at, n, exact := stretch(a)
+	if exact {
+		s.define(at, n)
+		return
+	}
+	fresh, start, end := 0, uint64(0), uint64(0)
+	for t := range a.Threads.All() {
+		next := position(a, t)
+		if next != end {
+			fresh += s.mark(start, end-start)
+			start = next
+		}
+		end = next + a.Size
+	}
+	s.gained(fresh + s.mark(start, end-start))
+}
+
+// load taints the results of an access that is not wholly defined.
+func (tr *tracker) load(b *engine.Block, in *engine.Inst, a *engine.Access, s *shadow) {
+	r, size := reader{tracker: tr, block: b, access: a, shadow: s}, a.Size/uint64(len(in.Dst))
+	signed := slices.ContainsFunc(in.Source.Mods, func(mod string) bool { return ir.TypeNamed(mod).Signed() })
+	for t := range a.Threads.All() {
+		if s.defined(position(a, t), a.Size) {
+			continue
+		}
+		for i, dst := range in.Dst {
+			v := r.value(t, uint64(i)*size, size)
+			if signed && v.bits>>(8*size-1) != 0 {
+				v.bits |= dst.Type.Mask() &^ bytesMask(size)
+			}
+			if v.bits != 0 && !dst.Dead {
+				tr.step(b).file(b.Frame()).set(dst, t, v)
+			}
+		}
+	}
+}
+
+// store writes out the taints of the registers that are stored.
+func (tr *tracker) store(b *engine.Block, in *engine.Inst, a *engine.Access) {
+	f, data := tr.registers.file(b.Frame()), in.Src[1:]
+	size := a.Size / uint64(len(data))
+	for i, src := range data {
+		for t, v := range f.tainted(src, a.Threads) {
+			for j := uint64(0); j < size; {
+				bits, n := v.bits>>(8*j)&0xff, uint64(1)
+				for j+n < size && v.bits>>(8*(j+n))&0xff == bits {
+					n++
+				}
+				if bits != 0 && !tr.put(b, a, t, uint64(i)*size+j, n, v.with(bits)) {
+					break
+				}
+				j += n
+			}
+		}
+	}
+}
+
+// put gives each of n bytes, at an offset in thread t's part of the access, the one-byte taint v.
+// It returns false if that is a use.
+func (tr *tracker) put(b *engine.Block, a *engine.Access, t int, offset, n uint64, v taint) bool {
+	if v.computed && a.Space == ir.Global {
+		tr.charge(b, t, v, stored)
+		return false
+	}
+	if !hostWrites(a.Region) {
+		s := attach(a.Store, all)
+		if !tr.unwritten && !slices.Contains(tr.spoiled, s) {
+			tr.spoiled = append(tr.spoiled, s)
+		}
+		s.spoil(position(a, t)+offset, n, note{v.origin, uint8(v.bits), v.computed})
+	}
+	return true
+}
+
+// atomic judges an atomic on memory that is not wholly defined, and leaves it defined.
+func (tr *tracker) atomic(b *engine.Block, in *engine.Inst, a *engine.Access, s *shadow) {
+	if slices.Contains(in.Source.Mods, "exch") { // the old value is only passed on
+		tr.load(b, in, a, s)
+	} else {
+		tr.useMemory(b, a, s, updated, actsOnPart(in))
+	}
+	defineAccess(s, a)
+}
+
+// actsOnPart reports whether an atomic may be meant for a part of its word, as are those that stand in for
+// atomics on bytes and halves. The rest of the word may then be anything.
+func actsOnPart(in *engine.Inst) bool {
+	return slices.ContainsFunc(in.Source.Mods, func(mod string) bool {
+		return slices.Contains([]string{"cas", "exch", "and", "or", "xor", "f16x2", "bf16x2"}, mod)
+	})
+}
+
+// useMemory charges each thread whose part of the access is undefined: wholly so, if lenient.
+func (tr *tracker) useMemory(b *engine.Block, a *engine.Access, s *shadow, why use, lenient bool) {
+	r := reader{tracker: tr, block: b, access: a, shadow: s}
+	for t := range a.Threads.All() {
+		var v taint
+		var undefined uint64
+		for f := range s.flaws(position(a, t), a.Size) {
+			if v = v.join(r.taint(t, f)); f.bits == 0xff {
+				undefined += f.size
+			}
+		}
+		if v.bits != 0 && (!lenient || undefined == a.Size) {
+			tr.charge(b, t, v, why)
+		}
+	}
+}
+
+// Transfer follows an asynchronous copy, fill or reduction.
+func (tr *tracker) Transfer(b *engine.Block, to, from *engine.Access) {
+	s := tr.shadowOf(to.Store)
+	if to.Kind == engine.Atomic && !covers(s, to) {
+		tr.useMemory(b, to, s, updated, false)
+	}
+	defineAccess(s, to)
+	if from == nil {
+		return
+	}
+	switch source := tr.shadowOf(from.Store); {
+	case covers(source, from):
+	case to.Kind == engine.Atomic:
+		tr.useMemory(b, from, source, combined, false)
+	default:
+		r := reader{tracker: tr, block: b, access: from, shadow: source}
+		for t := range to.Threads.All() {
+			at := position(from, t)
+			for f := range source.flaws(at, to.Size) {
+				tr.put(b, to, t, f.at-at, f.size, r.taint(t, f))
+			}
+		}
+	}
+}
