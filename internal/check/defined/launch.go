@@ -168,7 +168,7 @@ func (c *charge) repeats(other *charge) bool {
 
 // caused reports whether a finding is a fault, met only by threads that an undefined value had steered.
 func (l *launch) caused(f *finding.Finding) bool {
-	if f.Kind == finding.Race || f.Kind == finding.Sync || len(f.Threads) == 0 {
+	if f.Kind == finding.Race || len(f.Threads) == 0 {
 		return false
 	}
 	return l.adrift || !slices.ContainsFunc(f.Threads, func(t finding.Thread) bool {

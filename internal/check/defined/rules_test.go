@@ -182,7 +182,10 @@ func TestHostOperations(t *testing.T) {
 		"managed memory": {func(b *bench) {
 			b.fresh = must(runtime.Alloc[int32](b.context, elements, runtime.AllocOptions{Kind: alloctable.Managed}))
 		}, ""},
-		"a refused launch": {func(b *bench) { b.launch("k1", 1, 2048) }, "api-misuse"},
+		"a refused copy": {func(b *bench) {
+			b.do(b.known.Free())
+			b.do(b.fresh.CopyFrom(b.known))
+		}, "use-after-free"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, kernels(addOne, fill), runtime.Options{})
