@@ -196,7 +196,9 @@ type site struct {
 	space  ir.Space
 	store  *memory.Store
 	region *memory.Region
-	last   uint64 // the Base of the last access
+
+	last      uint64 // the Base of the last access
+	addresses reg    // those of the last load, if it may have been of pointers
 }
 
 // restamp makes the block forget every site.
@@ -261,7 +263,9 @@ func (op *memoryOp) search(b *Block, r *reg) unsafe.Pointer {
 	}
 	// Memory that a kernel can free, or whose pages are yet to be filled, needs a look every time.
 	if !a.Store.Lazy() && (a.Owner == b && e.offset > 0 || a.Region != nil && a.Region.Kind != alloctable.Heap) {
-		b.sites[op.site] = site{b.stamp, e, a.Store.Pointer(e.offset), a.Space, a.Store, a.Region, b.sites[op.site].last}
+		s := &b.sites[op.site]
+		s.stamp, s.extent, s.mem = b.stamp, e, a.Store.Pointer(e.offset)
+		s.space, s.store, s.region = a.Space, a.Store, a.Region
 	}
 	if p := r.Pat; p != nil && op.fits(&e, r.Value) {
 		a.Base, a.Offsets, a.Pattern = e.offset+(r.Base+op.Offset)&op.mask-e.base, p.Delta, p

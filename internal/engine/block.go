@@ -50,10 +50,9 @@ type Block struct {
 	ticks, slices int // backward branches left until the next pause, and pauses until the next rest
 	stale         int // polls that saw nothing new since the last rest
 	moved         bool
-	polls         [8]poll
+	polls         [61]uint64 // hashes of what polls have seen lately
 	pace          uint64
 
-	loads [8]pointerLoad
 	watchers
 	watched  bool
 	attached map[any]any

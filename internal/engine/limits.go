@@ -15,6 +15,7 @@ const (
 	MaxLocalBytes   = 512 << 10
 	MaxClusterSize  = 16
 	DefaultStack    = 1024
+	DefaultHeap     = 8 << 20
 
 	threadsPerMultiprocessor = 2048
 	blocksPerMultiprocessor  = 32

@@ -8,24 +8,18 @@ import (
 	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/lanes"
-	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // Where a bad pointer came from is worked out only once it is used: the code says which parameters and loads
 // could have supplied it, and the value in each says which did.
 
-// A pointerLoad is the last thing that a 64-bit load read.
-type pointerLoad struct {
-	op      *loadOp
-	region  *memory.Region
-	base    uint64 // in the region's store
-	pattern *lanes.Pattern
-}
-
-func (b *Block) notePointerLoad(op *loadOp, known bool) {
-	if a := &b.access; known && a.Region != nil {
-		b.loads[int(op.base.Slot+op.data[0].Slot)%len(b.loads)] = pointerLoad{op, a.Region, a.Base, a.Pattern}
+// notePointerLoad keeps the addresses that a load of 64-bit integers is about to read.
+func (b *Block) notePointerLoad(op *loadOp) {
+	kept, r := &b.sites[op.site].addresses, b.reg(&op.base)
+	if kept.data == nil && kept.Pat == nil {
+		*kept = reg{Value: lanes.Uniform(0), class: r.class}
 	}
+	b.move(kept, r, b.Active, b.Active.Count < b.Live.Count && r.Pat == nil)
 }
 
 // An origin is a place that may have held the pointer.
@@ -119,48 +113,45 @@ func (tr *tracer) considerParam(index, offset int) {
 }
 
 func (tr *tracer) considerLoad(f *Frame, in *Inst, op *loadOp, element int) {
-	at := slices.IndexFunc(tr.loads[:], func(l pointerLoad) bool { return l.op == op })
-	if at >= 0 && !tr.loads[at].region.Freed() {
-		tr.considerMemory(f, in, tr.loads[at], element)
+	kept := &f.pool.sites[op.site].addresses
+	if kept.data == nil && kept.Pat == nil {
 		return
 	}
-	if op.Space != ir.Local && op.Space != ir.Generic {
+	space, addr := op.Space, (kept.get(tr.thread)+op.Offset)&op.mask+8*uint64(element)
+	if space == ir.Generic {
+		space, addr = Resolve(addr)
+	}
+	if space == ir.Local { // code built for debugging keeps pointers in its frames, and copies struct arguments there
+		tr.considerAllParams()
 		return
 	}
-	// Code built for debugging keeps pointers in its frames, and copies struct arguments there.
-	for i, p := range tr.Launch.Kernel.Params {
-		for offset := 0; offset+8 <= p.Size; offset += 8 {
-			if binary.LittleEndian.Uint64(tr.params[p.Offset+offset:]) >= maxIndex {
-				tr.considerParam(i, offset)
-			}
-		}
-	}
-}
-
-func (tr *tracer) considerMemory(f *Frame, in *Inst, l pointerLoad, element int) {
-	r := l.region
-	first, last := uint64(0), min(r.Size, 16<<20)
-	if l.pattern != nil {
-		first = l.base - r.Offset + uint64(l.pattern.Delta[tr.thread]) + 8*uint64(element)
-		last = first + 8
-	}
-	found := -1
-	for offset, bytes := 0, r.Bytes(r.Base+first, last-first); offset+8 <= len(bytes); offset += 8 {
-		// A search cannot tell one small number, or null pointer, from another.
-		if value := binary.LittleEndian.Uint64(bytes[offset:]); (l.pattern != nil || value >= maxIndex) && tr.nearer(value) {
-			found = int(first) + offset
-		}
-	}
-	if found < 0 {
+	var e extent
+	a := &tr.access
+	if !tr.locate(space, addr, Read, &e) || !e.holds(addr, 8) {
 		return
 	}
-	o := tr.DescribeRegion(r)
+	a.Base, a.Offsets = e.offset+addr-e.base, lanes.Flat.Delta
+	if !tr.nearer(binary.LittleEndian.Uint64(a.Store.Bytes(a.Base, 8))) {
+		return
+	}
+	o, offset := tr.Describe(a, tr.thread)
 	where := o.Title()
 	if o.Argument > 0 {
 		if where = fmt.Sprintf("argument %d", o.Argument); o.Name != "" {
 			where += " (" + o.Name + ")"
 		}
 	}
-	tr.best.detail = fmt.Sprintf("the pointer was read from offset %d of %s", found, where)
+	tr.best.detail = fmt.Sprintf("the pointer was read from offset %d of %s", offset, where)
 	tr.best.loaded = f.Func.Locate(in, finding.RoleLoaded)
+}
+
+func (tr *tracer) considerAllParams() {
+	for i, p := range tr.Launch.Kernel.Params {
+		for offset := 0; offset+8 <= p.Size; offset += 8 {
+			// A search cannot tell one small number, or null pointer, from another.
+			if binary.LittleEndian.Uint64(tr.params[p.Offset+offset:]) >= maxIndex {
+				tr.considerParam(i, offset)
+			}
+		}
+	}
 }

@@ -87,7 +87,7 @@ func (b *Block) schedule() bool {
 // earliest returns the ready group that should run next, and drops the empty ones.
 func (b *Block) earliest() (best *group) {
 	warp := -1
-	if b.random != nil {
+	if b.shuffling() {
 		warp = b.randomWarp()
 	}
 	kept := 0
@@ -106,6 +106,9 @@ func (b *Block) earliest() (best *group) {
 	b.groups = b.groups[:kept]
 	return best
 }
+
+// shuffling reports whether warps take turns at random. A watch needs them to repeat themselves.
+func (b *Block) shuffling() bool { return b.random != nil && b.watch == nil }
 
 func (b *Block) randomWarp() int {
 	warp, seen := -1, 0
@@ -141,7 +144,7 @@ func (b *Block) activate(g *group) {
 	for _, child := range f.children {
 		b.held = append(b.held, f.Func.live[child.call+1])
 	}
-	if b.random != nil { // give way after a few stretches
+	if b.shuffling() { // give way after a few stretches
 		for stop, n := g.pc+1, b.random.IntN(4); stop < b.limit; stop++ {
 			if f.Func.starts[stop] {
 				if n--; n < 0 {

@@ -17,12 +17,6 @@ const (
 	watchedTicks   = 16 // the slice while a watch looks for an endless spin
 )
 
-// A poll is what one instruction saw when it last read memory that other threads write.
-type poll struct {
-	op   *Inst
-	seen uint64
-}
-
 // Mix adds x to a hash.
 func Mix(hash, x uint64) uint64 {
 	hash = (hash ^ x) * 0x9E3779B97F4A7C15
@@ -32,11 +26,12 @@ func Mix(hash, x uint64) uint64 {
 // Polled notes a hash of what the current instruction has read, and from where. If it keeps seeing the same,
 // its threads give way at their next backward branch.
 func (b *Block) Polled(seen uint64) {
-	p, now := &b.polls[b.pc%len(b.polls)], poll{b.Inst(), seen}
-	if b.pace = 0; *p == now {
+	seen = Mix(Mix(seen, uint64(b.pc)), uint64(b.Index)+b.run.grid<<32)
+	b.pace = 0
+	if last := &b.polls[seen%uint64(len(b.polls))]; *last == seen {
 		b.stale++
 	} else {
-		*p, b.moved = now, true
+		*last, b.moved = seen, true
 	}
 }
 

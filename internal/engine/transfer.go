@@ -110,7 +110,7 @@ func decodeLoad(d *Decoder) {
 	for _, dst := range op.data {
 		d.writes(dst)
 	}
-	load := &loadOp{transferOp: op}
+	load := &loadOp{transferOp: op, pointers: op.element == 8 && t.Integer()}
 	for _, dst := range op.data {
 		load.gathers = append(load.gathers, gatherFor(op.element, op.signed, dst.class))
 	}
@@ -216,14 +216,15 @@ func copyWhole(to, from, shared unsafe.Pointer, size uint64) {
 
 type loadOp struct {
 	*transferOp
-	gathers []gatherFunc
+	gathers  []gatherFunc
+	pointers bool // what it loads may be
 }
 
 func (op *loadOp) Run(b *Block) {
-	mem, a := op.together(b), &b.access
-	if op.element == 8 {
-		b.notePointerLoad(op, mem != nil)
+	if op.pointers {
+		b.notePointerLoad(op)
 	}
+	mem, a := op.together(b), &b.access
 	switch {
 	case op.mode.Order != Weak:
 		op.strong(b, mem)

@@ -24,7 +24,7 @@ func (o Object) Title() string {
 	case o.Argument > 0:
 		return fmt.Sprintf("argument %d's buffer", o.Argument)
 	}
-	return fmt.Sprintf("a %d-byte %s allocation", o.Size, o.Kind)
+	return fmt.Sprintf("%s %s allocation", sized(o.Size), o.Kind)
 }
 
 // Finding returns a finding about an access to the object, with a sentence that describes the object and
@@ -87,8 +87,8 @@ func (o Object) OutOfBounds(a finding.Access) *finding.Finding {
 
 // Misaligned returns the finding for an access inside the object whose address is no multiple of align.
 func (o Object) Misaligned(a finding.Access, align uint64) *finding.Finding {
-	f := o.Finding(finding.Misaligned, a, fmt.Sprintf("%s of %s is %s off a %d-byte boundary",
-		a, o.Title(), Bytes(a.Address%align), align))
+	f := o.Finding(finding.Misaligned, a, fmt.Sprintf("%s of %s is %s off %s boundary",
+		a, o.Title(), Bytes(a.Address%align), sized(align)))
 	f.Notes = []string{"a pointer cast to a wider type must be a multiple of that type's size"}
 	return f
 }
@@ -99,6 +99,18 @@ func Bytes(n uint64) string {
 		return "1 byte"
 	}
 	return fmt.Sprintf("%d bytes", n)
+}
+
+// sized returns "a 4-byte" or "an 8-byte".
+func sized(n uint64) string {
+	leading := n
+	for leading >= 1000 {
+		leading /= 1000
+	}
+	if text := fmt.Sprint(n); text[0] == '8' || leading == 11 || leading == 18 {
+		return "an " + text + "-byte"
+	}
+	return fmt.Sprintf("a %d-byte", n)
 }
 
 func bare(kind finding.Kind, a finding.Access, message string, notes ...string) *finding.Finding {

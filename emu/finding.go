@@ -1,0 +1,44 @@
+package emu
+
+import (
+	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
+)
+
+type (
+	// A Finding is one bug, as a plain value: its Kind, a one-line Message, the Kernel, the Count of accesses
+	// merged into it, its Locations, and the Access and the Memory that it is about. It has the fields of a
+	// finding in a JSON report. *Finding is an error.
+	Finding = finding.Finding
+
+	// A Location is a source position that a finding names: its Role, File, Line and Function.
+	Location = finding.Location
+
+	// A Kind is a class of bug.
+	Kind = finding.Kind
+
+	// An UnsupportedError names What cannot be emulated, and where. It says nothing of whether the code is right.
+	UnsupportedError = ir.Unsupported
+)
+
+// The kinds of finding. `ptxemu explain KIND` describes each.
+const (
+	OutOfBounds    = finding.OutOfBounds
+	Misaligned     = finding.Misaligned
+	NullPointer    = finding.NullPointer
+	WildPointer    = finding.WildPointer
+	UseAfterFree   = finding.UseAfterFree
+	UseAfterReturn = finding.UseAfterReturn
+	HostPointer    = finding.HostPointer
+	DevicePointer  = finding.DevicePointer
+	ForeignContext = finding.ForeignContext
+	ReadOnly       = finding.ReadOnly
+	InvalidFree    = finding.InvalidFree
+	APIMisuse      = finding.APIMisuse
+	Uninitialized  = finding.Uninitialized
+	Race           = finding.Race
+	Sync           = finding.Sync
+	Deadlock       = finding.Deadlock
+	Leak           = finding.Leak
+	Trap           = finding.Trap
+)
