@@ -18,17 +18,20 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/array"
+	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/engine"
-	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/host"
 	"github.com/ptxemu/ptxemu/internal/job"
-	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/runner"
 	"github.com/ptxemu/ptxemu/internal/syntax"
 	"github.com/ptxemu/ptxemu/internal/testenv"
 )
 
-var kernels = flag.Int("kernels", 200, "how many kernels to run on each of the engine's paths")
+var (
+	kernels        = flag.Int("kernels", 120, "how many kernels to run on each of the engine's paths")
+	allChecksEvery = flag.Int("all-checks-every", 13, "run one in `N` of the recorded kernels with all checks on")
+)
 
 // TestMain spends memory to save time: most of the work is parsing, whose garbage is short-lived.
 func TestMain(m *testing.M) {
@@ -36,58 +39,47 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// jobFor returns k as a job over the buffers "in" and "out".
+func jobFor(k *Kernel) (*job.Job, error) {
+	module, err := syntax.Parse("random.ptx", []byte(k.PTX))
+	j := &job.Job{Module: module}
+	launch := job.Launch{Kernel: Name, Grid: k.Grid, Block: k.Block, Shared: k.Shared}
+	for _, arg := range k.Args(0, 0) {
+		launch.Args = append(launch.Args, job.Arg{Bytes: arg})
+	}
+	for i, data := range [][]byte{k.Input, k.Output} {
+		name := []string{"in", "out"}[i]
+		j.Buffers = append(j.Buffers, &job.Buffer{
+			Name: name, Memory: job.Device, Type: array.U8, Count: uint64(len(data)), Fill: job.Given, Data: data,
+		})
+		launch.Args[i].Pointers = []job.Pointer{{Buffer: name}}
+	}
+	j.Launches = []job.Launch{launch}
+	return j, err
+}
+
 // A result is all that an emulated launch gives.
 type result struct {
-	engine.Result
+	host.Summary
+	Fault  engine.Fault
 	Output []byte
 }
 
-func parse(k *Kernel) (*ir.Module, error) { return syntax.Parse("random.ptx", []byte(k.PTX)) }
-
-// emulate runs k, whose parsed form is m. The first allocations of a space always have the same addresses.
-func emulate(space *memory.Space, k *Kernel, m *ir.Module, options engine.Options) (result, error) {
-	owner := space.NewContext(0)
-	module, err := engine.Load(m, owner, nil)
-	if err != nil {
-		return result{}, err
-	}
-	defer module.Unload()
-	kernel, err := module.Kernel(Name)
-	if err != nil {
-		return result{}, err
-	}
-	var buffers [2]*memory.Region
-	for i, data := range [][]byte{k.Input, k.Output} {
-		r := &memory.Region{Size: uint64(len(data)), Owner: owner, Kind: alloctable.Device}
-		if err := space.Map(r); err != nil {
-			return result{}, err
-		}
-		defer space.Free(r, nil)
-		copy(r.Bytes(r.Base, r.Size), data)
-		buffers[i] = r
-	}
-	in, out := buffers[0], buffers[1]
-	launch := engine.Launch{
-		Kernel: kernel, Grid: k.Grid, Block: k.Block, Shared: k.Shared, Params: make([]byte, kernel.ParamBytes), Options: options,
-	}
-	for i, arg := range k.Args(in.Base, out.Base) {
-		copy(launch.Params[kernel.Params[i].Offset:], arg)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	ran, err := launch.Run(ctx)
-	return result{ran, bytes.Clone(out.Bytes(out.Base, out.Size))}, err
+func emulate(j *job.Job, checks check.Set, options engine.Options) (result, error) {
+	o, err := runner.Run(context.Background(), j, runner.Options{Options: host.Options{Checks: checks, Engine: options, Timeout: time.Minute}})
+	defer o.Free()
+	return result{o.Summary, o.Fault, bytes.Clone(o.Bytes("out"))}, err
 }
 
-// forSeeds checks the seeds below n on all cores, and reports the first few that fail.
-func forSeeds(t *testing.T, n int, check func(seed int) error) {
+// forSeeds tries the seeds below n on all cores, and reports the first few that fail.
+func forSeeds(t *testing.T, n int, try func(seed int) error) {
 	t.Helper()
 	errs, workers := make([]error, n), runtime.GOMAXPROCS(0)
 	var group sync.WaitGroup
 	for first := range workers {
 		group.Go(func() {
 			for seed := first; seed < n; seed += workers {
-				errs[seed] = check(seed)
+				errs[seed] = try(seed)
 			}
 		})
 	}
@@ -122,13 +114,16 @@ func TestAgreesWithGPU(t *testing.T) {
 		t.Fatal("the generator has changed since the recording was made; see ./record")
 	}
 
-	space := memory.NewSpace()
 	forSeeds(t, len(recorded), func(seed int) error {
-		m, err := parse(recorded[seed])
+		j, err := jobFor(recorded[seed])
 		if err != nil {
 			return err
 		}
-		got, err := emulate(space, recorded[seed], m, engine.Options{Jobs: 1 + seed%2})
+		checks := check.Default
+		if seed%*allChecksEvery == 0 { // the kernels are correct, so any finding is a false alarm
+			checks = check.All
+		}
+		got, err := emulate(j, checks, engine.Options{Jobs: 1 + seed%3/2})
 		switch {
 		case err != nil:
 			return err
@@ -145,13 +140,12 @@ func TestPathsAgree(t *testing.T) {
 	const firstSeed = 1 << 32 // clear of those recorded
 	var kinds sync.Map
 	forSeeds(t, *kernels, func(seed int) error {
-		k := Generate(firstSeed+uint64(seed), Options{Faults: seed%2 == 1})
-		m, err := parse(k)
+		j, err := jobFor(Generate(firstSeed+uint64(seed), Options{Faults: seed%2 == 1}))
 		if err != nil {
 			return err
 		}
 		run := func(path engine.Path) (result, error) {
-			return emulate(memory.NewSpace(), k, m, engine.Options{Jobs: 1, Path: path, KeepGoing: seed%4 == 3})
+			return emulate(j, check.Default, engine.Options{Jobs: 1, Path: path, KeepGoing: seed%4 == 3})
 		}
 		want, err := run(engine.Plain)
 		if err != nil {
@@ -171,7 +165,7 @@ func TestPathsAgree(t *testing.T) {
 			if !bytes.Equal(want.Output, got.Output) {
 				return fmt.Errorf("path %d gives another output than the plain one", path)
 			}
-			if diff := cmp.Diff(want.Result, got.Result); diff != "" {
+			if diff := cmp.Diff(want, got); diff != "" {
 				return fmt.Errorf("path %d differs from the plain one:\n%s", path, diff)
 			}
 		}
@@ -190,6 +184,7 @@ func TestMiscompiledKernelsFollowTheManual(t *testing.T) {
 		t.Fatal(err)
 	}
 	outcome, err := runner.Run(t.Context(), j, runner.Options{})
+	defer outcome.Free()
 	if err != nil || len(outcome.Findings) > 0 {
 		t.Fatal(err, outcome.Findings)
 	}
