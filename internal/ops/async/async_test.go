@@ -65,6 +65,20 @@ func TestLegalReachesOutsideABufferAreSilent(t *testing.T) {
 	}
 }
 
+// cuda_awbarrier.h counts each arrival twice, the first time in the upper bits.
+func TestAmpereCountsPastTheManualsLimit(t *testing.T) {
+	tr := trial{target: "sm_80", body: `@%first mbarrier.init.shared.b64 [bar], (64<<15)+64; bar.sync 0;
+mbarrier.arrive.noComplete.shared.b64 %state, [bar], 1<<15;
+mbarrier.arrive.shared.b64 _, [bar];
+again: mbarrier.test_wait.shared.b64 %p, [bar], %state; @!%p bra again;
+mbarrier.pending_count.b64 %r0, %state;
+shr.u32 %r0, %r0, 15;
+red.global.add.u32 [%out], %r0;`}
+	if tr.clean(t); binary.LittleEndian.Uint32(tr.out) != threads*(threads+1)/2 {
+		t.Errorf("the pending counts add up to %d", binary.LittleEndian.Uint32(tr.out))
+	}
+}
+
 // pipeline has the first warp of each block feed 64-byte pieces of the input, through two stages, to the second warp
 // of the next block. That warp adds up the words, and tells the producer when a stage is free.
 const pipeline = `{

@@ -24,7 +24,7 @@ var bugs = []struct {
 	{trial{body: "cp.async.cg.shared.global [%cell], [%from+16], 16;"}, finding.OutOfBounds, "16-byte read just past the end of in", ""},
 	{trial{body: "@%first cp.async.cg.shared.global [tile], [%in+1024], 16, 1;"}, finding.OutOfBounds, "1-byte read just past the end of in", ""},
 	{trial{body: "cp.async.ca.shared.global [%cell+16], [%from], 4;"}, finding.OutOfBounds, "4-byte write just past the end of tile", ""},
-	{trial{body: "cp.async.ca.shared.global [%cell], [%from+4], 8, 4;"}, finding.Misaligned, "4-byte read of in is 4 bytes off a 8-byte boundary", ""},
+	{trial{body: "cp.async.ca.shared.global [%cell], [%from+4], 8, 4;"}, finding.Misaligned, "4-byte read of in is 4 bytes off an 8-byte boundary", ""},
 	{trial{body: "cp.async.ca.shared.global [%cell], [%from], 8, 9;"}, finding.OutOfBounds, "cp.async of 8 bytes is given a source size of 9", ""},
 	{
 		trial{body: neighbour + "cp.async.ca.shared.global [%r1], [%from], 8;" + meet, blocks: 2},

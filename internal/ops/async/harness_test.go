@@ -21,7 +21,7 @@ const (
 
 // Each thread has a 16-byte cell of the tile, of in and of out. The mbarrier is not initialised.
 const kernelText = `.version 8.8
-.target sm_90a
+.target %s
 .address_size 64
 .visible .entry test(.param .u64 in, .param .u64 out, .param .u64 map)
 {
@@ -32,7 +32,7 @@ const kernelText = `.version 8.8
 .reg .b32 %%t, %%rank, %%cell, %%r<4>;
 .reg .b64 %%in, %%from, %%out, %%to, %%map, %%state, %%d<2>;
 mov.u32 %%t, %%tid.x;
-mov.u32 %%rank, %%cluster_ctarank;
+mov.u32 %%rank, %%ctaid.x;
 setp.eq.u32 %%first, %%t, 0;
 mov.u32 %%cell, tile;
 mad.lo.u32 %%cell, %%t, 16, %%cell;
@@ -70,6 +70,7 @@ func await(parity int) string {
 // A trial is a launch of one cluster. Its tensor map starts as that of in, as 16 rows of 16 words, all in one box.
 type trial struct {
 	body      string
+	target    string
 	blocks    int
 	tensor    func(*tensormap.Map)
 	options   engine.Options
@@ -80,7 +81,7 @@ type trial struct {
 
 func (tr *trial) prepare(t testing.TB) *engine.Launch {
 	t.Helper()
-	parsed, err := syntax.Parse("test.ptx", fmt.Appendf(nil, kernelText, tr.body))
+	parsed, err := syntax.Parse("test.ptx", fmt.Appendf(nil, kernelText, cmp.Or(tr.target, "sm_90a"), tr.body))
 	if err != nil {
 		t.Fatal(err)
 	}

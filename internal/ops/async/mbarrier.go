@@ -111,8 +111,10 @@ func decodeInit(d *engine.Decoder) {
 }
 
 // Every thread may run the destructor of one object, so invalidating it twice is no finding.
+// Nor is it a plain write, which could race: cuda::pipeline orders it after other lanes' waits by a vote alone.
 func decodeInvalidate(d *engine.Decoder) {
-	g, _ := decodeTarget(d, writing, 0, 1, 1)
+	g, _ := decodeTarget(d, updating, 0, 1, 1)
+	g.remote = false
 	d.Emit(engine.OpFunc(func(b *engine.Block) {
 		g.each(b, func(m *mbarrier, threads *lanes.Set, _ uint64) {
 			if m != nil && (m.initialised || m.usable(b, threads)) {
@@ -201,7 +203,7 @@ func (op *arriveOp) Run(b *engine.Block) {
 func (op *arriveOp) arrive(b *engine.Block, m *mbarrier, threads *lanes.Set, count, bytes int64) {
 	state := m.token()
 	if op.noComplete {
-		state |= tokenCounted | token(m.pending)
+		state |= tokenCounted | token(m.pending&maxAmpereCount)
 		if count == m.pending && m.remaining == 0 {
 			m.misuse(b, threads, "an arrival marked .noComplete completes the phase of "+m.title(b),
 				"the last arrival of a phase must be an ordinary one")
@@ -227,7 +229,7 @@ func decodePendingCount(d *engine.Decoder) {
 					Kind: finding.Sync, Message: "mbarrier.pending_count of a state that no .noComplete arrival returned",
 				})
 			}
-			b.Set(count, t, k&maxCount)
+			b.Set(count, t, k&maxAmpereCount)
 		}
 	}))
 }

@@ -3,6 +3,8 @@ package async
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
@@ -14,6 +16,9 @@ import (
 const (
 	mbarrierSize = 8
 	maxCount     = 1<<20 - 1
+
+	// maxAmpereCount is the most arrivals in code for sm_8x. The manual says maxCount, but cuda_awbarrier.h uses more.
+	maxAmpereCount = 1<<29 - 1
 
 	// signature is what an mbarrier's own bytes hold. Its state is kept apart, where no stray store can reach it.
 	signature = 0x4D42415252494552
@@ -137,9 +142,13 @@ func (m *mbarrier) usable(b *engine.Block, threads *lanes.Set) bool {
 }
 
 func (m *mbarrier) init(b *engine.Block, threads *lanes.Set, count int64) {
-	if count < 1 || count > maxCount {
+	most := int64(maxCount)
+	if slices.ContainsFunc(b.Launch.Kernel.Module.IR.Target, func(name string) bool { return strings.HasPrefix(name, "sm_8") }) {
+		most = maxAmpereCount
+	}
+	if count < 1 || count > most {
 		m.misuse(b, threads, fmt.Sprintf("%s is initialised for %d arrivals", m.title(b), count),
-			fmt.Sprintf("the count must be from 1 to %d", maxCount))
+			fmt.Sprintf("the count must be from 1 to %d", most))
 	}
 	m.land()
 	*m = mbarrier{owner: m.owner, offset: m.offset, initialised: true, expected: count, pending: count}
@@ -186,9 +195,9 @@ func (m *mbarrier) advance(b *engine.Block, threads *lanes.Set) {
 type token uint64
 
 const (
-	tokenCounted    = maxCount + 1
-	tokenPlaceShift = 21
-	tokenPhaseShift = 36
+	tokenCounted    = maxAmpereCount + 1
+	tokenPlaceShift = 30
+	tokenPhaseShift = 45
 	tokenPhases     = 1 << (64 - tokenPhaseShift)
 )
 

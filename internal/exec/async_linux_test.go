@@ -30,3 +30,13 @@ func TestTensorCopiesAndMapsAreTheGPUs(t *testing.T) {
 		}
 	}
 }
+
+// The toolkit's headers use mbarriers differently for Ampere and for Hopper.
+func TestTheToolkitsBarriersAndPipelinesAreClean(t *testing.T) {
+	t.Parallel()
+	for _, arch := range []string{"-arch=compute_80", "-arch=compute_90"} {
+		program := cudaProgram(t, nvcc(t), "testdata/barriers.cu", arch)
+		run(t, "--check", "all", program).expect(t, 0)
+		run(t, "--check", "all", "--schedule", "random", "--seed", "3", program).expect(t, 0)
+	}
+}
