@@ -129,6 +129,9 @@ func (c *call) reply(result uint64, status host.Code) wire.Order {
 	if current := c.current(); current != nil {
 		reply.Words[3] = uint64(current.Device.Ordinal) + 1
 	}
+	if c.entry.initialises {
+		reply.Words[5] = 1
+	}
 	if status != host.Success || !c.entry.harmless {
 		reply.Words[4] = 1
 	} else if c.recipe != nil {

@@ -108,6 +108,7 @@ type entry struct {
 	// synchronises says that the call may wait for kernels, so that what they printed comes out before it returns.
 	synchronises bool
 	harmless     bool // to recipes
+	initialises  bool // so that a child forked afterwards cannot use CUDA
 }
 
 // entries returns every symbol, in the order that requests number them.
@@ -138,6 +139,7 @@ var synchronising = []string{"Synchronize", "Query", "Memcpy", "Free", "Reset", 
 func newEntry(name, symbol string, library shim.Library) *entry {
 	e := &entry{symbol: symbol, name: name, library: library}
 	e.synchronises = !e.async() && mentions(name, synchronising)
+	e.initialises = !mentions(name, []string{"GetVersion", "GetError", "GetProcAddress"})
 	e.harmless = mentions(name, harmless)
 	h, ok := handlers[fmt.Sprintf("%s@%d", symbol, e.runtime())]
 	if !ok {

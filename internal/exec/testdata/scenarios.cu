@@ -161,6 +161,8 @@ static int exit_status() {
 }
 
 static void forks() {
+    int version;
+    OK(cudaDriverGetVersion(&version)); // which does not initialise CUDA
     if (fork() == 0) exit((launch(allocate(1)), 0));
     REQUIRE(exit_status() == 0);
     launch(allocate(1));

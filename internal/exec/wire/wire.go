@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 )
 
 // Limits on the parts of a packet.
@@ -27,7 +28,7 @@ const (
 // Requests that are not entry points. Entry points are numbered from FirstEntry.
 const (
 	// NewProcess opens a process's first connection. It carries three descriptors: the process's memory, a memory
-	// file to share, and the socket for posted calls. Its words are whether a parent had used CUDA before forking it,
+	// file to share, and the socket for posted calls. Its words are whether a parent had initialised CUDA before forking it,
 	// and the memory file's number. It returns a token and the device's range of addresses. The connection then
 	// belongs to the thread that runs callbacks.
 	NewProcess = iota
@@ -87,7 +88,7 @@ type Op uint64
 const (
 	// Return ends the request. Words 0 and 1 are the result; 2, unless zero, becomes the thread's last error;
 	// 3 is its current device plus one, or zero if the library must ask; 4, unless zero, withdraws the process's
-	// recipes. The payload, if any, is a new Recipe.
+	// recipes; 5, unless zero, says that the call has initialised CUDA. The payload, if any, is a new Recipe.
 	Return Op = iota
 	// Invoke calls the function at word 0 with the other words.
 	Invoke
@@ -131,10 +132,12 @@ type Recipe struct {
 // A Giver has a thread of the program carry out an order, and returns its answer.
 type Giver func(Order) (uint64, error)
 
-// A Conn is ptxemu's end of a connection. One goroutine may send while another receives.
+// A Conn is ptxemu's end of a connection. Only one goroutine at a time may receive.
 type Conn struct {
 	packets io.ReadWriter // each Read and Write is one packet
 	in      [MaxRequest + 1]byte
+
+	sending sync.Mutex
 	out     []byte
 }
 
@@ -152,6 +155,8 @@ func (c *Conn) Receive() (Request, error) {
 
 // Send sends an order. Its only error is ErrClosed.
 func (c *Conn) Send(o Order) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
 	c.out = o.appendTo(c.out[:0])
 	if _, err := c.packets.Write(c.out); err != nil {
 		return ErrClosed

@@ -74,6 +74,7 @@ static struct connection *connections;
 static pthread_key_t thread_exit;
 static int control, posts, shared_file;
 static word token, forked_after_use;
+static _Atomic int initialised;
 static word device_start, device_end;
 
 __attribute__((noreturn)) static void die(const char *why) {
@@ -256,7 +257,7 @@ static void after_fork(void) {
     pthread_setspecific(thread_exit, NULL);
     mine = NULL;
     posted = token = 0;
-    forked_after_use = 1;
+    forked_after_use = initialised;
     unsent = &kept;
     drop_lock();
 }
@@ -371,6 +372,7 @@ static result round_trip(struct request *request, int frames) {
     if (order.w[2]) ptxemu_thread.last_error = order.w[2];
     ptxemu_thread.device = order.w[3];
     if (order.w[4]) epoch++;
+    if (order.w[5]) initialised = 1;
     return (result){order.w[0], order.w[1]};
 }
 
