@@ -255,3 +255,12 @@ func TestImportFromTheWrongPoolIsAProbe(t *testing.T) {
 	}
 	guest.wantFindings()
 }
+
+func TestStalledKernelSeesRegisteredMemoryChange(t *testing.T) {
+	r := newRig(t, host.Options{})
+	r.ok(r.ctx.Register(anyCall, programBase, 8, 0))
+	r.submit(r.newStream(true), r.launch("relay", programBase, 5))
+	r.submit(r.newStream(true), &host.Callback{Func: func(error) { r.memory[0], r.memory[4] = 5, 9 }})
+	r.ok(r.ctx.Synchronize(anyCall))
+	r.wantBytes(programBase, []byte{6, 0, 0, 0, 9})
+}
