@@ -27,10 +27,10 @@ func TestCopiesLandOnlyWhenWaitedFor(t *testing.T) {
 		fetch + commit + "@%first cp.async.wait_group 0;":                 func(thread int) bool { return thread == 0 },
 		fetch + odd + "@%p " + commit + commit + "cp.async.wait_group 1;": func(thread int) bool { return thread%2 == 1 },
 
-		start(1) + expect(1024) + bulkLoad + "[tile], [%in], 1024, [bar];" + meet:        none,
-		start(1) + expect(1024) + bulkLoad + "[tile], [%in], 1024, [bar];" + await(0):    all,
-		start(1) + expect(1024) + tileLoad + "[tile], [%map, {0, 0}], [bar];" + meet:     none,
-		start(1) + expect(1024) + tileLoad + "[tile], [%map, {0, 0}], [bar];" + await(0): all,
+		start(1) + expect(1024) + bulkLoad + "[tile], [%in], 1024, [bar];" + meet:     none,
+		start(1) + expect(1024) + bulkLoad + "[tile], [%in], 1024, [bar];" + await:    all,
+		start(1) + expect(1024) + tileLoad + "[tile], [%map, {0, 0}], [bar];" + meet:  none,
+		start(1) + expect(1024) + tileLoad + "[tile], [%map, {0, 0}], [bar];" + await: all,
 	} {
 		tr := trial{body: body + show}
 		tr.clean(t)
@@ -52,7 +52,7 @@ func TestLegalReachesOutsideABufferAreSilent(t *testing.T) {
 		{body: "mov.u64 %d0, 1; cp.async.cg.shared.global [%cell], [%d0], 16, 0; cp.async.wait_all;"},
 		{body: "setp.eq.u32 %p, 0, 0; cp.async.cg.shared.global [%cell], [%from+4096], 16, %p; cp.async.wait_all;"},
 		{body: "cp.async.bulk.prefetch.L2.global [%in+4096], 4096; cp.async.cg.shared.global [%cell], [%to], 16; cp.async.wait_all;"},
-		{body: start(1) + expect(1024) + tileLoad + "[tile], [%map, {-16, 1000000}], [bar];" + await(0)},
+		{body: start(1) + expect(1024) + tileLoad + "[tile], [%map, {-16, 1000000}], [bar];" + await},
 		{
 			body:   "st.shared.v2.b64 [%cell], {0, 0}; bar.sync 0;" + tileStore + "[%map, {0, 15}], [tile];",
 			tensor: func(m *tensormap.Map) { m.Dims[0] = 15 },
@@ -171,12 +171,12 @@ func (f *follower) Transfer(_ *engine.Block, to, from *engine.Access) {
 
 func TestTransfersAccountForEveryByte(t *testing.T) {
 	tile := func(bytes int) string {
-		return start(1) + expect(bytes) + tileLoad + "[tile], [%map, {4, -1}], [bar];" + await(0)
+		return start(1) + expect(bytes) + tileLoad + "[tile], [%map, {4, -1}], [bar];" + await
 	}
 	for _, tr := range []trial{
 		{body: fetch + "cp.async.wait_all;"},
 		{body: "rem.u32 %r0, %t, 17; cp.async.cg.shared.global [%cell], [%from], 16, %r0; cp.async.wait_all;"},
-		{body: start(1) + expect(512) + bulkLoad + "[tile+16], [%in+32], 512, [bar];" + await(0)},
+		{body: start(1) + expect(512) + bulkLoad + "[tile+16], [%in+32], 512, [bar];" + await},
 		{body: tile(1024), tensor: func(m *tensormap.Map) { m.Dims[0] = 15 }},
 		{body: tile(1024), tensor: func(m *tensormap.Map) { m.Dims[0], m.Swizzle = 15, 2 }},
 		{body: tile(512), tensor: func(m *tensormap.Map) { m.Box[0], m.Swizzle = 8, 2 }},

@@ -31,14 +31,14 @@ var bugs = []struct {
 		finding.WildPointer, "the destination of cp.async must be in this block's shared memory, but is in that of block (1,0,0)", "",
 	},
 
-	{trial{body: arrive + await(0)}, finding.Sync, "the mbarrier bar is used before it is initialised", ""},
+	{trial{body: arrive + await}, finding.Sync, "the mbarrier bar is used before it is initialised", ""},
 	{trial{body: "mbarrier.inval.shared.b64 [bars+8];"}, finding.Sync, "the mbarrier at offset 8 of bars is used before it is initialised", ""},
-	{trial{body: start(1) + "mbarrier.inval.shared.b64 [bar];" + await(0)}, finding.Sync, "the mbarrier bar is used after it was invalidated", ""},
+	{trial{body: start(1) + "mbarrier.inval.shared.b64 [bar];" + await}, finding.Sync, "the mbarrier bar is used after it was invalidated", ""},
 	{trial{body: start(64) + "st.shared.b32 [bar+4], 0;" + arrive}, finding.Sync, "the mbarrier bar is used after other data was stored over it", ""},
-	{trial{body: start(0) + arrive + await(0)}, finding.Sync, "the mbarrier bar is initialised for 0 arrivals", ""},
+	{trial{body: start(0) + arrive + await}, finding.Sync, "the mbarrier bar is initialised for 0 arrivals", ""},
 	{trial{body: start(1 << 20)}, finding.Sync, "the mbarrier bar is initialised for 1048576 arrivals", ""},
 	{
-		trial{body: start(32) + expect(16) + arrive + await(0)},
+		trial{body: start(32) + expect(16) + arrive + await},
 		finding.Sync, "more arrivals at the mbarrier bar than it expects: 1, with 0 left",
 		"phase 0 has had 32 of its 32 arrivals, and expects 16 bytes more than was copied",
 	},
@@ -67,17 +67,17 @@ var bugs = []struct {
 	},
 
 	{
-		trial{body: start(65) + arrive + await(0)},
+		trial{body: start(65) + arrive + await},
 		finding.Deadlock, "threads spin for ever, waiting for something that nothing will do",
 		"block (0,0,0) waits for the mbarrier bar, whose phase 0 has had 64 of its 65 arrivals",
 	},
 	{
-		trial{body: start(1) + expect(512) + bulkLoad + "[tile], [%in], 1024, [bar];" + await(0)},
+		trial{body: start(1) + expect(512) + bulkLoad + "[tile], [%in], 1024, [bar];" + await},
 		finding.Deadlock, "threads spin for ever, waiting for something that nothing will do",
 		"block (0,0,0) waits for the mbarrier bar, whose phase 0 has had 1 of its 1 arrivals, and 512 bytes more was copied than it expects",
 	},
 	{
-		trial{body: start(1) + "setp.eq.u32 %p, %rank, 1; @%p bra other;" + meet + "ret; other:" + await(0), blocks: 2},
+		trial{body: start(1) + "setp.eq.u32 %p, %rank, 1; @%p bra other;" + meet + "ret; other:" + await, blocks: 2},
 		finding.Deadlock, "threads spin for ever, waiting for something that nothing will do",
 		"64 of the threads of block (1,0,0) have not arrived at the cluster's barrier",
 	},
@@ -100,7 +100,7 @@ var bugs = []struct {
 		finding.WildPointer, "the destination of a copy and its mbarrier must be in the same block", "",
 	},
 
-	{trial{body: start(1) + expect(1024) + bulkLoad + "[tile], [%in+16], 1024, [bar];" + await(0)}, finding.OutOfBounds, "1024-byte read runs 16 bytes past the end of in", ""},
+	{trial{body: start(1) + expect(1024) + bulkLoad + "[tile], [%in+16], 1024, [bar];" + await}, finding.OutOfBounds, "1024-byte read runs 16 bytes past the end of in", ""},
 	{trial{body: start(1) + bulkLoad + "[tile+32], [%in], 1024, [bar];"}, finding.OutOfBounds, "1024-byte write runs 32 bytes past the end of tile", ""},
 	{trial{body: start(1) + bulkLoad + "[tile], [%in], 24, [bar];"}, finding.Misaligned, "a bulk copy of 24 bytes, which is not a multiple of 16", ""},
 	{trial{body: bulkLoad + "[tile], [%in], 16, [bar];"}, finding.Sync, "the mbarrier bar is used before it is initialised", ""},
@@ -110,7 +110,7 @@ var bugs = []struct {
 	},
 
 	{
-		trial{body: start(1) + expect(1024) + tileLoad + "[tile], [%map, {0, 1}], [bar];" + await(0), tensor: func(m *tensormap.Map) { m.Dims[1] = 17 }},
+		trial{body: start(1) + expect(1024) + tileLoad + "[tile], [%map, {0, 1}], [bar];" + await, tensor: func(m *tensormap.Map) { m.Dims[1] = 17 }},
 		finding.OutOfBounds, "64-byte read just past the end of in", "",
 	},
 	{

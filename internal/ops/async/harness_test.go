@@ -50,6 +50,7 @@ ret;
 const (
 	show      = "ld.shared.v2.b64 {%d0, %d1}, [%cell]; st.global.v2.b64 [%to], {%d0, %d1};"
 	meet      = "barrier.cluster.arrive; barrier.cluster.wait;"
+	await     = "\n{ again: mbarrier.try_wait.parity.shared.b64 %p, [bar], 0; @!%p bra again; }\n"
 	onBarrier = ".mbarrier::complete_tx::bytes "
 	bulkLoad  = "@%first cp.async.bulk.shared::cluster.global" + onBarrier
 	tileLoad  = "@%first cp.async.bulk.tensor.2d.shared::cluster.global" + onBarrier
@@ -61,10 +62,6 @@ func start(arrivals int) string {
 
 func expect(bytes int) string {
 	return fmt.Sprintf("@%%first mbarrier.arrive.expect_tx.shared.b64 _, [bar], %d;", bytes)
-}
-
-func await(parity int) string {
-	return fmt.Sprintf("\n{ again: mbarrier.try_wait.parity.shared.b64 %%p, [bar], %d; @!%%p bra again; }\n", parity)
 }
 
 // A trial is a launch of one cluster. Its tensor map starts as that of in, as 16 rows of 16 words, all in one box.
