@@ -22,6 +22,8 @@ import (
 type checkFlags struct {
 	outputFlags
 	sanitizer  sanitizerFlags
+	inspection inspectFlags
+	observers  []check.Observer
 	checkNames []string
 	checks     check.Set
 	jobs       int
@@ -41,6 +43,7 @@ func (f *checkFlags) register(cmd *cobra.Command) {
 	flags.Uint64Var(&f.seed, "seed", 1, "`N` chooses the order under --schedule random")
 	complete(cmd, "check", oneOf(append(check.All.Names(), "all")...))
 	complete(cmd, "schedule", oneOf("default", "random"))
+	f.inspection.register(cmd)
 	f.outputFlags.register(cmd)
 	f.sanitizer.register(cmd)
 }
@@ -67,7 +70,7 @@ func (f *checkFlags) settle() error {
 
 // options returns what the flags ask of the emulator. It is for use inside run.
 func (f *checkFlags) options() host.Options {
-	return host.Options{Checks: f.checks, Engine: engine.Options{
+	return host.Options{Checks: f.checks, Observers: f.observers, Engine: engine.Options{
 		Jobs: f.jobs, Suppress: f.hidden.Hides, Random: f.schedule == "random", Seed: f.seed,
 		// A suppressed finding lets its thread go on, so the run that lists them must meet those behind it too.
 		KeepGoing: f.keepGoing || f.newSuppressions != "",
@@ -90,7 +93,13 @@ func (f *checkFlags) run(cmd *cobra.Command, work func(context.Context, *report.
 		defer cancel()
 	}
 	if err == nil {
+		f.observers, err = f.inspection.observers(cmd)
+	}
+	if err == nil {
 		err = work(ctx, rep)
+		if failure := f.inspection.deliver(cmd, rep, f.sourceDirs); failure != nil {
+			rep.Errors = append(rep.Errors, failure.Error())
+		}
 	}
 	status, own := errors.AsType[exitStatus](err)
 	if err != nil && !own {

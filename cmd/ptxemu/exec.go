@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/ptxemu/ptxemu/internal/capture"
 	"github.com/ptxemu/ptxemu/internal/exec"
 	"github.com/ptxemu/ptxemu/internal/host"
 	"github.com/ptxemu/ptxemu/internal/report"
@@ -19,6 +21,7 @@ type execFlags struct {
 	checkFlags
 	devices int
 	memory  string
+	capture capture.Recorder
 }
 
 func newExecCommand() *cobra.Command {
@@ -48,6 +51,7 @@ others put source lines in reports. With no findings, the exit status is the pro
 					Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
 				})
 				outcome.AddTo(rep)
+				rep.Notes, err = append(rep.Notes, f.capture.Notes...), cmp.Or(err, f.capture.Err)
 				rep.Errors, rep.Notes = append(rep.Errors, outcome.Failures...), append(rep.Notes, outcome.Notes...)
 				if err != nil {
 					return err
@@ -59,6 +63,8 @@ others put source lines in reports. With no findings, the exit status is the pro
 	f.register(cmd)
 	cmd.Flags().IntVar(&f.devices, "devices", 1, "emulate `N` GPUs")
 	cmd.Flags().StringVar(&f.memory, "device-memory", "", "give each GPU `SIZE` of memory, such as 16GiB (default an H200's)")
+	cmd.Flags().StringVar(&f.capture.Dir, "capture", "", "save each kernel's first launch that has a finding under `DIR`, for run and compare")
+	cmd.Flags().StringVar(&f.capture.Kernel, "capture-kernel", "", "capture the first launch of the kernel `NAME` instead")
 	cmd.Flags().SetInterspersed(false) // what follows the program is the program's
 	return cmd
 }
@@ -67,6 +73,11 @@ func (f *execFlags) gpus() (options host.Options, err error) {
 	options = f.options()
 	if options.Devices = f.devices; f.devices < 1 || f.devices > host.MaxDevices {
 		return options, fmt.Errorf("--devices must be from 1 to %d", host.MaxDevices)
+	}
+	if f.capture.Dir != "" {
+		options.Observers = append(options.Observers, &f.capture)
+	} else if f.capture.Kernel != "" {
+		return options, errors.New("--capture-kernel needs --capture DIR")
 	}
 	if f.memory != "" {
 		if options.Memory, err = humanize.ParseBytes(f.memory); err != nil || options.Memory == 0 {

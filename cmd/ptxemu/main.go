@@ -49,6 +49,7 @@ Exit status: 0 clean; 1 findings, or an expectation or comparison that failed; 2
 		newExecCommand(),
 		newCompareCommand(),
 		newProbeCommand(),
+		newDebugCommand(),
 	)
 	root.AddCommand(newInfoCommand(), newReportCommand(), newExplainCommand(), newVersionCommand())
 	return root

@@ -133,6 +133,16 @@ func (b *Block) locate(space ir.Space, addr uint64, kind AccessKind, e *extent) 
 	return true
 }
 
+// find is locate for thread t's size bytes at addr. It returns their offset in the store, if all are in bounds.
+func (b *Block) find(t int, space ir.Space, addr, size uint64, kind AccessKind) (offset uint64, ok bool) {
+	var e extent
+	ok = b.locate(space, addr, kind, &e)
+	if l := e.local; l != nil {
+		ok, e.size, e.offset = l.threads.Has(t), l.sizeIn(t), e.offset+uint64(t)*l.stride
+	}
+	return e.offset + addr - e.base, ok && e.holds(addr, size)
+}
+
 // Reach checks thread t's access to size bytes at addr, which must be a multiple of align, and returns them.
 // If the access is bad, it reports that, sees to the thread and returns nil. Observers see a good one.
 func (b *Block) Reach(t int, space ir.Space, addr, size, align uint64, mode Mode) []byte {
@@ -140,16 +150,12 @@ func (b *Block) Reach(t int, space ir.Space, addr, size, align uint64, mode Mode
 		return nil
 	}
 	b.accesses++
-	var e extent
-	ok := b.locate(space, addr, mode.Kind, &e)
-	if l := e.local; l != nil {
-		ok, e.size, e.offset = l.threads.Has(t), l.sizeIn(t), e.offset+uint64(t)*l.stride
-	}
-	if !ok || !e.holds(addr, size) || addr&(align-1) != 0 {
+	offset, ok := b.find(t, space, addr, size, mode.Kind)
+	if !ok || addr&(align-1) != 0 {
 		b.badAccess(t, space, addr, size, align, mode.Kind)
 		return nil
 	}
-	a, offset := &b.access, e.offset+addr-e.base
+	a := &b.access
 	bytes := a.Store.Bytes(offset, size)
 	if len(b.accessors) > 0 {
 		b.single = lanes.One(t)

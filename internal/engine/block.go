@@ -128,10 +128,11 @@ func Attached[T any](b *Block, key any) *T {
 
 // Unsupported ends the launch, because the current instruction asks for something that cannot be emulated.
 func (b *Block) Unsupported(what, why string) {
-	b.abort(&ir.Unsupported{Pos: b.Inst().Source.Pos, What: what, Why: why})
+	b.Abort(&ir.Unsupported{Pos: b.Inst().Source.Pos, What: what, Why: why})
 }
 
-func (b *Block) abort(err error) {
+// Abort ends the launch with err.
+func (b *Block) Abort(err error) {
 	b.run.halt(err)
 	b.limit = 0
 }

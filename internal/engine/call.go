@@ -120,7 +120,7 @@ func (op *callOp) resolve(b *Block) *Function {
 	f := &finding.Finding{Kind: finding.WildPointer, Message: fmt.Sprintf("call of %#x, which is no device function", addr)}
 	switch {
 	case err != nil:
-		b.abort(err)
+		b.Abort(err)
 		return nil
 	case fn != nil && op.fits(fn.Source):
 		return fn

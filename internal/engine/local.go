@@ -122,7 +122,7 @@ func (b *Block) number(l *local) bool {
 			return true
 		}
 	}
-	b.abort(&ir.Unsupported{What: fmt.Sprintf("having more than %d frames and allocas alive in one block", maxLocals-1)})
+	b.Abort(&ir.Unsupported{What: fmt.Sprintf("having more than %d frames and allocas alive in one block", maxLocals-1)})
 	return false
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -58,6 +59,16 @@ func (m *Module) Unload() {
 	for _, r := range m.variables {
 		m.context.Space.Free(r, nil)
 	}
+}
+
+// Context returns the context that the module is loaded into.
+func (m *Module) Context() *memory.Context { return m.context }
+
+// Placed returns the variables that have been given memory so far.
+func (m *Module) Placed() map[*ir.Var]*memory.Region {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.variables)
 }
 
 // Variable returns the region of the global or constant variable called name, or nil if there is none.

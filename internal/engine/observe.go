@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/lanes"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -68,6 +69,11 @@ type (
 		Open(b *Block, store *memory.Store, stride uint64, threads *lanes.Set)
 	}
 
+	// A FindingWatcher hears of each new finding, as its instruction is run.
+	FindingWatcher interface {
+		Found(b *Block, f *finding.Finding)
+	}
+
 	// An EndWatcher hears that the block's whole cluster has finished.
 	EndWatcher interface{ End(b *Block) }
 )
@@ -115,6 +121,7 @@ type watchers struct {
 
 	transferrers []TransferWatcher
 	keepers      []ShadowKeeper
+	finders      []FindingWatcher
 }
 
 // Watch sends w the block's events from now on, those for which it has methods.
@@ -129,6 +136,7 @@ func (b *Block) Watch(w any) {
 	subscribe(&b.enders, w)
 	subscribe(&b.transferrers, w)
 	subscribe(&b.keepers, w)
+	subscribe(&b.finders, w)
 	b.limit, b.watched = 0, true
 }
 
@@ -142,7 +150,7 @@ func (b *Block) startWatchers() {
 	if b.watched {
 		b.watchers = watchers{
 			b.accessors[:0], b.syncers[:0], b.steppers[:0], b.meeters[:0],
-			b.guarders[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0], b.keepers[:0],
+			b.guarders[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0], b.keepers[:0], b.finders[:0],
 		}
 		b.watched = false
 	}

@@ -156,6 +156,11 @@ func (b *Block) record(place []finding.Location, f *finding.Finding) *entry {
 		}
 		l.byKey[key], l.entries = e, append(l.entries, e)
 	}
+	for _, o := range b.finders {
+		if !e.suppressed {
+			o.Found(b, f)
+		}
+	}
 	return e
 }
 

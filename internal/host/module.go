@@ -37,6 +37,7 @@ func (c *Context) Load(source *ir.Module) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.loaded.KeepRegisters = c.sys.options.KeepRegisters
 	defer c.lock()()
 	c.modules[m] = struct{}{}
 	c.process.shared += m.managed

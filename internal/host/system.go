@@ -31,6 +31,8 @@ type Options struct {
 	// every finding, not only to the engine's.
 	Engine engine.Options
 
+	KeepRegisters bool // for a debugger, as in engine.Module
+
 	Timeout time.Duration // for each launch; zero means none
 	Devices int           // zero means one
 	Memory  uint64        // of each device; zero means DefaultMemory

@@ -39,7 +39,7 @@ func (r *Report) Quote(dirs ...string) {
 			}
 			lines, read := files[at.File]
 			if !read {
-				paths[at.File], lines = readSource(at.File, dirs)
+				paths[at.File], lines = ReadSource(at.File, dirs)
 				files[at.File] = lines
 			}
 			if at.Line < 1 || at.Line > len(lines) {
@@ -80,8 +80,8 @@ func local(file string) string {
 	return filepath.ToSlash(file)
 }
 
-// readSource finds and reads the named file, whose path may be that of another machine or system.
-func readSource(name string, dirs []string) (found string, lines []string) {
+// ReadSource finds and reads the named file, whose path may be that of another machine or system.
+func ReadSource(name string, dirs []string) (found string, lines []string) {
 	name = slashed(name)
 	var candidates []string
 	if path.IsAbs(name) {

@@ -1,0 +1,150 @@
+package inspect
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"text/tabwriter"
+
+	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/signature"
+)
+
+// A Profile counts what launches do, for coverage and for statistics.
+type Profile struct {
+	launchesOnly
+	kernels []*kernelCounts // in the order first launched
+	byName  map[string]*kernelCounts
+	modules []*ir.Module
+	hits    map[ir.Pos]uint64 // threads that ran each instruction
+}
+
+type kernelCounts struct {
+	name              string
+	launches, threads uint64
+	counts
+}
+
+type counts struct {
+	instructions, warpInstructions uint64
+	branches, divergent            uint64 // conditional ones, by warp
+	bytes                          [ir.Texture + 1][engine.Atomic + 1]uint64
+}
+
+func (c *counts) add(other *counts) {
+	c.instructions, c.warpInstructions = c.instructions+other.instructions, c.warpInstructions+other.warpInstructions
+	c.branches, c.divergent = c.branches+other.branches, c.divergent+other.divergent
+	for space := range c.bytes {
+		for kind, n := range other.bytes[space] {
+			c.bytes[space][kind] += n
+		}
+	}
+}
+
+// Launching implements check.Observer.
+func (p *Profile) Launching(_ *check.Operation, l *engine.Launch) func(*engine.Result) {
+	if p.byName == nil {
+		p.byName, p.hits = map[string]*kernelCounts{}, map[ir.Pos]uint64{}
+	}
+	k := p.byName[l.Kernel.Func.Name]
+	if k == nil {
+		k = &kernelCounts{name: signature.Name(l.Kernel.Func.Name)}
+		p.byName[l.Kernel.Func.Name], p.kernels = k, append(p.kernels, k)
+	}
+	if !slices.Contains(p.modules, l.Kernel.Module.IR) {
+		p.modules = append(p.modules, l.Kernel.Module.IR)
+	}
+	k.launches++
+	k.threads += uint64(l.Grid.Count()) * uint64(l.Block.Count())
+	t := &tallies{}
+	l.Observers = append(l.Observers, t)
+	return func(*engine.Result) {
+		for _, tally := range t.all {
+			k.add(&tally.counts)
+			for in, n := range tally.hits {
+				p.hits[in.Pos] += n
+			}
+		}
+	}
+}
+
+// tallies lends a tally to each running block, so that cores share nothing while they count.
+type tallies struct {
+	mu        sync.Mutex
+	all, idle []*tally
+}
+
+type tally struct {
+	counts
+	hits map[*ir.Inst]uint64
+	home *tallies
+}
+
+func (t *tallies) Start(b *engine.Block) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.idle) == 0 {
+		t.all = append(t.all, &tally{hits: map[*ir.Inst]uint64{}, home: t})
+		t.idle = append(t.idle, t.all[len(t.all)-1])
+	}
+	b.Watch(t.idle[len(t.idle)-1])
+	t.idle = t.idle[:len(t.idle)-1]
+}
+
+func (t *tally) End(*engine.Block) {
+	t.home.mu.Lock()
+	defer t.home.mu.Unlock()
+	t.home.idle = append(t.home.idle, t)
+}
+
+func (t *tally) Before(b *engine.Block, in *engine.Inst) {
+	if !in.First {
+		return
+	}
+	set := b.Active
+	t.instructions += uint64(set.Count)
+	t.hits[in.Source] += uint64(set.Count)
+	conditional := in.Source.Op == "bra" && in.Guard != nil
+	var taken lanes.Words
+	if conditional {
+		taken = b.Holds(in)
+	}
+	for w := set.Lo; w < set.Hi; w++ {
+		if here := set.Words[w]; here != 0 {
+			if t.warpInstructions++; conditional {
+				t.branches++
+			}
+			if here&taken[w] != 0 && here&^taken[w] != 0 {
+				t.divergent++
+			}
+		}
+	}
+}
+
+func (t *tally) After(*engine.Block, *engine.Inst) {}
+
+func (t *tally) Access(_ *engine.Block, a *engine.Access) {
+	t.bytes[a.Space][a.Kind] += a.Size * uint64(a.Threads.Count)
+}
+
+// WriteStats prints each kernel's counts.
+func (p *Profile) WriteStats(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	percent := func(part, whole uint64) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
+	for _, k := range p.kernels {
+		fmt.Fprintf(w, "%s\n  launches\t%d, of %d threads in all\n", k.name, k.launches, k.threads)
+		fmt.Fprintf(w, "  instructions\t%d by thread, %d by warp; %.1f%% of lanes active\n",
+			k.instructions, k.warpInstructions, percent(k.instructions, k.warpInstructions*lanes.Warp))
+		fmt.Fprintf(w, "  branches\t%d by warp; %d divergent (%.1f%%)\n", k.branches, k.divergent, percent(k.divergent, k.branches))
+		for space, n := range k.bytes {
+			if n != [len(n)]uint64{} {
+				fmt.Fprintf(w, "  %s bytes\t%d read, %d written, %d atomic\n", ir.Space(space), n[engine.Read], n[engine.Write], n[engine.Atomic])
+			}
+		}
+	}
+	return w.Flush()
+}
