@@ -168,8 +168,8 @@ func copyOf(dst, src, n uint64) *host.Copy {
 	return &host.Copy{Dst: host.Place{Addr: dst}, Src: host.Place{Addr: src}, Extent: host.Linear(n), Blocking: true}
 }
 
-func fill(addr, n uint64, b byte) *host.Memset {
-	return &host.Memset{Dst: host.Place{Addr: addr}, Extent: host.Linear(n), Pattern: []byte{b}}
+func zero(addr, n uint64) *host.Memset {
+	return &host.Memset{Dst: host.Place{Addr: addr}, Extent: host.Linear(n), Pattern: []byte{0}}
 }
 
 func atLine(line int) host.Call {
@@ -186,7 +186,7 @@ func TestStickyError(t *testing.T) {
 	r.code(r.ctx.Synchronize(anyCall), illegalAddress)
 	_, err := r.ctx.Alloc(anyCall, host.Request{Kind: alloctable.Device, Size: 1})
 	r.code(err, illegalAddress)
-	r.code(r.stream.Submit(anyCall, fill(word, 4, 0)), illegalAddress)
+	r.code(r.stream.Submit(anyCall, zero(word, 4)), illegalAddress)
 	r.code(r.ctx.Free(anyCall, word, host.FreeDevice), illegalAddress)
 	r.wantFindings(finding.OutOfBounds)
 }
@@ -200,7 +200,7 @@ func TestResetClearsTheErrorAndFreesAll(t *testing.T) {
 	if free, total := r.ctx.Device.Memory(); free != total || !r.module.Unloaded() {
 		t.Errorf("%d of %d bytes are free; module unloaded: %v", free, total, r.module.Unloaded())
 	}
-	r.code(r.stream.Submit(anyCall, fill(word, 4, 0)), host.InvalidValue)
+	r.code(r.stream.Submit(anyCall, zero(word, 4)), host.InvalidValue)
 	r.code(stream.Synchronize(anyCall), host.InvalidHandle)
 	r.wantFindings(finding.NullPointer, finding.UseAfterFree, finding.APIMisuse)
 }

@@ -34,9 +34,9 @@ func TestHostSideChecks(t *testing.T) {
 			host.InvalidValue, finding.OutOfBounds, "of which only 8 are there"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, copyOf(0, d, 4)) },
 			host.InvalidValue, finding.NullPointer, "null pointer"},
-		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, fill(d, 1<<64-1, 0)) },
+		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, zero(d, 1<<64-1)) },
 			host.InvalidValue, finding.OutOfBounds, "past the end"},
-		{func(r *rig, _ uint64) error { return r.stream.Submit(anyCall, fill(programBase, 4, 0)) },
+		{func(r *rig, _ uint64) error { return r.stream.Submit(anyCall, zero(programBase, 4)) },
 			host.InvalidValue, finding.APIMisuse, "the destination should be device memory, but is host heap memory"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, host.WriteValue(d+2, 0, 4)) },
 			host.InvalidValue, finding.Misaligned, "2 bytes off a 4-byte boundary"},
@@ -69,7 +69,7 @@ func TestHostSideChecks(t *testing.T) {
 			host.NotRegistered, finding.InvalidFree, "is not registered"},
 		{func(r *rig, d uint64) error { return free(join(r, r.sys), d, host.FreeDevice) },
 			host.InvalidValue, finding.InvalidFree, "belongs to another process"},
-		{func(r *rig, d uint64) error { return join(r, r.sys).stream.Submit(anyCall, fill(d, 4, 0)) },
+		{func(r *rig, d uint64) error { return join(r, r.sys).stream.Submit(anyCall, zero(d, 4)) },
 			host.InvalidValue, finding.ForeignContext, "belongs to another process"},
 	} {
 		t.Run(test.message, func(t *testing.T) {
@@ -168,7 +168,7 @@ func TestAccounting(t *testing.T) {
 func TestStreamOrderedFree(t *testing.T) {
 	r := newRig(t, host.Options{})
 	addr := must(r.stream.Alloc(anyCall, nil, 4))
-	r.submit(r.stream, fill(addr, 4, 0), r.launch("step", addr, 1))
+	r.submit(r.stream, zero(addr, 4), r.launch("step", addr, 1))
 	r.ok(r.stream.Free(anyCall, addr))
 	r.submit(r.stream, r.launch("step", addr, 2))
 	if f := r.wantFindings(finding.UseAfterFree)[0]; f.Count != 1 || r.sys.Summary().Launches != 2 {
@@ -239,7 +239,7 @@ func TestIPC(t *testing.T) {
 	owner.submit(owner.stream, &host.Wait{Event: event}, owner.launch("step", word, 2))
 	owner.wantWord(word, 12)
 	owner.ok(owner.ctx.Free(anyCall, word, host.FreeDevice))
-	guest.code(guest.stream.Submit(anyCall, fill(shared, 4, 0)), host.InvalidValue)
+	guest.code(guest.stream.Submit(anyCall, zero(shared, 4)), host.InvalidValue)
 	guest.ok(guest.ctx.Free(anyCall, shared, host.CloseImport))
 	guest.wantFindings(finding.UseAfterFree)
 }

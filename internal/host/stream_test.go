@@ -55,7 +55,7 @@ func TestOrderThatObserversSee(t *testing.T) {
 		"graph branches": {func(r *rig, x streams, _ mark) {
 			g := r.sys.NewGraph()
 			for _, name := range []string{"a", "b"} {
-				must(g.Add(r.ctx, host.Call{Name: name}, fill(r.word(), 4, 0), nil))
+				must(g.Add(r.ctx, host.Call{Name: name}, zero(r.word(), 4), nil))
 			}
 			r.submit(x.s, must(g.Instantiate(0)))
 		}, false},
@@ -65,7 +65,7 @@ func TestOrderThatObserversSee(t *testing.T) {
 			r := newRig(t, host.Options{Observers: []check.Observer{seen}})
 			word := r.word()
 			test.submit(r, streams{r.newStream(false), r.newStream(false), r.newStream(true)}, func(name string, s *host.Stream) {
-				r.ok(s.Submit(host.Call{Name: name}, fill(word, 4, 0)))
+				r.ok(s.Submit(host.Call{Name: name}, zero(word, 4)))
 			})
 			r.wantFindings()
 			if got := seen["b"].Clock.Covers(seen["a"].Stamp); got != test.ordered {
@@ -198,7 +198,7 @@ func TestMemoryStaysBounded(t *testing.T) {
 			s := r.newStream(false)
 			r.submit(s, r.launch("step", word, 1), &host.Record{Event: e})
 			r.ok(s.Destroy(anyCall))
-			r.submit(r.stream, fill(word, 4, 0))
+			r.submit(r.stream, zero(word, 4))
 		}
 		r.ok(r.ctx.Synchronize(anyCall))
 		runtime.GC()
