@@ -16,7 +16,7 @@ func account(v taint) any {
 	if v.bits == 0 {
 		return nil
 	}
-	v.size = 0 // where one byte came from says nothing of the rest
+	v.size, v.terms = 0, 0 // where one byte came from says nothing of the rest
 	return v
 }
 

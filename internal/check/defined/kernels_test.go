@@ -123,7 +123,7 @@ func (k marked) judge(b *bench, source string) {
 
 func TestCompiledKernels(t *testing.T) {
 	nvcc := testenv.Tool(t, "NVCC", "nvcc")
-	for _, build := range [][2]string{{"kernels.cu", "-lineinfo"}, {"kernels.cu", "-G"}} {
+	for _, build := range [][2]string{{"kernels.cu", "-lineinfo"}, {"kernels.cu", "-G"}, {"libraries.cu", "-lineinfo"}, {"libraries.cu", "-G"}} {
 		t.Run(build[0]+build[1], func(t *testing.T) {
 			t.Parallel()
 			source, path := filepath.Join("testdata", build[0]), filepath.Join(t.TempDir(), "kernels.ptx")

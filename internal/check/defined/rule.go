@@ -2,6 +2,7 @@ package defined
 
 import (
 	"math/bits"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type style uint8
 const (
 	computes style = iota
 	adds           // a wholly undefined term makes the whole result so
+	picks          // the result is one of the data
 	moves          // each bit of the result is one bit of the data, or a constant
 	shifts         // moves, but is arithmetic unless by whole bytes
 	scales         // moves, if by a power of 256: compilers pack bytes so
@@ -42,9 +44,9 @@ const maxRules = 1024
 
 var (
 	rules = map[string]rule{
-		"mov": {style: moves, data: 1}, "unpack": {style: moves, data: 1}, "bfe": {style: moves, data: 1},
+		"mov": {style: picks, data: 1}, "selp": {style: picks, data: 2}, "slct": {style: picks, data: 2},
+		"unpack": {style: moves, data: 1}, "bfe": {style: moves, data: 1},
 		"pack": {style: moves, data: 2}, "prmt": {style: moves, data: 2}, "bfi": {style: moves, data: 2},
-		"selp": {style: moves, data: 2}, "slct": {style: moves, data: 2},
 		"shl": {style: shifts, data: 1}, "shr": {style: shifts, data: 1}, "shf": {style: shifts, data: 2},
 		"and": {style: ands, data: 2}, "or": {style: ors, data: 2},
 	}
@@ -58,7 +60,7 @@ func ruleFor(in *engine.Inst) rule {
 	case listed:
 		return r
 	case resize.MatchString(name):
-		return rules["mov"]
+		return rule{style: moves, data: 1}
 	case sum.MatchString(name):
 		return rule{style: adds}
 	case strings.HasPrefix(name, "mul.wide.u"):
@@ -87,6 +89,7 @@ type solver struct {
 	sources       [maxSources]taint
 	outcome       [maxResults]uint64
 	pending       []threadTaints
+	random        rand.PCG
 }
 
 type threadTaints struct {
@@ -124,20 +127,49 @@ func (s *solver) solve(in *engine.Inst) (results [maxResults]taint) {
 	if in != s.in {
 		s.learn(in)
 	}
-	if s.moves() {
-		results[0] = s.move()
-		return results
-	}
-	var worst taint
-	for i, v := range s.sources[:len(in.Src)] {
-		if mask := in.Form.Src[i].Mask(); s.style == adds && v.bits == mask && in.Src[0].Slot != in.Src[1].Slot {
-			results[0] = v.spread(mask)
-			return results
+	switch {
+	case s.style == adds:
+		results[0] = s.add()
+	case s.moves():
+		if results[0] = s.move(); s.style != picks {
+			results[0].terms = s.newTerm()
 		}
+	default:
+		results = s.compute()
+		results[0].terms = s.newTerm()
+	}
+	return results
+}
+
+func (s *solver) newTerm() uint32 { return uint32(s.random.Uint64()) }
+
+func (s *solver) add() taint {
+	a, b, mask := s.sources[0], s.sources[1], s.in.Form.Dst[0].Mask()
+	terms := a.terms + b.terms
+	if s.in.Name == "sub" {
+		terms = a.terms - b.terms
+	}
+	if a.bits != 0 && a.terms == 0 || b.bits != 0 && b.terms == 0 {
+		terms = s.newTerm()
+	}
+	result := a.join(b).spread(mask)
+	switch {
+	case terms == 0:
+		return taint{}
+	case a.bits != mask && b.bits != mask:
+		result = s.compute()[0]
+	}
+	result.terms = terms
+	return result
+}
+
+func (s *solver) compute() (results [maxResults]taint) {
+	var worst taint
+	for _, v := range s.sources[:len(s.in.Src)] {
 		worst = worst.join(v)
 	}
 	varying, unchanged := s.try()
-	for i, bits := range varying[:len(in.Dst)] {
+	for i, bits := range varying[:len(s.in.Dst)] {
 		results[i] = worst.spread(bits)
 	}
 	if unchanged { // such as an addition to the top field of a word, which leaves the bits below it as they were

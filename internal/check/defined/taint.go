@@ -16,9 +16,13 @@ type taint struct {
 	// at is the offset in the origin's object of the bytes that were read, or the absent lane. It is known only
 	// while size is not zero, since memory does not keep it.
 	at   uint64
-	size uint32
+	size uint16
 
 	computed bool // the bits are no mere copy of the origin's
+
+	// terms lets undefined integers cancel, as when a scan takes a lane's own input back out of its total.
+	// Each new value gets a random number, and a sum or a difference gets that of its sources'. Zero is unknown.
+	terms uint32
 }
 
 // join returns a taint with the bits of both, and the origin of whichever is worse.
@@ -42,7 +46,7 @@ func (v taint) with(bits uint64) taint {
 // spread returns the taint of a value computed from v's that has the given bits undefined, if any of v's are.
 func (v taint) spread(bits uint64) taint {
 	if v.bits != 0 {
-		v.bits, v.computed = bits, true
+		v.bits, v.computed, v.terms = bits, true, 0
 	}
 	return v
 }

@@ -193,7 +193,9 @@ func (tr *tracker) load(b *engine.Block, in *engine.Inst, a *engine.Access, s *s
 				v.bits |= dst.Type.Mask() &^ bytesMask(size)
 			}
 			if v.bits != 0 && !dst.Dead {
-				tr.step(b).file(b.Frame()).set(dst, t, v)
+				registers := tr.step(b)
+				v.terms = registers.solver.newTerm()
+				registers.file(b.Frame()).set(dst, t, v)
 			}
 		}
 	}

@@ -78,7 +78,7 @@ func (s *stepper) shuffle(m *engine.Meeting, results *[maxResults]warpTaints) {
 					absence = &origin{culprit: s.memory.culprit(p.Inst), absent: true, inst: p.Inst, trace: p.Frame.Trace(p.Inst)}
 				}
 				// No program means to keep such a value, so even a plain store of it is a use.
-				results[0][lane] = taint{bits: all, origin: absence, at: uint64(from), size: 1, computed: true}
+				results[0][lane] = taint{bits: all, origin: absence, at: uint64(from), size: 1, computed: true, terms: s.solver.newTerm()}
 			}
 		}
 	}
