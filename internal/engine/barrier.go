@@ -84,11 +84,32 @@ func (op *barrierOp) Run(b *Block) {
 		return
 	}
 	bar := b.barrier(int(id))
+	if count > 0 {
+		b.checkCount(bar, int(id), int(count))
+	}
 	bar.pending.Union(b.Active)
 	if bar.expected = int(count); op.arrive {
 		bar.passing.Union(b.Active)
 	}
 	b.hold(b.Active, waiting)
+}
+
+// checkCount reports a thread count that the barrier cannot meet, or that differs from what those already there gave.
+func (b *Block) checkCount(bar *barrier, id, count int) {
+	var message string
+	switch {
+	case b.Launch.SkipSync || b.run.faulted():
+		return
+	case count > b.warps*lanes.Warp:
+		message = fmt.Sprintf("barrier %d waits for %d threads, in a block of %d", id, count, b.Threads)
+	case bar.expected > 0 && bar.expected != count && bar.arrived+bar.pending.Count > 0:
+		message = fmt.Sprintf("barrier %d is given a count of %d threads while it waits for %d", id, count, bar.expected)
+	default:
+		return
+	}
+	b.Report(b.Active.Lowest(), &finding.Finding{Kind: finding.Sync, Message: message, Notes: []string{
+		"all that meet at a barrier must give the same count: the threads in their warps",
+	}})
 }
 
 func (b *Block) barrier(id int) *barrier {

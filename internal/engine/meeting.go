@@ -138,8 +138,12 @@ func (b *Block) uninvited(w int, who, mask uint32) {
 		return
 	}
 	lane := bits.TrailingZeros32(who)
+	var threads []finding.Thread
+	for other := range lanes.Bits(who) {
+		threads = append(threads, b.Thread(w*lanes.Warp+other))
+	}
 	b.Report(w*lanes.Warp+lane, &finding.Finding{
-		Kind: finding.Sync, Count: bits.OnesCount32(who),
+		Kind: finding.Sync, Count: len(threads), Threads: threads,
 		Message: fmt.Sprintf("lane %d takes part in %s, but is not in its own mask", lane, b.Inst().Source.Name()),
 		Details: []string{fmt.Sprintf("the mask is %#08x, and lanes %#08x are missing from it", mask, who)},
 		Notes:   []string{"the mask must name every lane that makes the call; a whole warp is 0xffffffff"},

@@ -148,7 +148,7 @@ func TestWaysOfBuilding(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			program := compile(t, nvcc(t), append(strings.Fields(want.flags), "-rdc=true", "testdata/caller.cu", "testdata/callee.cu")...)
+			program := testenv.Compile(t, nvcc(t), append(strings.Fields(want.flags), "-rdc=true", "testdata/caller.cu", "testdata/callee.cu")...)
 			if o := run(t, program).expect(t, want.status, want.says); want.status == 0 && o.stdout != "42\n" || len(o.Findings) > 0 {
 				t.Errorf("the program printed %q\n%s", o.stdout, o.stderr)
 			}
@@ -159,11 +159,11 @@ func TestWaysOfBuilding(t *testing.T) {
 func TestVendorLibraries(t *testing.T) {
 	t.Parallel()
 	cc, dir := testenv.Tool(t, "CC", "cc"), t.TempDir()
-	library := produce(t, cc, "-shared", "-fPIC", "-DLIBRARY", "-Wl,-soname,libcufft.so.12", "testdata/vendor.c", "-o", dir+"/libcufft.so.12")
-	program := produce(t, cc, "testdata/vendor.c", library, "-Wl,--allow-shlib-undefined", "-o", dir+"/program")
+	library := testenv.Produce(t, cc, "-shared", "-fPIC", "-DLIBRARY", "-Wl,-soname,libcufft.so.12", "testdata/vendor.c", "-o", dir+"/libcufft.so.12")
+	program := testenv.Produce(t, cc, "testdata/vendor.c", library, "-Wl,--allow-shlib-undefined", "-o", dir+"/program")
 	run(t, program).expect(t, 2, "program needs cuFFT") // the loader does not find it
 	runWith(t, []string{"LD_LIBRARY_PATH=" + dir}, "env", program).expect(t, 2, "the program needs cuFFT")
-	blas := produce(t, cc, "-DBLAS", "testdata/vendor.c", "-o", dir+"/blas")
+	blas := testenv.Produce(t, cc, "-DBLAS", "testdata/vendor.c", "-o", dir+"/blas")
 	run(t, blas).expect(t, 2, "the program needs cuBLAS")
 }
 
@@ -261,7 +261,7 @@ func TestCompareAgainstTheStandIn(t *testing.T) {
 
 func TestClientThatOpensTheDriver(t *testing.T) {
 	t.Parallel()
-	program := compile(t, testenv.Tool(t, "CC", "cc"), "testdata/dlopen.c", "-ldl")
+	program := testenv.Compile(t, testenv.Tool(t, "CC", "cc"), "testdata/dlopen.c", "-ldl")
 	if o := run(t, program).expect(t, 0); o.stdout != "42\n" { // four threads each add 1.5 times 7
 		t.Errorf("the program printed %q", o.stdout)
 	}

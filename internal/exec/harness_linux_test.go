@@ -2,15 +2,11 @@ package exec_test
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/ptxemu/ptxemu/internal/finding"
@@ -32,31 +28,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-var once sync.Map // of func() error, by the file that it makes
-
-// produce runs a command that makes the file given last, once for all tests and not at all if the file exists.
-func produce(t testing.TB, command ...string) string {
-	t.Helper()
-	file := command[len(command)-1]
-	build, _ := once.LoadOrStore(file, sync.OnceValue(func() error {
-		if _, err := os.Stat(file); err == nil {
-			return nil
-		}
-		partial := fmt.Sprint(file, ".", os.Getpid())
-		if said, err := exec.Command(command[0], slices.Concat(command[1:len(command)-1], []string{partial})...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", command, err, said)
-		}
-		return os.Rename(partial, file)
-	}))
-	if err := build.(func() error)(); err != nil {
-		t.Fatal(err)
-	}
-	return file
-}
-
 func ptxemu(t testing.TB) string {
 	t.Helper()
-	return produce(t, "go", "build", "-C", "../../cmd/ptxemu", "-o", filepath.Join(scratch, "ptxemu"))
+	return testenv.Produce(t, "go", "build", "-C", "../../cmd/ptxemu", "-o", filepath.Join(scratch, "ptxemu"))
 }
 
 func nvcc(t testing.TB) string   { t.Helper(); return testenv.Tool(t, "NVCC", "nvcc") }
@@ -73,29 +47,11 @@ func inToolkit(t testing.TB, compiler, folder string) string {
 	return found[0]
 }
 
-// compile builds a program. It is kept between runs, under the hash of the command and the files that it names.
-func compile(t testing.TB, compiler string, args ...string) string {
-	t.Helper()
-	here, _ := os.Getwd() // the debug information names it
-	hash := sha256.New()
-	_, _ = fmt.Fprintln(hash, here, compiler, args)
-	for _, arg := range args {
-		if text, err := os.ReadFile(arg); err == nil {
-			hash.Write(text)
-		}
-	}
-	cache, err := os.UserCacheDir()
-	if cache = filepath.Join(cache, "ptxemu-test"); err != nil || os.MkdirAll(cache, 0o700) != nil {
-		cache = scratch
-	}
-	return produce(t, slices.Concat([]string{compiler}, args, []string{"-o", filepath.Join(cache, fmt.Sprintf("%x", hash.Sum(nil)[:8]))})...)
-}
-
 // cudaProgram builds a program as the manual tells users to.
 func cudaProgram(t testing.TB, compiler string, args ...string) string {
 	t.Helper()
 	usual := []string{"-std=c++17", "-arch=sm_90", "-g", "-lineinfo", "-cudart", "shared", "-L" + inToolkit(t, compiler, "lib/stubs")}
-	return compile(t, compiler, append(usual, args...)...)
+	return testenv.Compile(t, compiler, append(usual, args...)...)
 }
 
 // An outcome is what came of `ptxemu exec`.

@@ -137,7 +137,7 @@ func level(f *finding.Finding) string {
 
 // repeats says how often a finding was met, if more than once.
 func repeats(f *finding.Finding) string {
-	if f.Count < 2 {
+	if f.Count < 2 || f.Kind == finding.Leak { // a leak's message has its count
 		return ""
 	}
 	text := fmt.Sprintf("seen %d times", f.Count)

@@ -1,4 +1,4 @@
-// Package testenv finds the programs that some tests need.
+// Package testenv finds and builds the programs that some tests need.
 package testenv
 
 import (

@@ -11,7 +11,6 @@ package defined
 
 import (
 	"encoding/binary"
-	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/engine"
@@ -23,7 +22,6 @@ type Checker struct {
 	space     *memory.Space
 	unwritten bool // fresh memory is undefined
 	absent    bool // so is the value of an absent lane
-	trackers  sync.Pool
 }
 
 // New returns a checker of the memory in space, for whichever of the init and sync checks are among checks.

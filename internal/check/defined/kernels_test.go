@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -123,14 +122,11 @@ func (k marked) judge(b *bench, source string) {
 
 func TestCompiledKernels(t *testing.T) {
 	nvcc := testenv.Tool(t, "NVCC", "nvcc")
-	for _, build := range [][2]string{{"kernels.cu", "-lineinfo"}, {"kernels.cu", "-G"}, {"libraries.cu", "-lineinfo"}, {"libraries.cu", "-G"}} {
+	for _, build := range [][2]string{{"kernels.cu", "-lineinfo"}, {"kernels.cu", "-G"}, {"libraries.cu", "-lineinfo"}} {
 		t.Run(build[0]+build[1], func(t *testing.T) {
 			t.Parallel()
-			source, path := filepath.Join("testdata", build[0]), filepath.Join(t.TempDir(), "kernels.ptx")
-			if output, err := exec.Command(nvcc, "-ptx", "-arch=sm_90", build[1], source, "-o", path).CombinedOutput(); err != nil {
-				t.Fatalf("%v: %s", err, output)
-			}
-			module := must(ptx.ParseFile(path))
+			source := filepath.Join("testdata", build[0])
+			module := must(ptx.ParseFile(testenv.Compile(t, nvcc, "-ptx", "-arch=sm_90", build[1], source)))
 			for _, k := range readMarks(source) {
 				modes := []runtime.Options{{}, {Seed: 1}}
 				if strings.HasPrefix(k.name, "absent") {

@@ -130,6 +130,18 @@ func TestLaunches(t *testing.T) {
 			code: "setp.eq.u32 p, t, 0; @p ld.u32 u, [0]; @p st.shared.u32 [tile], 1; bar.sync 0; ld.shared.u32 u, [tile]; add.u32 x, u, 1; st.u32 [out], x;",
 			want: "null-pointer", options: runtime.Options{Jobs: 1},
 		},
+		"a race that it follows from": {
+			code: "setp.eq.u32 p, t, 127; @p st.u32 [fresh-508], 1; setp.eq.u32 p, t, 0; @!p exit;" + addOne,
+			want: "error[race]", options: runtime.Options{Checks: "init,race", Jobs: 1},
+		},
+		"a reduction of memory": {
+			code: "st.shared.v4.u32 [tile], {t, t, t, t}; setp.ne.u32 p, t, 0; @p exit; cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [fresh], [tile], 16;",
+			want: "an atomic updates",
+		},
+		"a bulk store of a result": {
+			code: "ld.u32 u, [fresh]; add.u32 u, u, 1; st.shared.u32 [tile], u; setp.ne.u32 p, t, 0; @p exit; cp.async.bulk.global.shared::cta.bulk_group [out], [tile], 16;",
+			want: "a result stored to global memory depends on an uninitialized value from fresh",
+		},
 		"init without sync":     {code: "setp.ne.u32 p, t, 0; @p exit; shfl.sync.idx.b32 x, t, 1, 31, 1; st.u32 [out], x;", options: runtime.Options{Checks: "init"}},
 		"sync without init":     {code: addOne, options: runtime.Options{Checks: "sync"}},
 		"an absent lane, named": {code: "setp.ne.u32 p, t, 0; @p exit; shfl.sync.idx.b32 x, t, 7, 31, 1; st.u32 [out], x;", want: "read lane 7"},
@@ -144,6 +156,19 @@ func TestLaunches(t *testing.T) {
 			b.launch("k0", 4, 32)
 			b.expect(test.want)
 		})
+	}
+}
+
+func TestBarrierCounts(t *testing.T) {
+	const split = "setp.lt.u32 p, t, 32; @p bar.arrive 1, 64;"
+	for code, want := range map[string]string{
+		"bar.sync 1, 96;":             "barrier 1 waits for 96 threads, in a block of 64",
+		split + "@!p bar.sync 1, 32;": "barrier 1 is given a count of",
+		split + "@!p bar.sync 1, 64; bar.sync 0; @p bar.sync 1, 32;": "",
+	} {
+		b := newBench(t, kernels(code), runtime.Options{})
+		b.launch("k0", 1, 64)
+		b.expect(want)
 	}
 }
 

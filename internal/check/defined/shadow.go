@@ -31,6 +31,8 @@ type shadow struct {
 	mu    sync.Mutex // held to add a note
 	notes atomic.Pointer[[]note]
 
+	tracker *tracker // of the block, for shared memory
+
 	// These are for global memory.
 	culprit *culprit
 	widest  atomic.Uint64 // the sizes of the stores that kernels have made, or-ed together
@@ -133,8 +135,12 @@ func (s *shadow) defineAll() {
 	s.missing.Store(0)
 }
 
-// wipe marks every byte as never written, in memory that is one goroutine's own. It keeps the pages for reuse.
-func (s *shadow) wipe() {
+// wipe marks every byte as never written, but for some whole words at the start. The memory must be one goroutine's
+// own. The pages are kept for reuse.
+func (s *shadow) wipe(spared uint64) {
+	if s.blank.Load() != none {
+		s.blank.Store(none)
+	}
 	for i := range s.pages {
 		if p := s.pages[i].Load(); p != nil {
 			clear(p.words)
@@ -146,7 +152,10 @@ func (s *shadow) wipe() {
 	if s.notes.Load() != nil {
 		s.notes.Store(nil)
 	}
-	s.missing.Store(int64(s.size))
+	for i, words := 0, s.page(0).words; uint64(i) < spared/wordSize; i++ {
+		words[i] = all
+	}
+	s.missing.Store(int64(s.size - spared))
 }
 
 // spoil marks the n bytes at as undefined for the reason in why. Without an origin, they were never written.

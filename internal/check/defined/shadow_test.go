@@ -21,8 +21,9 @@ func TestShadowAgreesWithANoteForEachByte(t *testing.T) {
 			s.defineAll()
 			at, n, why = 0, size, note{}
 		case step == 200:
-			s.wipe()
-			at, n, why = 0, size, unwritten
+			s.wipe(128)
+			clear(model[:128])
+			at, n, why = 128, size-128, unwritten
 		case why.bits == 0:
 			s.define(at, n)
 		default:

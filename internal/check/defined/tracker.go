@@ -19,18 +19,22 @@ type tracker struct {
 	spoiled []*shadow
 }
 
-// trackerOf returns where the block's tracker is kept.
-func (l *launch) trackerOf(b *engine.Block) **tracker { return engine.Attached[*tracker](b, l) }
+// trackerOf returns the block's tracker, which is idle if it has no launch. It is kept with the shadow of the block's
+// shared memory, and so serves each block that the engine runs there.
+func trackerOf(b *engine.Block) (*tracker, *shadow) {
+	s := attach(b.Shared, all)
+	if s.tracker == nil {
+		s.tracker = new(tracker)
+		s.tracker.registers.memory = s.tracker
+	}
+	return s.tracker, s
+}
 
 // Start tracks the block if its memory starts undefined.
 func (l *launch) Start(b *engine.Block) {
-	if !l.unwritten {
-		return
+	if l.unwritten {
+		l.track(b).wipe(engine.ReservedShared)
 	}
-	l.track(b)
-	s := l.shadowOf(b.Shared)
-	s.wipe()
-	s.define(0, engine.ReservedShared)
 }
 
 // Absent starts to follow the block's registers, in time for the shuffle's Meet.
@@ -38,22 +42,21 @@ func (l *launch) Absent(b *engine.Block) {
 	if !l.absent {
 		return
 	}
-	if *l.trackerOf(b) == nil {
+	tr, _ := trackerOf(b)
+	if tr.launch == nil {
 		for _, member := range b.Cluster { // any of them may read or overwrite what this one stores
 			l.track(member)
 		}
 	}
-	(*l.trackerOf(b)).step(b)
+	tr.step(b)
 }
 
-func (l *launch) track(b *engine.Block) {
-	tr, _ := l.trackers.Get().(*tracker)
-	if tr == nil {
-		tr = new(tracker)
-		tr.registers.memory = tr
-	}
-	tr.launch, *l.trackerOf(b) = l, tr
+// track has the block's memory watched, and returns the shadow of its shared memory.
+func (l *launch) track(b *engine.Block) *shadow {
+	tr, s := trackerOf(b)
+	tr.launch = l
 	b.Watch(tr)
+	return s
 }
 
 // step returns the watcher of the block's registers, which it starts if need be.
@@ -65,7 +68,7 @@ func (tr *tracker) step(b *engine.Block) *stepper {
 	return &tr.registers
 }
 
-// End puts the tracker by for another block.
+// End leaves the tracker idle.
 func (tr *tracker) End(*engine.Block) {
 	for _, s := range tr.spoiled {
 		s.defineAll()
@@ -73,9 +76,7 @@ func (tr *tracker) End(*engine.Block) {
 	if tr.stepping {
 		tr.registers.reset()
 	}
-	pool := &tr.trackers
 	tr.launch, tr.stepping, tr.spoiled = nil, false, nil
-	pool.Put(tr)
 }
 
 // Open makes a new activation's local memory undefined.
@@ -87,7 +88,7 @@ func (tr *tracker) Open(b *engine.Block, store *memory.Store, stride uint64, thr
 			s.define(uint64(t)*stride, stride)
 		}
 	case threads.Count == b.Threads:
-		s.wipe()
+		s.wipe(0)
 	default:
 		for t := range threads.All() {
 			s.spoil(uint64(t)*stride, stride, note{})
