@@ -39,9 +39,6 @@ type rule struct {
 	grain uint // the bits of a result that are undefined together, or zero for each alone
 }
 
-// maxRules is how many rules a solver keeps from one block to the next.
-const maxRules = 1024
-
 var (
 	rules = map[string]rule{
 		"mov": {style: picks, data: 1}, "selp": {style: picks, data: 2}, "slct": {style: picks, data: 2},

@@ -134,10 +134,3 @@ func (s *stepper) Copy(_ *engine.Block, to, from engine.Register, threads *lanes
 		target.set(to.Operand, t, v.with(v.bits&to.Type.Mask()))
 	}
 }
-
-func (s *stepper) reset() {
-	s.files.reset()
-	if len(s.solver.rules) > maxRules {
-		clear(s.solver.rules)
-	}
-}
