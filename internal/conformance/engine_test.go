@@ -18,10 +18,10 @@ func TestEngine(t *testing.T) {
 	for _, family := range Families {
 		t.Run(family.Name, func(t *testing.T) {
 			t.Parallel()
-			rec, results := load(t, family.Name), 0
+			rec, space, results := load(t, family.Name), memory.NewSpace(), 0
 			for _, c := range family.Cases() {
 				results += len(c.Results)
-				replay(t, rec, &c)
+				replay(t, space, rec, &c)
 			}
 			if extra := len(rec.Digests) - results; extra > 0 {
 				t.Errorf("%d recorded results belong to no case", extra)
@@ -30,9 +30,9 @@ func TestEngine(t *testing.T) {
 	}
 }
 
-func replay(t *testing.T, rec *Recording, c *Case) {
+func replay(t *testing.T, space *memory.Space, rec *Recording, c *Case) {
 	t.Helper()
-	context := memory.NewSpace().NewContext(0)
+	context := space.NewContext(0)
 	kernel, err := lower(context, c.PTX)
 	if err != nil {
 		t.Errorf("the case of %s: %v", c.Results[0].Name, err)

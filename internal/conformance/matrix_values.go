@@ -39,6 +39,7 @@ type climate struct {
 	specials int // infinities and NaNs in a thousand
 	short    bool
 	positive bool
+	powers   bool // of two, whose sums make the ties that show the last bit kept
 }
 
 var climates = []climate{
@@ -52,6 +53,8 @@ var climates = []climate{
 	{a: -100, b: 60, spread: 3, zeros: 30},
 	{a: 49, b: 49, spread: 1},
 	{a: -58, b: -58, spread: 9, zeros: 70},
+	{a: -94, b: -94, spread: 2, zeros: 55, powers: true},
+	{a: -58, b: -58, spread: 8, zeros: 60, powers: true},
 	{spread: 3, zeros: 97, short: true},
 	{spread: 3, zeros: 20, specials: 25},
 }
@@ -97,6 +100,10 @@ func (e scalar) draw(d dice, c *climate, typical int) uint64 {
 		exponent, fraction = top, [...]uint64{0, 0, 0, 1, fraction, 1<<e.fraction - 1}[d.below(6)]
 	case luck < c.specials+10*c.zeros:
 		exponent, fraction = 0, 0
+	case c.powers && exponent == 0:
+		fraction = 1 << d.below(e.fraction) >> d.below(2)
+	case c.powers:
+		fraction = 0
 	case c.short:
 		fraction &= 1 << (e.fraction - 1)
 	case c.positive:

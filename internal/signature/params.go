@@ -240,7 +240,8 @@ func elements(o ir.Operand) []ir.Operand {
 
 // noteFloats gives a floating-point type to the raw bits that arithmetic treats as such.
 func (f *flow) noteFloats(in *ir.Inst, t ir.Type) {
-	if !t.Float() || in.Op == "ld" {
+	// A matrix instruction's type is that of its vectors. Its other operands, such as a stride, are integers.
+	if !t.Float() || in.Op == "ld" || strings.HasSuffix(in.Op, "mma") {
 		return
 	}
 	if dest := in.Args[0]; dest.Kind == ir.RegOp && in.Op != "cvt" { // a conversion's last type is its source's

@@ -30,6 +30,7 @@ func TestParams(t *testing.T) {
 	for _, c := range []struct{ file, kernel, want string }{
 		{"ptx/saxpy_overrun.ptx", "saxpy", "[u32 f32 pointer to f32 pointer to f32]"},
 		{"ptx/call_frames.ptx", "sum_ends", "[pointer to f32 u32 pointer to f32]"},
+		{"../internal/ops/matrix/testdata/gemm.ptx", "wmma", "[pointer to f16 pointer to f16 pointer to f32 u32]"},
 		{"ptx/scale.ptx", "scale_span", "[16-byte struct {u32 at 0, pointer to f32 at 8} f32]"},
 		{"kernels/clang_spmv/kernel.ptx", "spmv", "[u32 pointer to u32 pointer to u16 pointer to f32 pointer to f32 pointer to f32]"},
 		{"kernels/triton_vector_add/kernel.ptx", "", "[pointer to f32 pointer to f32 pointer to f32 u32 pointer pointer]"},

@@ -16,11 +16,12 @@ type recipe struct {
 }
 
 func (p *Product) recipe() recipe {
-	r := recipe{adder: adder{drop: productFraction - 25, floor: -133}, a: p.A, b: p.B, accumulator: F32, fraction: 23}
+	r := recipe{adder: adder{drop: productFraction - 25}, a: p.A, b: p.B, accumulator: F32, fraction: 23}
 	if p.C == F16 && p.D == F16 {
-		r.accumulator, r.floor = F16, -21
+		r.accumulator = F16
 	}
 	r.leastC = int32(r.accumulator.least)
+	r.floor = r.leastC - 7
 	switch {
 	case p.A.Bits == 8 && p.Unit == WGMMA:
 		r.drop, r.fraction = productFraction-13, 13
@@ -83,7 +84,7 @@ func (r *recipe) share(o *Operands, a []term, step int) []term {
 // step adds a×B to a row of float32s, whose values the accumulator's type can hold.
 func (r *recipe) step(o *Operands, sum rowSummer, a []term, row []uint32) {
 	sum(&r.adder, o.sums, a, o.b, row)
-	const smallest, overflow = (1023 - 126) << 52, (1023 + 128) << 52
+	const smallest, overflow = (1023 - 126) << 52, (1023 + 128) << 52 // a normal float32 is just cut short
 	kept := ^uint64(0) << ((52 - r.fraction) & 63)
 	for j, s := range o.sums[:len(row)] {
 		bits := math.Float64bits(s)
@@ -91,7 +92,7 @@ func (r *recipe) step(o *Operands, sum rowSummer, a []term, row []uint32) {
 			row[j] = math.Float32bits(float32(math.Float64frombits(bits & kept)))
 			continue
 		}
-		if s-s != 0 {
+		if !(math.Abs(s) <= math.MaxFloat64) {
 			s = exceptional(a, o.b[j:], len(row), row[j])
 		}
 		row[j] = r.narrow(s)
@@ -109,7 +110,7 @@ func (r *recipe) narrow(s float64) uint32 {
 	default:
 		x = F32.round(s)
 	}
-	if x<<1 == 0 {
+	if x<<1 == 0 { // a zero is always positive
 		return 0
 	}
 	return x

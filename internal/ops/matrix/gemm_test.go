@@ -1,4 +1,4 @@
-package matrix
+package matrix_test
 
 import (
 	"encoding/binary"
@@ -26,7 +26,8 @@ func gemm(t testing.TB, kernel string, n int, draw func(*rand.Rand) float32) (l 
 	in, out := memory.Aligned(4*n*n), memory.Aligned(4*n*n)
 	for i := range values {
 		half := softfloat.F16.FromFloat32(draw(random))
-		values[i], view[uint16](in)[i] = softfloat.F16.Value(uint64(half)), uint16(half)
+		values[i] = softfloat.F16.Value(uint64(half))
+		binary.LittleEndian.PutUint16(in[2*i:], uint16(half))
 	}
 	if l, err = prepare(string(ptx), kernel, in[:2*n*n], in[2*n*n:], out); err != nil {
 		t.Fatal(err)
@@ -34,12 +35,12 @@ func gemm(t testing.TB, kernel string, n int, draw func(*rand.Rand) float32) (l 
 	l.Grid, l.Block, l.Params = engine.Dim3{n / 64, n / 64, 1}, engine.Dim3{128, 1, 1}, binary.LittleEndian.AppendUint32(l.Params, uint32(n))
 	return l, func(tolerance float64) {
 		t.Helper()
-		for at, bits := range view[uint32](out) {
+		for at := range n * n {
 			var want float64
 			for k, x := range values[at/n*n:][:n] {
 				want += x * values[n*n+at%n*n+k]
 			}
-			if got := float64(math.Float32frombits(bits)); !(math.Abs(got-want) <= tolerance) {
+			if got := float64(math.Float32frombits(binary.LittleEndian.Uint32(out[4*at:]))); !(math.Abs(got-want) <= tolerance) {
 				t.Fatalf("element %d, %d is %v, not %v", at/n, at%n, got, want)
 			}
 		}

@@ -1,4 +1,4 @@
-package matrix
+package matrix_test
 
 import (
 	"encoding/binary"
@@ -45,8 +45,8 @@ func run(t testing.TB, l *engine.Launch) []*finding.Finding {
 	return result.Findings
 }
 
-// kernel wraps code that has a buffer at %in, two shared arrays of 512 bytes, and each lane's row of first at %row.
-func kernel(code string) string {
+// wrap makes a kernel of code that has a buffer at %in, two shared arrays of 512 bytes, and each lane's row of first at %row.
+func wrap(code string) string {
 	return `.version 8.8
 .target sm_90a
 .address_size 64

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/ptxemu/ptxemu/internal/engine"
@@ -25,6 +26,7 @@ type transfer struct {
 	fragment
 	stored  *layout
 	address *engine.Address
+	global  bool // it can reach global memory as well as shared
 
 	// locate fills in the address of each line.
 	locate func(b *engine.Block, warp int, lines []uint64)
@@ -42,7 +44,9 @@ func (op *transfer) operands(d *engine.Decoder, args []ir.Operand, space ir.Spac
 
 func (op *transfer) run(b *engine.Block, w *workbench, warp int) {
 	w.addresses = tensorcore.Sized(w.addresses, op.stored.bytes()/int(op.Size))
-	op.locate(b, warp, w.addresses)
+	if op.locate(b, warp, w.addresses); op.Space == ir.Generic {
+		op.checkSpaces(b, warp, w.addresses)
+	}
 	b.WarpSynced(warp)
 	if op.Kind == engine.Read {
 		w.a.Reset(b, op.stored.bytes())
@@ -53,6 +57,20 @@ func (op *transfer) run(b *engine.Block, w *workbench, warp int) {
 		b.Haul(&op.Haul, w.rearrange(b, &w.a, op.layout, op.stored), w.addresses, warp, warp+1)
 	}
 	b.WarpSynced(warp)
+}
+
+// checkSpaces reports the generic addresses among lines that lie where the instruction cannot reach.
+func (op *transfer) checkSpaces(b *engine.Block, warp int, lines []uint64) {
+	for lane, addr := range lines {
+		t := warp*lanes.Warp + lane
+		if space, _ := engine.Resolve(addr); b.Live.Has(t) && space != ir.Shared && (space != ir.Global || !op.global) {
+			b.Fail(t, engine.InvalidSpace, &finding.Finding{
+				Kind:    finding.WildPointer,
+				Message: fmt.Sprintf("%s cannot reach the %s memory that its pointer is to", b.Inst().Name, space),
+				Notes:   []string{"copy the matrix to shared memory first"},
+			})
+		}
+	}
 }
 
 // tiles returns the layout of n matrices of 8×8 halves, one to a register.
@@ -78,24 +96,8 @@ func decodeTiles(d *engine.Decoder, kind engine.AccessKind) {
 		for lane := range lines {
 			lines[lane] = b.Addr(op.address, warp*lanes.Warp+lane)
 		}
-		if op.Space == ir.Generic {
-			needShared(b, warp, lines)
-		}
 	}
 	emit(d, op.run, op.address.Base)
-}
-
-// needShared reports the generic addresses among lines that lie outside shared memory.
-func needShared(b *engine.Block, warp int, lines []uint64) {
-	for lane, addr := range lines {
-		t := warp*lanes.Warp + lane
-		if space, _ := engine.Resolve(addr); space != ir.Shared && b.Live.Has(t) {
-			b.Fail(t, engine.InvalidSpace, &finding.Finding{
-				Kind: finding.WildPointer, Message: b.Inst().Name + " through a pointer that is not to shared memory",
-				Notes: []string{"it reaches shared memory alone; copy the matrix there first"},
-			})
-		}
-	}
 }
 
 func decodeTranspose(d *engine.Decoder) {

@@ -94,7 +94,7 @@ func decodeMatrixTransfer(d *engine.Decoder, kind engine.AccessKind, matrix stri
 		g.length, g.run, t = g.length/g.run, 1, tensorcore.S32
 	}
 
-	op := &transfer{Haul: engine.Haul{Mode: engine.Mode{Kind: kind}, Size: uint64(g.length * t.Bits / 8)}}
+	op := &transfer{Haul: engine.Haul{Mode: engine.Mode{Kind: kind}, Size: uint64(g.length * t.Bits / 8)}, global: true}
 	if across {
 		op.Size = uint64(g.lines * t.Bits / 8)
 	}
