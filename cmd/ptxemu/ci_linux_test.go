@@ -32,6 +32,12 @@ func TestCMakeExample(t *testing.T) {
 	run(0, "0 wrong", "ptxemu", "build/blur_test")
 	run(9, "blur_test.cu:8", "ptxemu", "--tool", "memcheck", "--leak-check=full", "--error-exitcode", "9", "build/blur_test", "run")
 
+	// A captured launch replays by itself, and genhtml reads the coverage.
+	run(1, "captured launch 1", "ptxemu", "exec", "--capture", "bugs", "--coverage", "device.info", "build/blur_test", "run")
+	captures, _ := filepath.Glob(filepath.Join(dir, "bugs/*/kernel.toml"))
+	run(1, "blur_test.cu:8", append([]string{"ptxemu", "run"}, captures...)...)
+	run(0, "lines......: ", testenv.Tool(t, "GENHTML", "genhtml"), "-o", "coverage", "device.info")
+
 	// The action's last step, with what the runner gives it.
 	env = append(env, "INPUT_RUN=build/blur_test\nbuild/blur_test unguarded", "INPUT_CHECK=all", "INPUT_REPORTS=out",
 		"INPUT_FLAGS=--jobs 1\n--keep-going", "GITHUB_STEP_SUMMARY=summary.md")

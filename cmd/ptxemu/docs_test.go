@@ -34,7 +34,9 @@ func TestDocs(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the commands are written for a POSIX shell")
 	}
-	for _, page := range []string{"docs/run.md", "docs/compare.md", "docs/formats.md", "docs/findings.md", "docs/checks.md", "docs/ci.md"} {
+	for _, page := range []string{
+		"README.md", "docs/inspect.md", "docs/run.md", "docs/compare.md", "docs/formats.md", "docs/findings.md", "docs/checks.md", "docs/ci.md",
+	} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()

@@ -113,6 +113,9 @@ func (s *snapshot) buffer(r *memory.Region) *job.Buffer {
 	case r.Freed():
 		b.Memory = job.Freed
 		return b
+	case r.Kind == alloctable.Host:
+		b.Memory = job.Host
+		return b
 	case !s.context.Sees(r):
 		b.Memory = job.Foreign
 		return b
@@ -139,7 +142,7 @@ func (s *snapshot) add(kind job.Memory, size uint64) *job.Buffer {
 // job returns the snapshot, with a host buffer for each host pointer that the launch turned out to use.
 func (s *snapshot) job(findings []*finding.Finding) *job.Job {
 	for _, f := range findings {
-		if f.Kind != finding.HostPointer || f.Access == nil {
+		if f.Kind != finding.HostPointer || f.Access == nil || f.Memory != nil {
 			continue
 		}
 		host := s.add(job.Host, 2*hostWindow)

@@ -68,7 +68,7 @@ func (t *trace) Before(b *engine.Block, in *engine.Inst) {
 	if t.in != nil && t.in.Source != in.Source {
 		t.endLine()
 	}
-	if t.in, t.frame = in, b.Frame(); in.Name == "bra" && in.Source.Op == "bra" && in.Guard != nil {
+	if t.in, t.frame = in, b.Frame(); in.First && in.Source.Op == "bra" && in.Guard != nil {
 		if holds := b.Holds(in); holds.Has(t.thread) {
 			t.effects = append(t.effects, "taken")
 		}

@@ -1,0 +1,108 @@
+package memory
+
+import (
+	"bytes"
+	"errors"
+	"runtime"
+	"testing"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+func allocate(t *testing.T, c *Context, r *Region) *Region {
+	t.Helper()
+	r.Owner, r.Kind = c, alloctable.Device
+	if err := c.Space.Map(r); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestHugeBufferIsFilledOnlyWhereTouched(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows counts untouched pages against its commit limit")
+	}
+	c := NewSpace().NewContext(0)
+	r := allocate(t, c, &Region{Size: 60 << 30})
+	defer c.Space.Free(r, nil)
+	pages := r.Store.unfilled
+	for _, offset := range []uint64{0, 30 << 30, r.Size - 4} {
+		if got := r.Bytes(r.Base+offset, 4); !bytes.Equal(got, poison[:4]) {
+			t.Errorf("at %d: %x", offset, got)
+		}
+	}
+	if filled := pages - r.Store.unfilled; filled != 3 {
+		t.Errorf("%d pages were filled", filled)
+	}
+	r.Store.Overwrite(pageSize+1, 2*pageSize)
+	if r.Bytes(r.Base+pageSize, 1)[0] != Poison || r.Bytes(r.Base+3*pageSize+1, 1)[0] != Poison {
+		t.Error("the bytes beside an overwritten range are not poison")
+	}
+}
+
+func TestGapsShrinkAndFreedAddressesRest(t *testing.T) {
+	c := NewSpace().NewContext(0)
+	var last *Region
+	for i := range 6000 {
+		r := allocate(t, c, &Region{Size: 100})
+		if gap := uint64(8 << 30); last != nil && (r.Base <= last.Base || i < 1024 && r.Base-last.Base != gap || i > 5200 && r.Base-last.Base != gap/32) {
+			t.Fatalf("allocation %d is at %#x, after %#x", i, r.Base, last.Base)
+		}
+		c.Space.Free(r, nil)
+		if last = r; c.Space.Find(r.Base+99) != r || c.Space.Find(r.Base+100) != nil {
+			t.Fatalf("allocation %d is not found, to the byte, after its free", i)
+		}
+	}
+}
+
+func TestAddressesComeRoundPastWhatIsInUse(t *testing.T) {
+	s := NewSpace()
+	c := s.NewContext(0)
+	s.next = Lowest + 1<<zoneShift
+	held := allocate(t, c, &Region{Size: 8})
+	s.next = Highest - 1<<18
+	if r := allocate(t, c, &Region{Size: 8}); r.Base <= held.Base || r.Base >= Lowest+2<<zoneShift {
+		t.Errorf("got %#x, with %#x in use", r.Base, held.Base)
+	}
+	if _, err := s.Reserve(Highest, 0); !errors.Is(err, ErrExhausted) {
+		t.Errorf("reserving everything: %v", err)
+	}
+}
+
+func TestBytesOutliveAFreeWhilePinned(t *testing.T) {
+	c, released := NewSpace().NewContext(0), false
+	r := allocate(t, c, &Region{Size: 8, Store: Wrap(Aligned(8), func() { released = true })})
+	view := allocate(t, c, &Region{Size: 4, Store: r.Store, Offset: 4})
+	c.Space.Free(r, nil)
+	c.Space.Pin()
+	if c.Space.Free(view, nil); released || view.Base%Alignment != 4 {
+		t.Fatalf("released early: %v; the view is at %#x", released, view.Base)
+	}
+	if c.Space.Unpin(); !released {
+		t.Error("never released")
+	}
+}
+
+func TestDiagnose(t *testing.T) {
+	s := NewSpace()
+	c := s.NewContext(1)
+	c.HostMemory = func(addr uint64) string { return map[uint64]string{0x7ffd_0000_0000: "stack"}[addr] }
+	live, gone := allocate(t, c, &Region{Size: 10, Name: "x"}), allocate(t, c, &Region{Size: 8})
+	sibling, stranger := allocate(t, s.NewContext(1), &Region{Size: 4, Name: "y"}), allocate(t, s.NewContext(2), &Region{Size: 4, Name: "z"})
+	s.Free(gone, nil)
+	for addr, want := range map[uint64]string{
+		live.Base + 8:    "out-of-bounds: 4-byte read runs 2 bytes past the end of x",
+		live.Base - 1024: "out-of-bounds: 4-byte read 1024 bytes before the start of x",
+		gone.Base:        "use-after-free: 4-byte read of an 8-byte device allocation after it was freed",
+		sibling.Base:     "foreign-context: 4-byte read of y, which belongs to another context",
+		stranger.Base:    "foreign-context: 4-byte read of z, which belongs to another process",
+		0x7ffd_0000_0000: "host-pointer: 4-byte read of host stack memory at 0x7ffd00000000",
+		400:              "null-pointer: 4-byte read at offset 400 from a null pointer",
+		0xdead_beef_0000: "wild-pointer: 4-byte read at 0xdeadbeef0000, which belongs to nothing",
+	} {
+		if got := c.Diagnose(finding.Access{Operation: "read", Address: addr, Size: 4}, nil).Error(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
