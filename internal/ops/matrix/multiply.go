@@ -57,9 +57,6 @@ func (op *multiply) stored() int {
 	return op.K
 }
 
-// depth returns the bytes in a stored row of A.
-func (op *multiply) depth() int { return op.stored() * op.A.Bits / 8 }
-
 // operands decodes "d, a, b, c" with the given layouts.
 func (op *multiply) operands(d *engine.Decoder, args []ir.Operand, ld, la, lb, lc *layout) {
 	op.d = result(d, &args[0], ld, op.D, 1)

@@ -85,7 +85,10 @@ func decodeWGMMA(d *engine.Decoder) {
 		op.metadata(d, next(), next(), groupWarps)
 	}
 	op.accumulate = d.Src(next(), ir.Pred)
-	op.Negate = op.A.Float() && either(1, -1) != either(1, -1)
+	if op.A.Float() {
+		negateA, negateB := either(1, -1), either(1, -1)
+		op.Negate = negateA != negateB
+	}
 	steers := []*engine.Operand{op.accumulate}
 	if inShared {
 		op.sharedA = newSharedMatrix(d.Src(&args[1], ir.B64), op.A, op.stored(), transposable && either(0, 1))
