@@ -16,6 +16,8 @@ type flight struct {
 	// In a group: the threads that have yet to wait for it or to give it to an mbarrier, and its number in each.
 	unwaited, untracked lanes.Set
 	groups              []uint32
+
+	sources []uint64 // of the writes of cp.async: the address that each thread copies, or zero for a fill
 }
 
 // A landing says that some threads' accesses are complete for whoever is ordered after a moment: of those
@@ -85,6 +87,9 @@ func (b *block) newFlight(a *engine.Access) *flight {
 		return &flight{landings: []landing{{on: m, at: m.began}}}
 	case engine.InGroup, engine.InBulkGroup, engine.InWarpgroup:
 		f, q := &flight{groups: make([]uint32, b.Threads)}, b.queue(a.Route)
+		if a.Route == engine.InGroup && a.Kind == engine.Write {
+			f.sources = make([]uint64, b.Threads)
+		}
 		open := &q.open[min(a.Kind, engine.Write)]
 		*open = append(*open, f)
 		return f
@@ -106,10 +111,22 @@ func (b *block) issue(f *flight, a *engine.Access) {
 		f.landings[0].threads = f.threads.Words
 		return
 	}
-	f.unwaited, f.untracked = f.threads, f.threads
+	if f.unwaited, f.untracked = f.threads, f.threads; f.sources != nil {
+		b.copying = f
+	}
 	committed := b.queue(a.Route).committed
 	for t := range a.Threads.All() {
 		f.groups[t] = committed[t]
+	}
+}
+
+// Transfer notes where cp.async copies from, since copies from one place store the same value.
+func (w watcher) Transfer(_ *engine.Block, to, from *engine.Access) {
+	if to.Route != engine.InGroup || from == nil || from.Region == nil || w.b.copying == nil {
+		return
+	}
+	for t := range to.Threads.All() {
+		w.b.copying.sources[t] = from.Region.Base - from.Region.Offset + from.Base + uint64(from.Offsets[t])
 	}
 }
 

@@ -9,14 +9,14 @@ import (
 
 // A backlog holds regular reads of memory that nothing was writing, one entry for all of an instruction's
 // threads. Most are never needed: a barrier makes them moot, or the next launch repeats them.
-// They go into the layers only when a write that may race with them comes.
+// They go into the layers, in order, only before another kind of read or a write that may race with them.
 type backlog struct {
 	reads      []bulkRead
+	recent     int // the reads from here on are an earlier launch's, which this one may go on to repeat
 	newestRead stamp
-	repeated   int // how many of reads the launch that made newestRead has repeated
 }
 
-// A bulkRead is plain reads by consecutive threads.
+// A bulkRead is the plain reads of one instruction.
 type bulkRead struct {
 	first   stamp
 	settled moment // of the block, at the time
@@ -24,21 +24,42 @@ type bulkRead struct {
 }
 
 type footprint struct {
-	pattern     *lanes.Pattern
-	base        uint64
-	size, count uint16
-	from        uint16
+	threads    *lanes.Set
+	pattern    *lanes.Pattern
+	base, size uint64
 }
 
-// The backlog is held to an entry for so many bytes, within bounds.
+// A backlog is held to an entry for so many bytes, within bounds.
 const (
 	bytesPerRead       = 64
 	minReads, maxReads = 1 << 8, 1 << 20
 )
 
+// A setTable lets entries share their sets of threads.
+type setTable struct {
+	sets map[lanes.Set]*lanes.Set
+	last *lanes.Set
+}
+
+const maxSets = 1 << 10
+
+// intern returns a lasting copy of s, or nil if there are too many.
+func (t *setTable) intern(s *lanes.Set) *lanes.Set {
+	if t.last != nil && *t.last == *s {
+		return t.last
+	}
+	if t.last = t.sets[*s]; t.last == nil && len(t.sets) < maxSets {
+		t.last = new(*s)
+		t.sets[*s] = t.last
+	}
+	return t.last
+}
+
 func (b *backlog) renumbered() {
-	b.reads = slices.DeleteFunc(b.reads, func(r bulkRead) bool { return r.first == 0 })
-	b.newestRead, b.repeated = 0, min(b.repeated, len(b.reads))
+	if b.newestRead = 0; slices.ContainsFunc(b.reads, func(r bulkRead) bool { return r.first == 0 }) {
+		b.reads = slices.DeleteFunc(b.reads, func(r bulkRead) bool { return r.first == 0 })
+		b.recent = len(b.reads)
+	}
 	for _, r := range b.reads {
 		b.newestRead = max(b.newestRead, r.first)
 	}
@@ -46,50 +67,55 @@ func (b *backlog) renumbered() {
 
 // postpone puts a's plain reads in the backlog if it can.
 func (p *probe) postpone(a *engine.Access) bool {
-	s, b, threads := p.shadow, p.block, a.Threads
-	if a.Pattern == nil || threads.Count < lanes.Row || a.Size > pageSize || a.Route != engine.Direct ||
-		max(s.newest[plainWrite], s.newest[strongWrite]) >= p.floor || !b.onlyBarriers() {
+	s, b := p.shadow, p.block
+	if a.Pattern == nil || a.Route != engine.Direct || p.rivals != 0 || !b.onlyBarriers() ||
+		a.Threads.Count < lanes.Row && len(s.reads) == 0 {
 		return false
 	}
-	from := threads.Lowest()
-	if threads.Highest()-from+1 != threads.Count {
+	read := bulkRead{p.first, b.settled, footprint{p.sets.intern(a.Threads), a.Pattern, a.Base, a.Size}}
+	if read.threads == nil {
 		return false
-	}
-	if len(s.reads) >= int(min(max(s.size/bytesPerRead, minReads), maxReads)) && s.repeated == len(s.reads) {
-		p.catchUp()
 	}
 	if s.newestRead < p.floor {
-		if s.repeated = 0; p.ledger.floorOf == nil {
+		if p.replay(s.recent); p.ledger.floorOf == nil {
 			s.reads = s.reads[:0]
 		}
+		s.recent = 0
 	}
-	read := bulkRead{p.first | stamp(from), b.settled, footprint{a.Pattern, a.Base, uint16(a.Size), uint16(threads.Count), uint16(from)}}
-	if s.repeated < len(s.reads) && s.reads[s.repeated].footprint != read.footprint {
-		p.catchUpFrom(s.repeated)
+	if s.recent < len(s.reads) && (s.reads[s.recent].footprint != read.footprint || s.reads[s.recent].first >= p.floor) {
+		p.replay(s.recent)
 	}
-	if s.repeated == len(s.reads) {
+	if s.recent >= int(min(max(s.size/bytesPerRead, minReads), maxReads)) {
+		p.catchUp()
+	}
+	if s.recent == len(s.reads) {
 		s.reads = append(s.reads, read)
 	}
-	s.reads[s.repeated], s.newestRead = read, max(s.newestRead, read.first)
-	s.repeated++
+	s.reads[s.recent], s.newestRead = read, max(s.newestRead, read.first)
+	s.recent++
 	return true
 }
 
 // catchUp moves the whole backlog into the layers.
 func (p *probe) catchUp() {
-	p.catchUpFrom(0)
-	p.shadow.newestRead, p.shadow.repeated = 0, 0
+	if s := p.shadow; len(s.reads) > 0 {
+		p.replay(s.recent)
+		p.replay(0)
+		s.newestRead, s.recent = 0, 0
+	}
 }
 
-func (p *probe) catchUpFrom(n int) {
-	s := p.shadow
-	for _, read := range s.reads[n:] {
-		r := p.ledger.record(read.first)
-		past := probe{Checker: p.Checker, ledger: p.ledger, shadow: s, replay: true}
-		past.aim(read.first&^threadMask, r, read.settled)
-		for t := int(read.from); t < int(read.from+read.count); t++ {
-			past.touch(t, read.base+uint64(read.pattern.Delta[t]), uint64(read.size))
+// replay moves the backlog from the given entry on into the layers.
+func (p *probe) replay(from int) {
+	s, l := p.shadow, p.ledger
+	for _, read := range s.reads[from:] {
+		if l.floorOf == nil && read.first < l.floor {
+			continue
 		}
+		past := &p.past
+		past.Checker, past.ledger, past.shadow = p.Checker, l, s
+		past.aim(read.first, read.settled)
+		past.sweep(&engine.Access{Threads: read.threads, Base: read.base, Size: read.size, Offsets: read.pattern.Delta, Pattern: read.pattern})
 	}
-	s.reads = s.reads[:n]
+	s.reads = s.reads[:from]
 }

@@ -162,15 +162,22 @@ func (p *probe) rewrites(latest, s stamp, t int, offset, size uint64) bool {
 	start, held := a.Base+uint64(a.Offsets[t]), a.Store.Bytes(offset, size)
 	u := latest.thread()
 	together := latest&^threadMask == p.first && u < t && a.Threads.Has(u) && a.Offsets[u] == a.Offsets[t]
-	if mine := b.Storing(t, &p.payloads[0]); mine != nil {
+	ours, theirs := p.ledger.record(p.first).flight, p.ledger.record(s).flight
+	switch mine := b.Storing(t, &p.payloads[0]); {
+	case ours != nil && theirs != nil && ours.sources != nil && theirs.sources != nil:
+		b.launch.suspect(p.conflict(s, t), func() bool { return ours.sources[t] != theirs.sources[s.thread()] })
+	case ours != nil || theirs != nil: // memory need not hold what either writes
+		return false
+	case mine != nil:
 		if together { // u's value is not in memory yet
 			held = b.Storing(u, &p.payloads[1])[offset-start:][:size]
 		}
 		if !bytes.Equal(mine[offset-start:][:size], held) {
 			return false
 		}
-	} else if !together {
-		b.launch.suspect(p.conflict(s, t), held)
+	case !together:
+		before := bytes.Clone(held)
+		b.launch.suspect(p.conflict(s, t), func() bool { return !bytes.Equal(held, before) })
 	}
 	b.witness(p.shadow, offset, t, b.now)
 	if r := p.ledger.record(s); r.actor.live != nil {
@@ -179,20 +186,20 @@ func (p *probe) rewrites(latest, s stamp, t int, offset, size uint64) bool {
 	return true
 }
 
-// A suspect is a write whose value is known only once it is made. It races if it changes the bytes.
+// A suspect is a write whose value is known only once its instruction is over.
 type suspect struct {
 	*conflict
-	bytes, before []byte
+	differs func() bool
 }
 
-func (l *launch) suspect(c *conflict, held []byte) {
-	l.suspects = append(l.suspects, suspect{c, held, bytes.Clone(held)})
+func (l *launch) suspect(c *conflict, differs func() bool) {
+	l.suspects = append(l.suspects, suspect{c, differs})
 }
 
 // judgeSuspects is called once the instruction that made them is over.
 func (l *launch) judgeSuspects() {
 	for _, s := range l.suspects {
-		if !bytes.Equal(s.bytes, s.before) {
+		if s.differs() {
 			s.report()
 		}
 	}

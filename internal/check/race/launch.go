@@ -90,8 +90,9 @@ type block struct {
 	phase   int       // of the cluster's barrier
 	arrived lanes.Set // at that phase
 
-	queues map[engine.Route]*queue
-	agreed map[place]witnesses
+	queues  map[engine.Route]*queue
+	copying *flight // the writes of the last cp.async
+	agreed  map[place]witnesses
 }
 
 // Start implements [engine.Observer]. The blocks of a cluster start one after another.
@@ -161,15 +162,17 @@ func (w watcher) Access(_ *engine.Block, a *engine.Access) {
 		first := p.ledger.add(record{site: s, actor: b.actor, at: b.now, flight: b.newFlight(a), serial: l.records})
 		*last = lastRecord{b.actor, b.now, p.ledger.edition, first}
 	}
-	r := p.ledger.record(last.first)
-	if r.flight != nil {
-		b.issue(r.flight, a)
+	if f := p.ledger.record(last.first).flight; f != nil {
+		b.issue(f, a)
 	}
-	p.aim(last.first, r, b.settled)
+	p.arm(last.first, b.settled)
 	switch {
 	case handsOver:
 		b.handOver(p, a)
-	case s.class != plainRead || !p.postpone(a):
+	case s.class != plainRead:
+		p.sweep(a)
+	case !p.postpone(a):
+		p.catchUp()
 		p.sweep(a)
 	}
 }

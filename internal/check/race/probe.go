@@ -24,8 +24,7 @@ type probe struct {
 
 	block  *block // of a kernel's access, with
 	access *engine.Access
-	copy   *transfer // or else of the host's
-	replay bool      // or else they come from the backlog, and have been checked
+	copy   *transfer // or else of the host's; one from a backlog has neither
 
 	// The page last touched.
 	index  uint64
@@ -45,25 +44,28 @@ type plane struct {
 
 const noPage = math.MaxUint64
 
-// aim readies the probe for the accesses of a record.
-func (p *probe) aim(first stamp, r *record, settled moment) {
+// aim readies the probe to enter the accesses of a record.
+func (p *probe) aim(first stamp, settled moment) {
 	l := p.ledger
+	r := l.record(first)
 	p.site, p.actor, p.first, p.settled, p.index = r.site, r.actor, first, settled, noPage
 	p.floor, p.since, p.rivals = 1, math.MaxUint32, 0
 	if l.floorOf == nil || l.floorOf == r.actor.op {
 		p.floor = max(l.floor, 1)
 	}
-	if p.replay {
-		return
-	}
-	if l.sinceOf == r.actor {
+}
+
+// arm is aim for accesses that are being made, and are to be checked too.
+func (p *probe) arm(first stamp, settled moment) {
+	l := p.ledger
+	if p.aim(first, settled); l.sinceOf == p.actor {
 		p.since = l.since
 	}
 	own := p.site.class
 	if own.writes() && p.shadow.newestRead >= p.floor {
 		p.catchUp()
 	}
-	if own.strong() && !p.site.reachesAll(l.floorOf == nil, r.actor) {
+	if own.strong() && !p.site.reachesAll(l.floorOf == nil, p.actor) {
 		p.shadow.narrow = true
 	}
 	for c := range classes {
@@ -151,15 +153,9 @@ func (p *probe) obviouslyAfter(s stamp, t int) bool {
 // displace enters thread t's access in cell i, and keeps there whichever earlier one a later access is least
 // likely to be ordered after.
 func (p *probe) displace(i uint64, t int) {
-	l, mine := p.own, p.first|stamp(t)
+	l := p.own
 	old := l.latest[i]
-	if p.replay && old > mine && p.ledger.record(old).actor.op != p.actor.op {
-		old, mine = mine, old // it is this one that is stale
-		if l.others != nil && l.others[i] > old {
-			return
-		}
-	}
-	l.latest[i] = mine
+	l.latest[i] = p.first | stamp(t)
 	far := p.remoteness(old, t)
 	if far == sameThread {
 		return

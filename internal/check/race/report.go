@@ -122,6 +122,8 @@ func (b *bug) explains(c *conflict) bool {
 	switch {
 	case b.distance == otherOperation || c.distance == otherOperation:
 		return b.distance == c.distance && b.other.actor.op.label == c.other.actor.op.label
+	case b.cause == narrowScope && c.cause >= noFence: // the flag's scope fails the data too
+		return true
 	case max(b.distance, sameBlock) != max(c.distance, sameBlock):
 		return b.other.site == c.other.site && b.mine.site == c.mine.site
 	case b.object.Base == c.object.Base:

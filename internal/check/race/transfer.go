@@ -55,7 +55,9 @@ func (c *Checker) Touching(op *check.Operation, touch check.Touch) []*finding.Fi
 		}
 		p := probe{Checker: c, ledger: l, shadow: c.shadowOf(span.Region.Store), copy: x}
 		x.span = span
-		p.aim(s.last[0].first, l.record(s.last[0].first), 0)
+		if p.arm(s.last[0].first, 0); s.class == plainRead {
+			p.catchUp()
+		}
 		p.touch(0, span.Offset(), touch.Size)
 	}
 	return x.findings

@@ -1,0 +1,140 @@
+package race_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// streams is a rig with two streams that are not ordered with the default one.
+type streams struct {
+	*rig
+	one, two *host.Stream
+}
+
+func (s streams) launch(name string) host.Work { return s.kernel(name, 1, 64) }
+
+func copyOf(to, from, size uint64) host.Work {
+	return &host.Copy{Dst: host.Place{Addr: to}, Src: host.Place{Addr: from}, Extent: host.Linear(size)}
+}
+
+func memset(addr, size uint64, value byte) host.Work {
+	return &host.Memset{Dst: host.Place{Addr: addr}, Extent: host.Linear(size), Pattern: []byte{value}}
+}
+
+func (s streams) both(first, second host.Work) {
+	s.submit(s.one, first)
+	s.submit(s.two, second)
+}
+
+func TestStreams(t *testing.T) {
+	module := parse(readFile("flags.ptx"))
+	for _, test := range []struct {
+		name, want string // in the message of the one race, if there is any
+		submit     func(s streams)
+	}{
+		{"one stream", "", func(s streams) { s.submit(s.one, s.launch("fill"), s.launch("use")) }},
+		{"read after write", "read of a races with a write by fill in stream 1", func(s streams) { s.both(s.launch("fill"), s.launch("use")) }},
+		{"write after read", "write of a races with a read by use in stream 1", func(s streams) { s.both(s.launch("use"), s.launch("fill")) }},
+		{"both ways in a loop", "read of a", func(s streams) {
+			for range 3 {
+				s.both(s.launch("fill"), s.launch("use"))
+			}
+		}},
+		{"event", "", func(s streams) {
+			e := must(s.NewEvent(host.EventOptions{}))
+			s.submit(s.one, s.launch("fill"), &host.Record{Event: e})
+			s.submit(s.two, &host.Wait{Event: e}, s.launch("use"))
+		}},
+		{"event recorded too early", "read of a", func(s streams) {
+			e := must(s.NewEvent(host.EventOptions{}))
+			s.submit(s.one, &host.Record{Event: e}, s.launch("fill"))
+			s.submit(s.two, &host.Wait{Event: e}, s.launch("use"))
+		}},
+		{"host waits", "", func(s streams) {
+			s.submit(s.one, s.launch("fill"))
+			s.ok(s.one.Synchronize(host.Call{}))
+			s.submit(s.two, s.launch("use"))
+		}},
+		{"default stream and a blocking one", "", func(s streams) {
+			s.submit(s.DefaultStream(), s.launch("fill"))
+			s.submit(must(s.NewStream(host.StreamOptions{})), s.launch("use"))
+		}},
+		{"default stream and a non-blocking one", "in the default stream", func(s streams) {
+			s.submit(s.DefaultStream(), memset(s.a, 4*bufferWords, 0))
+			s.submit(s.one, s.launch("use"))
+		}},
+		{"an older reader", "read by use in stream 1", func(s streams) {
+			s.submit(s.one, s.launch("use"))
+			s.submit(s.two, s.launch("use"), s.launch("use"), s.launch("fill"))
+		}},
+		{"atomics", "", func(s streams) { s.both(s.launch("count"), s.launch("count")) }},
+		{"counter cleared meanwhile", "an atomic by count", func(s streams) { s.both(s.launch("count"), memset(s.a, 4, 0)) }},
+		{"result copied meanwhile", "the call: 256-byte read of b", func(s streams) { s.both(s.launch("use"), copyOf(s.flag, s.b, 256)) }},
+		{"input replaced meanwhile", "write of a", func(s streams) { s.both(s.launch("use"), copyOf(s.a+255, s.flag, 1)) }},
+		{"copy beside the input", "", func(s streams) { s.both(s.launch("use"), copyOf(s.a+256, s.flag, 5000)) }},
+		{"copies that share a byte", "write of b", func(s streams) { s.both(memset(s.b+3, 5000, 1), memset(s.b+5002, 10, 2)) }},
+		{"copies that abut", "", func(s streams) { s.both(memset(s.b+3, 5000, 1), memset(s.b+5003, 10, 2)) }},
+		{"memsets of one value", "", func(s streams) { s.both(memset(s.b, 100, 1), memset(s.b, 200, 1)) }},
+		{"copies of the same bytes", "", func(s streams) { s.both(copyOf(s.b, s.a, 100), copyOf(s.b, s.a, 200)) }},
+		{"free meanwhile", "free of a races with a read", func(s streams) {
+			s.submit(s.one, s.launch("use"))
+			s.ok(s.two.Free(host.Call{}, s.a))
+		}},
+		{"free in order", "", func(s streams) {
+			s.submit(s.one, s.launch("use"))
+			s.ok(s.one.Free(host.Call{}, s.a))
+		}},
+		{"flag after the kernel", "", func(s streams) {
+			s.submit(s.two, s.launch("await_flag"), s.launch("use"))
+			s.submit(s.one, s.launch("fill"), s.launch("raise_flag"))
+		}},
+		{"flag before the kernel", "read of a", func(s streams) {
+			s.submit(s.one, s.launch("raise_flag"), s.launch("fill"))
+			s.submit(s.two, s.launch("await_flag"), s.launch("use"))
+		}},
+		{"flag after a fence", "", func(s streams) {
+			s.submit(s.one, s.launch("fill_and_raise"))
+			s.submit(s.two, s.launch("await_flag"), s.launch("use"))
+		}},
+		{"stream writes a flag", "", func(s streams) {
+			s.submit(s.two, s.launch("await_flag"), s.launch("use"))
+			s.submit(s.one, s.launch("fill"), host.WriteValue(s.flag, 1, 4))
+		}},
+		{"stream waits for a flag", "", func(s streams) {
+			s.submit(s.two, &host.WaitValue{Addr: s.flag, Size: 4, Value: 1}, s.launch("use"))
+			s.submit(s.one, s.launch("fill"), host.WriteValue(s.flag, 1, 4))
+		}},
+		{"long before", "write by fill in stream 1", func(s streams) {
+			s.submit(s.one, s.launch("fill"))
+			for range 40 { // enough for the ledger to be compacted
+				s.submit(s.two, s.kernel("block_atomics_within_blocks", 300, 1))
+			}
+			s.submit(s.two, s.launch("use"))
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			r, apart := newRig(t, module, check.Race, 0), host.StreamOptions{NonBlocking: true}
+			test.submit(streams{r, must(r.NewStream(apart)), must(r.NewStream(apart))})
+			findings := r.run()
+			if len(findings) != min(len(test.want), 1) || !strings.Contains(fmt.Sprint(findings), test.want) {
+				t.Errorf("got %v, want %q", findings, test.want)
+			}
+		})
+	}
+}
+
+func TestNothingFollowsFromAFault(t *testing.T) {
+	// The first thread is retired before it can store what the others do.
+	r := newRig(t, parse(preamble+`
+		setp.eq.u32 p, t, 0;
+		@p st.global.u32 [a+1000000], t;
+		st.global.u32 [a], t;
+	}`), check.Race, 0)
+	if findings := r.run(r.kernel("test", 1, 64)); len(findings) != 1 || hasRace(findings) {
+		t.Errorf("got %v, want the bad store alone", findings)
+	}
+}

@@ -1,0 +1,288 @@
+// Order through memory: atomics, volatile, fences and their scopes. kernels_test.go explains the comments.
+#include "kernel.h"
+
+#define RELAXED(scope, p) ({ int x_; asm volatile("ld.relaxed." scope ".b32 %0, [%1];" : "=r"(x_) : "l"(p) : "memory"); x_; })
+#define ACQUIRE(scope, p) ({ int x_; asm volatile("ld.acquire." scope ".b32 %0, [%1];" : "=r"(x_) : "l"(p) : "memory"); x_; })
+#define STORE(how, p, x) asm volatile("st." how ".b32 [%0], %1;" ::"l"(p), "r"(x) : "memory")
+#define VOLATILE(p) (*(volatile int *)(p))
+
+// 4x32 race: blocks run in no order
+KERNEL(sum_without_atomics) {
+    if (T == 0) *b += blockIdx.x + 1;  // RACE
+}
+
+// 4x32 race: blocks run in no order
+KERNEL(stencil_in_place) {
+    int x = a[G] + a[G + 32];  // RACE
+    __syncthreads();
+    a[G] = x;  // RACE
+}
+
+// 4x32 clean
+KERNEL(atomics_alone) {
+    atomicMax(&b[atomicAdd(flag, 1) % 4], G);
+}
+
+// 2x32 race: scope
+KERNEL(block_atomics_across_blocks) {
+    atomicAdd_block(b, 1);  // RACE
+}
+
+// 2x32 race: scope
+KERNEL(one_atomic_too_narrow) {
+    if (G == 0) atomicAdd_block(b, 1);  // RACE
+    CLOBBER;
+    if (T == 0) atomicAdd(b, 2);  // RACE
+}
+
+// 2x64 clean
+KERNEL(block_atomics_within_blocks) {
+    atomicAdd_block(&b[blockIdx.x], 1);
+}
+
+// 2x64 lenient
+KERNEL(maximum_by_swaps) {
+    int old = *b, assumed;
+    do {
+        assumed = old;
+        old = atomicCAS(b, assumed, max(assumed, a[G]));
+    } while (old != assumed);
+}
+
+// 2x64 tight
+KERNEL(spin_lock) {
+    while (atomicCAS(flag, 0, 1) != 0) {}
+    __threadfence();
+    *b += G;
+    __threadfence();
+    atomicExch(flag, 0);
+}
+
+// 3x64 tight
+KERNEL(lock_for_each_block) {
+    if (T == 0) {
+        while (atomicCAS(flag, 0, 1) != 0) {}
+        __threadfence();
+    }
+    __syncthreads();
+    b[T] += G;
+    __syncthreads();
+    if (T == 0) {
+        __threadfence();
+        atomicExch(flag, 0);
+    }
+}
+
+// 2x1 race: too narrow
+KERNEL(lock_with_block_fences) {
+    while (atomicCAS(flag, 0, 1) != 0) {}
+    __threadfence_block();
+    *b += G + 1;  // RACE
+    __threadfence_block();
+    atomicExch(flag, 0);
+}
+
+// 2x1 race: another block
+KERNEL(different_locks) {
+    while (atomicCAS(flag + G, 0, 1) != 0) {}
+    __threadfence();
+    *b += G + 1;  // RACE
+    __threadfence();
+    atomicExch(flag + G, 0);
+}
+
+// 5x64 tight
+KERNEL(last_block) {
+    __shared__ bool last;
+    b[G] = a[G];
+    __threadfence();
+    __syncthreads();
+    if (T == 0) last = atomicAdd(flag, 1) == gridDim.x - 1;
+    __syncthreads();
+    if (!last) return;
+    a[1000 + T] = b[T] + b[64 + T] + b[128 + T] + b[192 + T] + b[256 + T];
+    if (T == 0) *flag = 0;
+}
+
+// 3x1 lenient
+KERNEL(reader_without_fence) {
+    b[G] = G;
+    __threadfence();
+    if (atomicAdd(flag, 1) == 2) *a = b[0] + b[1] + b[2];
+}
+
+// 2x1 race: no fence publishes
+KERNEL(fence_after_flag) {
+    if (G == 0) {
+        *b = 1;  // RACE
+        atomicExch(flag, 1);
+        CLOBBER;
+    } else {
+        while (!atomicAdd(flag, 0)) {}
+        __threadfence();
+        *a = *b;  // RACE
+    }
+}
+
+// 2x1 race: another block
+KERNEL(write_after_fence) {
+    if (G == 0) {
+        __threadfence();
+        *b = 1;  // RACE
+        atomicExch(flag, 1);
+    } else {
+        while (!atomicAdd(flag, 0)) {}
+        __threadfence();
+        *a = *b;  // RACE
+    }
+}
+
+// 3x1 race: no fence publishes
+KERNEL(atomic_sum_without_fence) {
+    atomicAdd(b, G);  // RACE
+    if (atomicAdd(flag, 1) == 2) *a = *b;  // RACE
+}
+
+// 2x1 lenient
+KERNEL(volatile_flag) {
+    if (G == 1) {
+        *b = 1;
+        __threadfence();
+        VOLATILE(flag) = 1;
+    } else {
+        while (!VOLATILE(flag)) {}
+        __threadfence();
+        *a = *b;
+    }
+}
+
+// 1x64 lenient
+KERNEL(volatile_flag_between_warps) {
+    __shared__ int ready, value;
+    if (T == 0) ready = 0;
+    __syncthreads();
+    if (T == 32) {
+        value = a[3];
+        __threadfence_block();
+        VOLATILE(&ready) = 1;
+    } else if (T < 32) {
+        while (!VOLATILE(&ready)) {}
+        __threadfence_block();
+        b[T] = value;
+    }
+}
+
+// 2x1 race: another block
+KERNEL(plain_flag) {
+    if (G == 0) *flag = 1;  // RACE
+    else *a = VOLATILE(flag);  // RACE
+}
+
+#define HAND_OVER(store, load) \
+    if (blockIdx.x == 1) { *b = 1; STORE(store, flag, 1); } else { while (!load) {} *a = *b; }
+
+// 2x1 clean
+KERNEL(release_acquire) { HAND_OVER("release.gpu", ACQUIRE("gpu", flag)) }
+
+// 2x1 clean
+KERNEL(release_acquire_system) { HAND_OVER("release.sys", ACQUIRE("gpu", flag)) }
+
+// 2x1 race: no fence publishes
+KERNEL(relaxed_store) { HAND_OVER("relaxed.gpu", ACQUIRE("gpu", flag)) }  // RACE
+
+// 2x1 race: has not acquired
+KERNEL(relaxed_load) { HAND_OVER("release.gpu", RELAXED("gpu", flag)) }  // RACE
+
+// 2x1 race: scope
+KERNEL(release_to_block) { HAND_OVER("release.cta", ACQUIRE("gpu", flag)) }  // RACE
+
+// 2x1 race: scope
+KERNEL(acquire_from_block) { HAND_OVER("release.gpu", ACQUIRE("cta", flag)) }  // RACE
+
+// 2x1 race: scope
+KERNEL(release_to_other_cluster) { HAND_OVER("release.cluster", ACQUIRE("cluster", flag)) }  // RACE
+
+// 2x1 clean
+CLUSTER_KERNEL(release_to_own_cluster, 2) { HAND_OVER("release.cluster", ACQUIRE("cluster", flag)) }
+
+// 2x1 race: has not acquired
+KERNEL(acquire_fence_too_narrow) {
+    if (G == 1) {
+        *b = 1;  // RACE
+        STORE("release.gpu", flag, 1);
+    } else {
+        while (!RELAXED("gpu", flag)) {}
+        __threadfence_block();
+        *a = *b;  // RACE
+    }
+}
+
+// 40x32 tight
+KERNEL(chained_scan) {
+    if (T == 0 && blockIdx.x > 0) {
+        while (!RELAXED("gpu", flag + blockIdx.x - 1)) {}
+        __threadfence();
+    }
+    __syncwarp();
+    b[G] = a[G] + (blockIdx.x > 0 ? b[G - 32] + b[T] : 0);
+    __syncwarp();
+    if (T == 0) {
+        __threadfence();
+        STORE("relaxed.gpu", flag + blockIdx.x, 1);
+    }
+}
+
+// 6x32 lenient
+KERNEL(compact_in_place) {
+    int x = a[G];
+    __syncthreads();
+    if (T == 0) {
+        if (blockIdx.x > 0) while (!RELAXED("gpu", flag + blockIdx.x - 1)) {}
+        STORE("relaxed.gpu", flag + blockIdx.x, 1);
+    }
+    __syncthreads();
+    if (x % 2 == 0) a[G / 2] = x;
+}
+
+// 2x1 race: blocks run in no order
+KERNEL(read_after_hand_over) {
+    if (G == 0) {
+        STORE("relaxed.gpu", flag, 1);
+        *b = *a;  // RACE
+    } else {
+        while (!RELAXED("gpu", flag)) {}
+        *a = 5;  // RACE
+    }
+}
+
+// 3x64 tight
+KERNEL(grid_barrier) {
+#pragma unroll 1
+    for (int round = 1; round <= 4; round++) {
+        int *from = round % 2 ? a : b, *to = round % 2 ? b : a;
+        to[G] = from[(G + 65) % 192] + 1;
+        __syncthreads();
+        if (T == 0) {
+            __threadfence();
+            atomicAdd(flag, 1);
+            while (VOLATILE(flag) < 3 * round) {}
+            __threadfence();
+        }
+        __syncthreads();
+    }
+}
+
+// Kernels for streams_test.go.
+
+KERNEL(fill) { a[G] = G; }
+KERNEL(use) { b[G] = a[G]; }
+KERNEL(count) { atomicAdd(a, 1); }
+KERNEL(raise_flag) { VOLATILE(flag) = 1; }
+KERNEL(await_flag) { while (!VOLATILE(flag)) {} }
+
+KERNEL(fill_and_raise) {
+    a[G] = G;
+    __syncthreads();
+    __threadfence();
+    if (T == 0) VOLATILE(flag) = 1;
+}
