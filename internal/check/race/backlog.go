@@ -20,13 +20,8 @@ type backlog struct {
 type bulkRead struct {
 	first   stamp
 	settled moment // of the block, at the time
-	footprint
-}
-
-type footprint struct {
-	threads    *lanes.Set
-	pattern    *lanes.Pattern
-	base, size uint64
+	shape   *shape
+	base    uint64
 }
 
 // A backlog is held to an entry for so many bytes, within bounds.
@@ -35,25 +30,71 @@ const (
 	minReads, maxReads = 1 << 8, 1 << 20
 )
 
-// A setTable lets entries share their sets of threads.
-type setTable struct {
-	sets map[lanes.Set]*lanes.Set
-	last *lanes.Set
+// A shape is what an instruction's accesses are apart from where they start. Most recur in every block.
+type shape struct {
+	threads lanes.Set
+	size    uint64
+	pattern *lanes.Pattern // if the engine knew of one
+	offsets []uint32       // its deltas, or else how far each thread is past the first
 }
 
-const maxSets = 1 << 10
+// A shapeCache gives the same shape for the same accesses, as long as there is room.
+type shapeCache [1 << 10]*shape
 
-// intern returns a lasting copy of s, or nil if there are too many.
-func (t *setTable) intern(s *lanes.Set) *lanes.Set {
-	if t.last != nil && *t.last == *s {
-		return t.last
+// find returns the shape of a, where that starts, and whether it had been seen.
+func (c *shapeCache) find(a *engine.Access) (s *shape, base uint64, seen bool) {
+	threads, hash := a.Threads, a.Size
+	for _, word := range threads.Words[threads.Lo:threads.Hi] {
+		hash = hash*31 + uint64(word)
 	}
-	if t.last = t.sets[*s]; t.last == nil && len(t.sets) < maxSets {
-		t.last = new(*s)
-		t.sets[*s] = t.last
+	var least uint32
+	if a.Pattern != nil {
+		hash = engine.Mix(hash, uint64(a.Pattern.Span)<<32|uint64(a.Pattern.Bits))
+	} else {
+		least = a.Offsets[threads.Lowest()]
+		hash = engine.Mix(hash, uint64(a.Offsets[threads.Highest()]-least))
 	}
-	return t.last
+	slot := &c[engine.Mix(hash, uint64(threads.Lo))%uint64(len(c))]
+	if s = *slot; s != nil && s.pattern == a.Pattern && s.size == a.Size && s.threads == *threads && (s.pattern != nil || s.fits(a.Offsets, least)) {
+		return s, a.Base + uint64(least), true
+	}
+	s = &shape{*threads, a.Size, a.Pattern, a.Offsets}
+	if a.Pattern == nil {
+		s.offsets = make([]uint32, threads.Hi*lanes.Warp)
+		for t := range threads.All() {
+			if s.offsets[t] = a.Offsets[t] - least; a.Offsets[t] < least {
+				return nil, 0, false
+			}
+		}
+	}
+	*slot = s
+	return s, a.Base + uint64(least), false
 }
+
+func (s *shape) equals(other *shape) bool {
+	return s == other || s.threads == other.threads && s.size == other.size && s.fits(other.offsets, 0)
+}
+
+func (s *shape) fits(offsets []uint32, least uint32) bool {
+	var differ uint32
+	for w := s.threads.Lo; w < s.threads.Hi; w++ {
+		got, want := (*[lanes.Warp]uint32)(offsets[w*lanes.Warp:]), (*[lanes.Warp]uint32)(s.offsets[w*lanes.Warp:])
+		word := s.threads.Words[w]
+		if word == ^uint32(0) {
+			for i := 0; i < lanes.Warp; i += 2 {
+				differ |= (got[i] - want[i] - least) | (got[i+1] - want[i+1] - least)
+			}
+			continue
+		}
+		for lane := range lanes.Bits(word) {
+			differ |= got[lane] - want[lane] - least
+		}
+	}
+	return differ == 0
+}
+
+// A site stops postponing its reads when its new shapes outweigh its old ones by maxNovelty.
+const novelty, maxNovelty = 4, 64
 
 func (b *backlog) renumbered() {
 	if b.newestRead = 0; slices.ContainsFunc(b.reads, func(r bulkRead) bool { return r.first == 0 }) {
@@ -68,22 +109,28 @@ func (b *backlog) renumbered() {
 // postpone puts a's plain reads in the backlog if it can.
 func (p *probe) postpone(a *engine.Access) bool {
 	s, b := p.shadow, p.block
-	if a.Pattern == nil || a.Route != engine.Direct || p.rivals != 0 || !b.onlyBarriers() ||
+	if p.site.novelty > maxNovelty || a.Route != engine.Direct || p.rivals != 0 || !b.onlyBarriers() ||
 		a.Threads.Count < lanes.Row && len(s.reads) == 0 {
 		return false
 	}
-	read := bulkRead{p.first, b.settled, footprint{p.sets.intern(a.Threads), a.Pattern, a.Base, a.Size}}
-	if read.threads == nil {
+	shape, base, seen := p.shapes.find(a)
+	if p.site.novelty--; !seen {
+		p.site.novelty += novelty
+	}
+	if shape == nil {
 		return false
 	}
+	read := bulkRead{p.first, b.settled, shape, base}
 	if s.newestRead < p.floor {
 		if p.replay(s.recent); p.ledger.floorOf == nil {
 			s.reads = s.reads[:0]
 		}
 		s.recent = 0
 	}
-	if s.recent < len(s.reads) && (s.reads[s.recent].footprint != read.footprint || s.reads[s.recent].first >= p.floor) {
-		p.replay(s.recent)
+	if s.recent < len(s.reads) {
+		if old := s.reads[s.recent]; old.base != base || old.first >= p.floor || !old.shape.equals(shape) {
+			p.replay(s.recent)
+		}
 	}
 	if s.recent >= int(min(max(s.size/bytesPerRead, minReads), maxReads)) {
 		p.catchUp()
@@ -115,7 +162,8 @@ func (p *probe) replay(from int) {
 		past := &p.past
 		past.Checker, past.ledger, past.shadow = p.Checker, l, s
 		past.aim(read.first, read.settled)
-		past.sweep(&engine.Access{Threads: read.threads, Base: read.base, Size: read.size, Offsets: read.pattern.Delta, Pattern: read.pattern})
+		shape := read.shape
+		past.sweep(&engine.Access{Threads: &shape.threads, Base: read.base, Size: shape.size, Offsets: shape.offsets, Pattern: shape.pattern})
 	}
 	s.reads = s.reads[:from]
 }

@@ -207,8 +207,13 @@ func (b *block) depart(id int, threads *lanes.Set) {
 		b.common, b.differ = b.pool(new(lanes.First(b.Threads))), false
 	}
 	b.settled = b.now
+	for _, l := range []*ledger{&b.launch.global, &b.cluster.ledger} {
+		if l.sinceOf == b.actor {
+			l.fresh = l.next()
+		}
+	}
 	if l := &b.cluster.ledger; len(b.Cluster) == 1 {
-		for l.floor = max(l.floor, 1<<blockBits); l.floor < l.next() && b.complete(l.record(l.floor).flight); {
+		for l.floor < l.next() && b.complete(l.record(l.floor).flight) {
 			l.floor += 1 << blockBits
 		}
 	}

@@ -56,6 +56,8 @@ type actor struct {
 	id      engine.Dim3
 	signals *signals // nil until it runs a fence or a strong write
 	live    *block   // nil once it has ended
+
+	inGlobal, inShared bool // it has records in those ledgers
 }
 
 // A cluster is the state that the blocks of one cluster share. It is used again for later ones.

@@ -30,7 +30,7 @@ const (
 	maxRecords = 1<<(32-blockBits) - 1
 
 	// cellsPerRecord spreads the cost of a pass over the shadows among the records made since the last.
-	cellsPerRecord = 32
+	cellsPerRecord = 16
 )
 
 // A ledger holds the records that some shadows refer to: those of global memory, or of one cluster's shared
@@ -41,17 +41,18 @@ type ledger struct {
 	limit   int // of records, before those that nothing refers to are dropped
 	edition int // changes when stamps do
 
-	// The stamps below floor are ordered before all that floorOf does from now on.
-	// In shared memory, floorOf is nil and they are ordered before everything.
-	floor   stamp
+	// The floor holds for the operation floorOf. In shared memory, that is nil and it holds for all.
+	// The other marks hold for the block sinceOf, and whole says that it has no stamps below them.
+	marks
 	floorOf *operation
-
-	// The stamps from since on are all of one block, and complete with their instructions.
-	since   stamp
 	sinceOf *actor
+	whole   bool
 }
 
-func (l *ledger) reset() { l.records, l.limit = make([]record, 1), minRecords }
+func (l *ledger) reset() {
+	l.records, l.limit = make([]record, 1), minRecords
+	l.floor = l.next()
+}
 
 func (l *ledger) next() stamp { return stamp(len(l.records)) << blockBits }
 
@@ -62,14 +63,18 @@ func (l *ledger) add(r record) stamp {
 	if len(l.records) >= l.limit {
 		l.compact()
 	}
-	s := l.next()
+	s, entered := l.next(), &r.actor.inGlobal
+	if l.floorOf == nil {
+		entered = &r.actor.inShared
+	}
 	l.records = append(l.records, r)
 	switch {
 	case r.flight != nil:
 		l.sinceOf = nil
 	case r.actor != l.sinceOf:
-		l.since, l.sinceOf = s, r.actor
+		l.since, l.fresh, l.sinceOf, l.whole = s, s, r.actor, !*entered
 	}
+	*entered = true
 	return s
 }
 
@@ -99,14 +104,16 @@ func (l *ledger) compact() {
 		clear(used)
 	}
 
-	renumbered, kept, floor := make([]stamp, len(used)), 1, stamp(0)
+	renumbered, kept := make([]stamp, len(used)), 1
 	for i, u := range used {
 		if u {
 			l.records[kept], renumbered[i] = l.records[i], stamp(kept)<<blockBits
 			kept++
 		}
-		if stamp(i) < l.floor>>blockBits {
-			floor = stamp(kept) << blockBits
+	}
+	for _, mark := range []*stamp{&l.floor, &l.since, &l.fresh} {
+		if *mark > 0 {
+			*mark = slices.Max(renumbered[:*mark>>blockBits]) + 1<<blockBits
 		}
 	}
 	for _, s := range shadows {
@@ -120,7 +127,7 @@ func (l *ledger) compact() {
 		s.renumbered()
 	}
 	clear(l.records[kept:])
-	l.records, l.floor, l.sinceOf = l.records[:kept], floor, nil
+	l.records = l.records[:kept]
 	l.limit = min(kept+max(kept, minRecords, cells/cellsPerRecord), maxRecords)
 	l.edition++
 }

@@ -18,9 +18,10 @@ type probe struct {
 	actor   *actor
 	first   stamp  // of thread 0
 	settled moment // the actor's accesses before this are ordered before these
-	floor   stamp  // as in the ledger, if that holds for this actor
-	since   stamp  // likewise
-	rivals  uint8  // a bit for each class that these accesses may race with
+	marks
+	gapsTell bool  // a gap that is not zero means that there is no order
+	subsumes bool  // these accesses can stand for any of their class that are ordered before them
+	rivals   uint8 // a bit for each class that these accesses may race with
 
 	block  *block // of a kernel's access, with
 	access *engine.Access
@@ -31,6 +32,7 @@ type probe struct {
 	page   *page
 	own    *layer
 	planes []plane // those of rivals that hold anything above the floor
+	even   bool    // their cells are as wide as own's
 	room   [2 * classes]plane
 
 	payloads [2]engine.Payload
@@ -49,7 +51,8 @@ func (p *probe) aim(first stamp, settled moment) {
 	l := p.ledger
 	r := l.record(first)
 	p.site, p.actor, p.first, p.settled, p.index = r.site, r.actor, first, settled, noPage
-	p.floor, p.since, p.rivals = 1, math.MaxUint32, 0
+	p.shadow.newest[r.site.class] = max(p.shadow.newest[r.site.class], first|threadMask)
+	p.marks, p.rivals, p.gapsTell, p.subsumes = marks{floor: 1, since: math.MaxUint32}, 0, false, true
 	if l.floorOf == nil || l.floorOf == r.actor.op {
 		p.floor = max(l.floor, 1)
 	}
@@ -59,7 +62,8 @@ func (p *probe) aim(first stamp, settled moment) {
 func (p *probe) arm(first stamp, settled moment) {
 	l := p.ledger
 	if p.aim(first, settled); l.sinceOf == p.actor {
-		p.since = l.since
+		p.since, p.fresh = l.since, l.fresh
+		p.gapsTell = l.whole && p.floor == l.floor && p.block != nil && p.block.onlyBarriers() && len(p.block.Cluster) == 1
 	}
 	own := p.site.class
 	if own.writes() && p.shadow.newestRead >= p.floor {
@@ -68,6 +72,7 @@ func (p *probe) arm(first stamp, settled moment) {
 	if own.strong() && !p.site.reachesAll(l.floorOf == nil, p.actor) {
 		p.shadow.narrow = true
 	}
+	p.subsumes = !own.strong() || !p.shadow.narrow
 	for c := range classes {
 		if (own.writes() || c.writes()) && (!own.strong() || !c.strong() || p.shadow.narrow) && (c == own || p.shadow.newest[c] >= p.floor) {
 			p.rivals |= 1 << c
@@ -82,7 +87,7 @@ func (p *probe) turn(offset, size uint64) {
 		p.page = s.addPage(index)
 	}
 	c := p.site.class
-	p.index, p.own, p.planes = index, &p.page[c], p.room[:0]
+	p.index, p.own, p.planes, p.even = index, &p.page[c], p.room[:0], true
 	if p.own.latest == nil || (offset|size)&(1<<p.own.shift-1) != 0 {
 		edges := offset | size
 		if offset+size == s.size && p.copy != nil {
@@ -90,28 +95,13 @@ func (p *probe) turn(offset, size uint64) {
 		}
 		p.own.fit(edges, min(s.size-index<<pageBits, pageSize))
 	}
-	p.own.newest, s.newest[c] = max(p.own.newest, p.first|threadMask), max(s.newest[c], p.first|threadMask)
+	p.own.newest = max(p.own.newest, p.first|threadMask)
 	for rest := p.rivals; rest != 0; rest &= rest - 1 {
 		if l := &p.page[bits.TrailingZeros8(rest)]; l.newest >= p.floor {
+			p.even = p.even && l.shift == p.own.shift
 			if p.planes = append(p.planes, plane{l.latest, l.shift}); l.others != nil {
 				p.planes = append(p.planes, plane{l.others, l.shift})
 			}
-		}
-	}
-}
-
-// sweep is touch for every thread of a.
-func (p *probe) sweep(a *engine.Access) {
-	threads := a.Threads
-	if a.Pattern == lanes.Flat && p.rivals == 0 { // these two stand for the rest
-		p.touch(threads.Lowest(), a.Base, a.Size)
-		p.touch(threads.Highest(), a.Base, a.Size)
-		return
-	}
-	for w := threads.Lo; w < threads.Hi; w++ {
-		for word := threads.Words[w]; word != 0; word &= word - 1 {
-			t := w*lanes.Warp + bits.TrailingZeros32(word)
-			p.touch(t, a.Base+uint64(a.Offsets[t]), a.Size)
 		}
 	}
 }
@@ -129,7 +119,7 @@ func (p *probe) touch(t int, offset, size uint64) {
 check:
 	for _, plane := range p.planes {
 		for _, s := range plane.cells[first>>plane.shift : last>>plane.shift+1] {
-			if !p.obviouslyAfter(s, t) {
+			if p.gap(s, stamp(t)) != 0 {
 				p.examine(t, offset, size)
 				break check
 			}
@@ -137,17 +127,12 @@ check:
 	}
 	l := p.own
 	for i := first >> l.shift; i <= last>>l.shift; i++ {
-		if p.obviouslyAfter(l.latest[i], t) && p.site.subsumes {
+		if p.gap(l.latest[i], stamp(t)) == 0 && p.subsumes {
 			l.latest[i] = p.first | stamp(t)
 		} else {
 			p.displace(i, t)
 		}
 	}
-}
-
-// obviouslyAfter is a quick test that implies after.
-func (p *probe) obviouslyAfter(s stamp, t int) bool {
-	return s < p.floor || s >= p.since && s.thread() == t
 }
 
 // displace enters thread t's access in cell i, and keeps there whichever earlier one a later access is least

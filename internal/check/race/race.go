@@ -16,7 +16,6 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/engine"
-	"github.com/ptxemu/ptxemu/internal/lanes"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -30,8 +29,8 @@ type Checker struct {
 	lastSignal moment // of the latest strong write
 	global     ledger
 
-	sets setTable
-	past probe // replays backlogs
+	shapes shapeCache
+	past   probe // replays backlogs
 
 	started check.Clock // every operation that has begun
 	gains   []gain      // by chain
@@ -43,7 +42,6 @@ type Checker struct {
 func New(strict bool) *Checker {
 	c := &Checker{strict: strict, crossed: map[[2]label]bool{}}
 	c.global.reset()
-	c.sets.sets = map[lanes.Set]*lanes.Set{}
 	return c
 }
 

@@ -15,14 +15,14 @@ type site struct {
 
 	class    class
 	scope    engine.Scope // DeviceScope at most
-	subsumes bool         // it may stand for any access of its class that is ordered before it
 	polls    bool         // it is a strong read whose value is used
 	informal bool         // it is volatile, or an atomic that names no order
 	uncached bool         // it bypasses the multiprocessor's cache
 	signal   bool         // it is the host's write of one word, for which a kernel may poll
 	verb     string
 
-	last [2]lastRecord // in global and in shared memory
+	novelty int           // how often its accesses have a new shape
+	last    [2]lastRecord // in global and in shared memory
 }
 
 type siteKey struct {
@@ -91,7 +91,6 @@ func (l *launch) intern(k siteKey, f *engine.Function) *site {
 			slices.ContainsFunc(k.inst.Dst, func(o *engine.Operand) bool { return !o.Dead }))
 		s.informal = !l.strict && (order == engine.Volatile || k.mode.Kind == engine.Atomic && !has("relaxed", "release"))
 	}
-	s.subsumes = !s.class.strong() || s.scope == engine.BlockScope
 	l.sites[k] = s
 	return s
 }

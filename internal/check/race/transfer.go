@@ -49,7 +49,7 @@ func (c *Checker) Touching(op *check.Operation, touch check.Touch) []*finding.Fi
 		}
 		s, l := &x.sites[i], &c.global
 		if last := &s.last[0]; last.actor == nil || last.edition != l.edition {
-			s.scope, s.subsumes = engine.DeviceScope, true
+			s.scope = engine.DeviceScope
 			first := l.add(record{site: s, actor: x.actor, at: c.tick()})
 			*last = lastRecord{actor: x.actor, edition: l.edition, first: first}
 		}

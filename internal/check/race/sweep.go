@@ -1,0 +1,123 @@
+package race
+
+import (
+	"math/bits"
+
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+)
+
+// marks divide a ledger's stamps as one block sees them, so that most need no look at their records.
+type marks struct {
+	floor stamp // those below are ordered before the block's accesses
+	since stamp // those from here on are the block's own, and complete with their instructions
+	fresh stamp // and those from here on follow its last barrier
+}
+
+// gap is zero if the access mine is certainly ordered after s. Otherwise it is the greater the farther apart
+// their threads seem.
+func (m marks) gap(s, mine stamp) stamp {
+	switch {
+	case s < m.floor:
+		return 0
+	case s < m.since:
+		return lanes.Max
+	case s < m.fresh:
+		return 0
+	}
+	return (s ^ mine) & threadMask
+}
+
+// sweep is touch for every thread of a. It deals with the usual cases itself: the access is one cell, and
+// the marks tell how it stands to those before it.
+func (p *probe) sweep(a *engine.Access) {
+	threads := a.Threads
+	if threads.Count == 1 || a.Pattern == lanes.Flat && p.rivals == 0 { // the first and last stand for the rest
+		for _, t := range []int{threads.Lowest(), threads.Highest()}[:min(threads.Count, 2)] {
+			p.touch(t, a.Base+uint64(a.Offsets[t]), a.Size)
+		}
+		return
+	}
+	for w := threads.Lo; w < threads.Hi; w++ {
+		offsets := (*[lanes.Warp]uint32)(a.Offsets[w*lanes.Warp:])
+		for rest := threads.Words[w]; rest != 0; rest &= rest - 1 {
+			if p.subsumes && a.Size&(a.Size-1) == 0 {
+				if rest = p.skim(rest, p.first|stamp(w*lanes.Warp), a.Base, a.Size, offsets); rest == 0 {
+					break
+				}
+			}
+			lane := bits.TrailingZeros32(rest)
+			p.touch(w*lanes.Warp+lane, a.Base+uint64(offsets[lane]), a.Size)
+		}
+	}
+}
+
+// skim enters the accesses of a warp's lanes until one needs more care, and returns the lanes that are left.
+func (p *probe) skim(rest uint32, first stamp, base, size uint64, offsets *[lanes.Warp]uint32) uint32 {
+	m, shift := p.marks, uint8(bits.TrailingZeros64(size))
+	if p.rivals == 0 {
+		return p.skimAlone(rest, first, base, shift, offsets)
+	}
+	if p.index == noPage || p.own.shift != shift || !p.even {
+		return rest
+	}
+	cells, planes, start := p.own.latest, p.planes, base-p.index<<pageBits
+	for ; rest != 0; rest &= rest - 1 {
+		lane := bits.TrailingZeros32(rest) & (lanes.Warp - 1)
+		// A misaligned offset, like one in another page, gives an index out of range.
+		i, mine := bits.RotateLeft64(start+uint64(offsets[lane]), -int(shift)), first|stamp(lane)
+		if i >= uint64(len(cells)) {
+			return rest
+		}
+		for j := range planes {
+			if m.gap(planes[j].cells[i], mine) != 0 {
+				return rest
+			}
+		}
+		if old := cells[i]; m.gap(old, mine) != 0 && !p.crowd(p.own, i, old, mine) {
+			return rest
+		}
+		cells[i] = mine
+	}
+	return 0
+}
+
+// skimAlone is skim for accesses that have no rivals, and so can go from page to page with little ado.
+func (p *probe) skimAlone(rest uint32, first stamp, base uint64, shift uint8, offsets *[lanes.Warp]uint32) uint32 {
+	m, s, c := p.marks, p.shadow, p.site.class%classes
+	var l *layer
+	var cells []stamp
+	var start uint64
+	for ; rest != 0; rest &= rest - 1 {
+		lane := bits.TrailingZeros32(rest) & (lanes.Warp - 1)
+		offset, mine := base+uint64(offsets[lane]), first|stamp(lane)
+		i := bits.RotateLeft64(offset-start, -int(shift))
+		if i >= uint64(len(cells)) {
+			page := s.peek(offset >> pageBits)
+			if page == nil || page[c].shift != shift {
+				return rest
+			}
+			l, start = &page[c], offset&^(pageSize-1)
+			cells, l.newest = l.latest, max(l.newest, first|threadMask)
+			if i = bits.RotateLeft64(offset-start, -int(shift)); i >= uint64(len(cells)) {
+				return rest
+			}
+		}
+		if old := cells[i]; m.gap(old, mine) != 0 && !p.crowd(l, i, old, mine) {
+			return rest
+		}
+		cells[i] = mine
+	}
+	return 0
+}
+
+// crowd is the part of displace that keeps the farther of two earlier accesses, if gaps are a true guide.
+func (p *probe) crowd(l *layer, i uint64, old, mine stamp) bool {
+	if !p.gapsTell || i >= uint64(len(l.others)) {
+		return false
+	}
+	if p.gap(old, mine) > p.gap(l.others[i], mine) {
+		l.others[i] = old
+	}
+	return true
+}
