@@ -109,6 +109,9 @@ func (b *Block) advance() {
 // Inst returns the instruction being run.
 func (b *Block) Inst() *Inst { return b.group.frame.Func.Insts[b.pc-1] }
 
+// PC returns the index of the instruction being run.
+func (b *Block) PC() int { return b.pc - 1 }
+
 // Frame returns the activation that the active threads are in.
 func (b *Block) Frame() *Frame { return b.group.frame }
 

@@ -51,6 +51,9 @@ type Inst struct {
 	ownGuard  bool   // Op applies the guard itself
 }
 
+// Target returns the index in its function's Insts at which a "bra" goes on.
+func (in *Inst) Target() int { return *in.targets[0] }
+
 // An Operand is a register or a constant.
 type Operand struct {
 	Slot int32   // in the frame's register file, once the function is assembled

@@ -84,7 +84,8 @@ func (s *shadow) unfilled(at, n uint64) (first flaw, total uint64) {
 			continue
 		}
 		f := flaw{start, size, s.noteAt(start)}
-		if f.origin != nil && f.origin.culprit.kernel.Load() != nil { // its use has been reported
+		// A struct may be copied in pieces of any size, and a copy's source may have been reported already.
+		if f.origin != nil && (size < min(8, n) || f.origin.culprit.kernel.Load() != nil) {
 			continue
 		}
 		if total == 0 {

@@ -16,7 +16,8 @@ type stepper struct {
 
 	doubted lanes.Set // the threads in which the last guard was undefined
 	sure    lanes.Set // the active threads but for those
-	leaving *file     // during a ret
+	detours []detour
+	leaving *file // during a ret
 }
 
 // Guard judges an instruction's guard. On a pure instruction it is a select, and on any other a branch.
@@ -25,14 +26,20 @@ func (s *stepper) Guard(b *engine.Block, in *engine.Inst) {
 		s.doubted = lanes.Set{}
 	}
 	f := s.file(b.Frame())
-	if in.Form == nil && in.Name != "value" {
-		s.use(b, f, branched, in.Guard)
-		return
+	if len(s.detours) > 0 {
+		s.arrive(b, f, in)
 	}
-	for t, v := range f.tainted(in.Guard, b.Active) {
-		s.doubted.Add(t)
-		for _, dst := range in.Dst {
-			f.set(dst, t, v.spread(dst.Type.Mask()))
+	switch {
+	case in.Name == "bra":
+		s.branch(b, f, in)
+	case !pure(in):
+		s.use(b, f, branched, in.Guard)
+	default:
+		for t, v := range f.tainted(in.Guard, b.Active) {
+			s.doubted.Add(t)
+			for _, dst := range in.Dst {
+				f.set(dst, t, v.spread(dst.Type.Mask()))
+			}
 		}
 	}
 }
@@ -41,6 +48,9 @@ func (s *stepper) Guard(b *engine.Block, in *engine.Inst) {
 // The results of a load start defined, until its access says otherwise.
 func (s *stepper) Before(b *engine.Block, in *engine.Inst) {
 	f, threads := s.file(b.Frame()), b.Active
+	if in.Guard == nil && len(s.detours) > 0 {
+		s.arrive(b, f, in)
+	}
 	if in.Guard != nil && s.doubted.Count > 0 {
 		s.sure, threads = *threads, &s.sure
 		threads.Remove(&s.doubted)

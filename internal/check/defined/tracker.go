@@ -75,6 +75,7 @@ func (tr *tracker) End(*engine.Block) {
 	}
 	if tr.stepping {
 		tr.registers.reset()
+		tr.registers.detours = nil
 	}
 	tr.launch, tr.stepping, tr.spoiled = nil, false, nil
 }

@@ -66,6 +66,17 @@ KERNEL(chosen_by_it) {
     out[T] = max(x, 0);  // USE a result stored
 }
 
+KERNEL(left_alone_by_it) {
+    int y = T, x = fresh[T];  // LOAD
+    if (x > 0) y = y * y / 7;
+    out[T] = y;  // USE a result stored
+}
+
+KERNEL(loop_bound) {
+    int n = fresh[T] & 7, y = 1;  // LOAD
+    for (int i = 0; i < n; i++) y = y * y + T, out[i] = y;  // USE a branch
+}
+
 KERNEL(one_byte_missing) {
     char *bytes = (char *)&fresh[T];
     for (int i = 0; i < known[3]; i++) bytes[i] = 1;
@@ -232,6 +243,16 @@ KERNEL(absent_in_unused_lanes) {
     if (T == 0) *out = x;
 }
 
+KERNEL(absent_compared_in_unused_lanes) {
+    if (T >= 16) return;
+    int best = known[T * 7 % 16], where = T;
+    for (int step = 8; step > 0; step /= 2) {
+        int other = __shfl_down_sync(0xffff, best, step), there = __shfl_down_sync(0xffff, where, step);
+        if (other > best || (other == best && there < where)) best = other, where = there;
+    }
+    if (T == 0) *out = where;
+}
+
 KERNEL(absent_overwritten) {
     __shared__ int tile[16];
     if (T < 16) tile[T] = __shfl_down_sync(0xffff, T, 1);
@@ -329,6 +350,16 @@ KERNEL(unused_tail) {
     tile[63 - T] = x;
     __syncthreads();
     if (T < n) ((float *)out)[T] = tile[63 - T];
+}
+
+KERNEL(branching_arithmetic_on_a_tail) {
+    __shared__ long long tile[64];
+    int n = known[50];
+    if (T < n) tile[T] = T;
+    __syncthreads();
+    tile[T] = tile[T] / known[3] + (tile[T] > 5 ? 1 : 2);
+    __syncthreads();
+    if (T < n) out[T] = tile[n - 1 - T];
 }
 
 KERNEL(one_past_the_run) {
