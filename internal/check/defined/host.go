@@ -83,7 +83,7 @@ func (s *shadow) unfilled(at, n uint64) (first flaw, total uint64) {
 		if size < min(element, n) || size <= maxPadding && (seen[size] > 1 || s.holdsFields(start, size)) {
 			continue
 		}
-		f := flaw{start, size, s.noteAt(start)}
+		f := flaw{start, size, s.flawAt(start, 1).note}
 		// A struct may be copied in pieces of any size, and a copy's source may have been reported already.
 		if f.origin != nil && (size < min(8, n) || f.origin.culprit.kernel.Load() != nil) {
 			continue

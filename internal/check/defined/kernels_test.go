@@ -67,16 +67,16 @@ func (b *bench) launch(kernel string, blocks, threads int) {
 }
 
 // expect returns the one finding, which has text in it. If text is empty, there must be none.
-func (b *bench) expect(text string) *finding.Finding {
+func (b *bench) expect(text string) (none finding.Finding) {
 	b.t.Helper()
 	switch findings := b.device.Findings(); {
 	case text == "" && len(findings) == 0:
-		return nil
+		return none
 	case text != "" && len(findings) == 1 && strings.Contains(b.device.Report(), text):
-		return findings[0]
+		return *findings[0]
 	}
 	b.t.Fatalf("want %s, got:\n%s", cmp.Or(text, "no finding"), b.device.Report())
-	return nil
+	return none
 }
 
 // A marked is a kernel with what its comments say.
@@ -107,7 +107,7 @@ func readMarks(source string) (kernels []marked) {
 // judge checks the findings of one marked kernel.
 func (k marked) judge(b *bench, source string) {
 	f := b.expect(k.message)
-	if f == nil {
+	if k.message == "" {
 		return
 	}
 	names := func(locations []finding.Location, line int) bool {

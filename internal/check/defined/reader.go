@@ -36,7 +36,7 @@ func (r *reader) taint(t int, f flaw) taint {
 		if r.unwritten == nil || r.access.Space == ir.Local { // each thread has its own local
 			r.describe(t)
 		}
-		v.origin, v.at, v.size = r.unwritten, f.at-r.start, uint16(min(f.size, pageSize))
+		v.origin, v.at, v.size = r.unwritten, f.at-r.start, uint16(f.size)
 	case f.origin.inst == nil:
 		if r.copied != f.origin {
 			r.copied, r.loaded = f.origin, r.here(*f.origin)

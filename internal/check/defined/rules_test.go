@@ -242,7 +242,7 @@ func TestCopiesToTheHost(t *testing.T) {
 			b := newBench(t, kernels(test.code), runtime.Options{})
 			b.launch("k0", 32, 32)
 			must(b.out.Read())
-			if f := b.expect(test.want); f != nil && !f.Warning {
+			if f := b.expect(test.want); test.want != "" && !f.Warning {
 				t.Error("it is no mere warning")
 			}
 		})

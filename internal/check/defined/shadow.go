@@ -209,16 +209,22 @@ func (s *shadow) known() []note {
 	return nil
 }
 
-// noteAt returns what is known of a byte that is not wholly defined.
-func (s *shadow) noteAt(at uint64) note {
-	if p := s.pages[at/pageSize].Load(); p != nil {
-		if indices := p.notes.Load(); indices != nil {
-			if i, notes := int((*indices)[at%pageSize]), s.known(); 0 < i && i <= len(notes) {
-				return notes[i-1]
-			}
-		}
+// flawAt returns the flaw that starts a hole of n bytes. It ends where the note changes, or with the page.
+func (s *shadow) flawAt(at, n uint64) flaw {
+	f := flaw{at, min(n, pageSize-at%pageSize), note{bits: 0xff}}
+	p := s.pages[at/pageSize].Load()
+	if p == nil || p.notes.Load() == nil {
+		return f
 	}
-	return note{bits: 0xff}
+	indices := (*p.notes.Load())[at%pageSize:][:f.size]
+	first := indices[0]
+	if change := slices.IndexFunc(indices, func(i uint8) bool { return i != first }); change >= 0 {
+		f.size = uint64(change)
+	}
+	if notes := s.known(); 0 < first && int(first) <= len(notes) {
+		f.note = notes[first-1]
+	}
+	return f
 }
 
 // seek returns the first byte from at whose bit, xor flip, is set, or else end.
@@ -251,17 +257,12 @@ type flaw struct {
 	note
 }
 
-// flaws is holes, divided wherever the note changes.
+// flaws is holes, divided into flaws.
 func (s *shadow) flaws(at, n uint64) iter.Seq[flaw] {
 	return func(yield func(flaw) bool) {
 		for start, size := range s.holes(at, n) {
 			for end := start + size; start < end; {
-				f := flaw{start, end - start, s.noteAt(start)}
-				if s.known() != nil {
-					for f.size = 1; start+f.size < end && s.noteAt(start+f.size) == f.note; {
-						f.size++
-					}
-				}
+				f := s.flawAt(start, end-start)
 				if !yield(f) {
 					return
 				}
