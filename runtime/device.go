@@ -28,6 +28,7 @@ var ErrOutOfMemory error = host.OutOfMemory
 // Options configure a Device. The zero value is ready to use.
 type Options struct {
 	// Checks is a comma-separated list of memory, sync, init, race and leak, or "all".
+	// strict-race is race without its allowances for common practice.
 	// The default is "memory,sync".
 	Checks string
 

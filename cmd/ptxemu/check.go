@@ -35,13 +35,13 @@ type checkFlags struct {
 
 func (f *checkFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.checkNames, "check", check.Default.Names(), "`LIST` of checks: memory, sync, init, race, leak, or all")
+	flags.StringSliceVar(&f.checkNames, "check", check.Default.Names(), "`LIST` of checks: memory, sync, init, race, leak, or all; and strict-race")
 	flags.IntVar(&f.jobs, "jobs", 0, "use `N` cores (default all); 1 is fully deterministic")
 	flags.DurationVar(&f.timeout, "timeout", 0, "give up after `DURATION`, such as 30s, and say where the kernel was")
 	flags.BoolVar(&f.keepGoing, "keep-going", false, "drop a bad access and go on, with no sticky error")
 	flags.StringVar(&f.schedule, "schedule", "default", "`ORDER` of blocks and warps: default or random")
 	flags.Uint64Var(&f.seed, "seed", 1, "`N` chooses the order under --schedule random")
-	complete(cmd, "check", oneOf(append(check.All.Names(), "all")...))
+	complete(cmd, "check", oneOf(append((check.All|check.Strict).Names(), "all")...))
 	complete(cmd, "schedule", oneOf("default", "random"))
 	f.inspection.register(cmd)
 	f.outputFlags.register(cmd)

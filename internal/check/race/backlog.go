@@ -30,69 +30,6 @@ const (
 	minReads, maxReads = 1 << 8, 1 << 20
 )
 
-// A shape is what an instruction's accesses are apart from where they start. Most recur in every block.
-type shape struct {
-	threads lanes.Set
-	size    uint64
-	pattern *lanes.Pattern // if the engine knew of one
-	offsets []uint32       // its deltas, or else how far each thread is past the first
-}
-
-// A shapeCache gives the same shape for the same accesses, as long as there is room.
-type shapeCache [1 << 10]*shape
-
-// find returns the shape of a, where that starts, and whether it had been seen.
-func (c *shapeCache) find(a *engine.Access) (s *shape, base uint64, seen bool) {
-	threads, hash := a.Threads, a.Size
-	for _, word := range threads.Words[threads.Lo:threads.Hi] {
-		hash = hash*31 + uint64(word)
-	}
-	var least uint32
-	if a.Pattern != nil {
-		hash = engine.Mix(hash, uint64(a.Pattern.Span)<<32|uint64(a.Pattern.Bits))
-	} else {
-		least = a.Offsets[threads.Lowest()]
-		hash = engine.Mix(hash, uint64(a.Offsets[threads.Highest()]-least))
-	}
-	slot := &c[engine.Mix(hash, uint64(threads.Lo))%uint64(len(c))]
-	if s = *slot; s != nil && s.pattern == a.Pattern && s.size == a.Size && s.threads == *threads && (s.pattern != nil || s.fits(a.Offsets, least)) {
-		return s, a.Base + uint64(least), true
-	}
-	s = &shape{*threads, a.Size, a.Pattern, a.Offsets}
-	if a.Pattern == nil {
-		s.offsets = make([]uint32, threads.Hi*lanes.Warp)
-		for t := range threads.All() {
-			if s.offsets[t] = a.Offsets[t] - least; a.Offsets[t] < least {
-				return nil, 0, false
-			}
-		}
-	}
-	*slot = s
-	return s, a.Base + uint64(least), false
-}
-
-func (s *shape) equals(other *shape) bool {
-	return s == other || s.threads == other.threads && s.size == other.size && s.fits(other.offsets, 0)
-}
-
-func (s *shape) fits(offsets []uint32, least uint32) bool {
-	var differ uint32
-	for w := s.threads.Lo; w < s.threads.Hi; w++ {
-		got, want := (*[lanes.Warp]uint32)(offsets[w*lanes.Warp:]), (*[lanes.Warp]uint32)(s.offsets[w*lanes.Warp:])
-		word := s.threads.Words[w]
-		if word == ^uint32(0) {
-			for i := 0; i < lanes.Warp; i += 2 {
-				differ |= (got[i] - want[i] - least) | (got[i+1] - want[i+1] - least)
-			}
-			continue
-		}
-		for lane := range lanes.Bits(word) {
-			differ |= got[lane] - want[lane] - least
-		}
-	}
-	return differ == 0
-}
-
 // A site stops postponing its reads when its new shapes outweigh its old ones by maxNovelty.
 const novelty, maxNovelty = 4, 64
 
@@ -113,7 +50,7 @@ func (p *probe) postpone(a *engine.Access) bool {
 		a.Threads.Count < lanes.Row && len(s.reads) == 0 {
 		return false
 	}
-	shape, base, seen := p.shapes.find(a)
+	shape, base, seen := p.shapes.find(a, p.site.inst.Source.Pos.Line)
 	if p.site.novelty--; !seen {
 		p.site.novelty += novelty
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/ir"
 )
 
-// A sample is a kernel of testdata, whose PTX is made by testdata/ptx/build.sh. The comment above it gives
+// A sample is a kernel of testdata, whose PTX is compiled as in /testdata/ptx/build.sh. The comment above it gives
 // its blocks and threads, and one of these verdicts:
 //
 //	clean       it has no race

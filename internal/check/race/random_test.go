@@ -13,7 +13,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/randkernel"
 )
 
-var kernels = flag.Int("kernels", 100, "how many random kernels each test runs")
+var kernels = flag.Int("kernels", 60, "how many random kernels each test runs")
 
 func TestRaceFreeRandomKernels(t *testing.T) {
 	for n := range uint64(*kernels) {

@@ -40,7 +40,11 @@ func (p *probe) sweep(a *engine.Access) {
 	}
 	for w := threads.Lo; w < threads.Hi; w++ {
 		offsets := (*[lanes.Warp]uint32)(a.Offsets[w*lanes.Warp:])
-		for rest := threads.Words[w]; rest != 0; rest &= rest - 1 {
+		rest := threads.Words[w]
+		if rest == ^uint32(0) && p.subsumes && consecutive(a, offsets) && p.skimRow(p.first|stamp(w*lanes.Warp), a.Base+uint64(offsets[0]), a.Size) {
+			continue
+		}
+		for ; rest != 0; rest &= rest - 1 {
 			if p.subsumes && a.Size&(a.Size-1) == 0 {
 				if rest = p.skim(rest, p.first|stamp(w*lanes.Warp), a.Base, a.Size, offsets); rest == 0 {
 					break
@@ -50,6 +54,62 @@ func (p *probe) sweep(a *engine.Access) {
 			p.touch(w*lanes.Warp+lane, a.Base+uint64(offsets[lane]), a.Size)
 		}
 	}
+}
+
+// consecutive reports whether a warp's lanes are known to access one element after another.
+func consecutive(a *engine.Access, offsets *[lanes.Warp]uint32) bool {
+	if a.Pattern == nil || !a.Pattern.Rows || uint64(a.Pattern.Step) != a.Size {
+		return false
+	}
+	for lane := lanes.Row; lane < lanes.Warp; lane += lanes.Row {
+		if offsets[lane]-offsets[0] != uint32(lane)*a.Pattern.Step {
+			return false
+		}
+	}
+	return true
+}
+
+// skimRow enters a whole warp's consecutive accesses, if all that they meet is certainly ordered before them.
+func (p *probe) skimRow(first stamp, offset, size uint64) bool {
+	if offset%pageSize+lanes.Warp*size > pageSize {
+		return false
+	}
+	if offset>>pageBits != p.index {
+		p.turn(offset, size)
+	}
+	if !p.even || size != 1<<p.own.shift || offset&(size-1) != 0 {
+		return false
+	}
+	i := offset % pageSize >> p.own.shift
+	for _, plane := range p.planes {
+		if !p.behind((*[lanes.Warp]stamp)(plane.cells[i:]), first) {
+			return false
+		}
+	}
+	row := (*[lanes.Warp]stamp)(p.own.latest[i:])
+	if p.rivals>>p.site.class&1 == 0 && !p.behind(row, first) {
+		return false
+	}
+	for lane := 0; lane < lanes.Warp; lane += 4 {
+		mine := first + stamp(lane)
+		row[lane], row[lane+1], row[lane+2], row[lane+3] = mine, mine+1, mine+2, mine+3
+	}
+	return true
+}
+
+// behind reports whether a row of cells is all below the floor, or all one earlier access of the same lanes.
+func (m marks) behind(row *[lanes.Warp]stamp, first stamp) bool {
+	var newest, differ stamp
+	if start := row[0]; start >= m.since && (start^first)&threadMask == 0 {
+		for lane := 0; lane < lanes.Warp; lane += 2 {
+			differ |= (row[lane] - start - stamp(lane)) | (row[lane+1] - start - stamp(lane+1))
+		}
+		return differ == 0
+	}
+	for lane := 0; lane < lanes.Warp; lane += 4 {
+		newest = max(newest, max(max(row[lane], row[lane+1]), max(row[lane+2], row[lane+3])))
+	}
+	return newest < m.floor
 }
 
 // skim enters the accesses of a warp's lanes until one needs more care, and returns the lanes that are left.
