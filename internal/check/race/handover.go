@@ -161,9 +161,6 @@ func (b *block) posts(s *shadow, offset uint64, scope engine.Scope) (place, *map
 	return place{s, offset, -1}, &b.launch.posts
 }
 
-// flagSize is the most that one flag is taken to cover. A wider access is one to each of its words.
-const flagSize = 4
-
 // A receipt spares working out again what a thread learns from a flag, as whole blocks poll one.
 type receipt struct {
 	valid         bool
@@ -171,7 +168,7 @@ type receipt struct {
 	before, after *clocks
 }
 
-// receive gives thread t what has been published through the flag at offset.
+// receive gives thread t what has been published through the flag at offset. Each word of a wide access is one.
 func (b *block) receive(p *probe, within []engine.Scope, offset uint64, t int, last *receipt) {
 	if len(b.cluster.posts)+len(b.launch.posts) == 0 {
 		return
@@ -179,7 +176,7 @@ func (b *block) receive(p *probe, within []engine.Scope, offset uint64, t int, l
 	before := b.knowledge(t).clocks
 	if !last.valid || last.offset != offset || last.before != before {
 		c := before.value()
-		for word := uint64(0); word < p.access.Size; word += flagSize {
+		for word := uint64(0); word < p.access.Size; word += wordSize {
 			for _, scope := range within {
 				where, table := b.posts(p.shadow, offset+word, scope)
 				post := (*table)[where]
@@ -214,7 +211,7 @@ func (b *block) publish(p *probe, within []engine.Scope, offset uint64, t int) (
 		if post == nil {
 			break
 		}
-		for word := uint64(0); word < p.access.Size; word += flagSize {
+		for word := uint64(0); word < p.access.Size; word += wordSize {
 			where, table := b.posts(p.shadow, offset+word, scope)
 			if *table == nil {
 				*table = map[place]*clock{}

@@ -52,8 +52,10 @@ func (p *probe) examineCell(t int, offset, size uint64) bool {
 					}
 				}
 			}
-			p.conflict(s, t).report()
-			return true
+			if !p.garbles(s, t, offset, size) {
+				p.conflict(s, t).report()
+				return true
+			}
 		}
 	}
 	return false
@@ -223,7 +225,7 @@ func (b *block) witness(s *shadow, offset uint64, t int, at moment) {
 	if b.agreed == nil {
 		b.agreed = map[place]witnesses{}
 	}
-	where := place{s, offset &^ 3, t / lanes.Warp}
+	where := place{s, offset &^ (wordSize - 1), t / lanes.Warp}
 	w := b.agreed[where]
 	if w.lanes == 0 {
 		w.at = at
@@ -246,7 +248,7 @@ func (p *probe) followsAgreement(cell [2]stamp, t int, offset uint64) bool {
 	}
 	for i := range p.block.Live.Words {
 		warp := (t/lanes.Warp + i) % lanes.MaxWarps
-		w := p.block.agreed[place{p.shadow, offset &^ 3, warp}]
+		w := p.block.agreed[place{p.shadow, offset &^ (wordSize - 1), warp}]
 		for lane := range lanes.Bits(w.lanes) {
 			if p.knows(t, p.actor.key|key(warp*lanes.Warp+lane), w.at) {
 				return true

@@ -66,7 +66,8 @@ type cluster struct {
 	ledger ledger         // of their shared memory
 	scopes []engine.Scope // those that differ in this launch, narrowest first
 
-	posts     map[place]*clock // what has been published to a block, by its rank, or to the cluster
+	posts     map[place]*clock  // what has been published to a block, by its rank, or to the cluster
+	garbled   map[place]garbled // by word
 	mbarriers map[int]*mbarrier
 	phases    map[int]knowledge // what has arrived at the cluster's barrier
 }
@@ -114,7 +115,7 @@ func (l *launch) newCluster(b *engine.Block) *cluster {
 	if n := len(l.spares); n > 0 {
 		c := l.spares[n-1]
 		l.spares = l.spares[:n-1]
-		c.ledger.floor, c.posts, c.mbarriers, c.phases = c.ledger.next(), nil, nil, nil
+		c.ledger.floor, c.posts, c.mbarriers, c.phases, c.garbled = c.ledger.next(), nil, nil, nil, nil
 		return c
 	}
 	c := &cluster{scopes: []engine.Scope{engine.BlockScope, engine.ClusterScope, engine.DeviceScope}}
@@ -167,7 +168,9 @@ func (w watcher) Access(_ *engine.Block, a *engine.Access) {
 	if f := p.ledger.record(last.first).flight; f != nil {
 		b.issue(f, a)
 	}
-	p.arm(last.first, b.settled)
+	if p.arm(last.first, b.settled); len(b.cluster.garbled) > 0 && a.Space == ir.Shared && !b.Faulted() {
+		p.revisit(a)
+	}
 	switch {
 	case handsOver:
 		b.handOver(p, a)

@@ -35,7 +35,9 @@ func (p *probe) conflict(s stamp, t int) *conflict {
 		mine: side{*p.ledger.record(p.first), t}, other: side{*p.ledger.record(s), s.thread()},
 	}
 	c.distance = p.actor.distance(t, c.other.actor, c.other.thread)
-	c.cause = p.diagnose(c, s)
+	if p.block != nil && p.block.launch.bySite[[2]*site{c.mine.site, c.other.site}] == nil {
+		c.cause = p.diagnose(c, s)
+	}
 	if c.access.Operation = p.site.verb; p.copy != nil {
 		c.object = p.copy.span.Region.Object()
 		c.access.Address, c.access.Size = p.copy.span.Addr, p.copy.Size
@@ -132,7 +134,8 @@ func (b *bug) explains(c *conflict) bool {
 		return c.cause == b.cause
 	}
 	// A barrier just before the first race's later access would part these two as well.
-	return c.distance <= sameCluster && c.mine.actor == b.mine.actor && int32(c.other.serial-b.mine.serial) < 0
+	return c.distance <= sameCluster && c.mine.actor == b.mine.actor && c.object.Kind == b.object.Kind &&
+		int32(c.other.serial-b.mine.serial) < 0
 }
 
 func (c *conflict) report() {
@@ -193,7 +196,7 @@ func (b *bug) repeat(c *conflict) {
 	})
 	if c.distance > b.widest && c.distance > b.distance && c.distance < otherOperation && b.cause <= inStep {
 		b.widest = c.distance
-		b.finding.Notes = []string{"the same goes for " + parties[c.distance] + ", and " + c.advice()}
+		b.finding.Notes = []string{"it also races with " + parties[c.distance] + ": " + barriers[c.distance]}
 	}
 }
 

@@ -262,6 +262,24 @@ KERNEL(counter_read_early) {
     if (T == 32) *a = *b;  // RACE
 }
 
+// 2x64 lenient
+KERNEL(spare_cell) {
+    __shared__ int s[65];
+    s[T % 2 ? 64 : T] = a[G];
+    __syncthreads();
+    if (T == 0) s[64] = 0;
+    __syncthreads();
+    b[G] = s[T % 2 ? 64 : T];
+}
+
+// 1x64 race: another warp
+KERNEL(spare_cell_read) {
+    __shared__ int s[65];
+    s[T % 32 ? T : 64] = a[T];  // RACE
+    __syncthreads();
+    b[T] = s[T + 1];
+}
+
 // 1x64 races: 2
 KERNEL(two_bugs) {
     __shared__ int first[64], second[64];
