@@ -35,6 +35,7 @@ type Block struct {
 	Rank    int
 	Shared  *memory.Store
 
+	blocks    int // that it stands for: one, unless it is a gang
 	group     *group
 	groups    []*group
 	guarded   lanes.Set
@@ -62,7 +63,10 @@ type Block struct {
 func (b *Block) start(x, y, z int) {
 	l := b.Launch
 	b.ID[0], b.ID[1], b.ID[2], b.Index = x, y, z, x+l.Grid[0]*(y+l.Grid[1]*z)
-	b.Live, b.depleted = b.everyone, false
+	if b.Live, b.blocks = b.everyone, min(b.run.gang, l.Grid[0]-x); b.blocks < b.run.gang {
+		b.Live = lanes.First(b.blocks * b.shape.Count())
+	}
+	b.depleted = false
 	b.stale, b.pace, b.ticks, b.slices = 0, 0, ticksPerPause, pausesPerSlice
 	b.locals, b.nextLocal = append(b.locals[:0], nil), 1
 	b.keepAll = b.plain
@@ -76,9 +80,9 @@ func (b *Block) start(x, y, z int) {
 	b.startWatchers()
 
 	root := b.newFrame(l.Kernel.entry, nil, 0)
-	b.enter(root, &b.everyone)
+	b.enter(root, &b.Live)
 	if b.random == nil {
-		b.addGroup(root, 0).Set = b.everyone
+		b.addGroup(root, 0).Set = b.Live
 	} else {
 		for w := range b.warps {
 			b.addGroup(root, 0).AddWord(w, b.everyone.Words[w])

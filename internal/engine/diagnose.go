@@ -58,7 +58,7 @@ func (b *Block) repeat(site faultSite, t int, addr, size uint64) *entry {
 	l.Lock()
 	defer l.Unlock()
 	e := l.bySite[site]
-	if e == nil || e.block > b.Index {
+	if e == nil || e.block > b.Index+t/b.shape.Count() {
 		return nil
 	}
 	again := finding.Finding{Count: 1}

@@ -24,11 +24,15 @@ type Kernel struct {
 	// Registers is an estimate for occupancy. Only ptxas knows how many a kernel really takes.
 	Registers int
 
-	entry     *Function
-	functions map[*ir.Func]*Function // guarded by Module.mu
-	shared    sharedLayout
-	serial    bool      // it frees memory, which no other core may then be using
-	idle      sync.Pool // of *worker
+	// Shuffles says whether it may run a shuffle, without which no AbsenceObserver hears anything.
+	Shuffles bool
+
+	entry       *Function
+	functions   map[*ir.Func]*Function // guarded by Module.mu
+	shared      sharedLayout
+	gangThreads int
+	serial      bool      // it frees memory, which no other core may then be using
+	idle        sync.Pool // of *worker
 }
 
 // A Function is a kernel's or device function's code. It is lowered for one kernel, since the addresses of
@@ -76,6 +80,7 @@ func (m *Module) lower(f *ir.Func) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
+	k.Shuffles = slices.ContainsFunc(funcs, shuffles)
 	k.serial = slices.ContainsFunc(funcs, func(f *ir.Func) bool { return f.Name == "free" })
 	if k.SharedBytes, err = k.shared.place(vars); err != nil {
 		return nil, err
@@ -83,11 +88,20 @@ func (m *Module) lower(f *ir.Func) (*Kernel, error) {
 	if k.entry, err = k.function(f); err != nil {
 		return nil, err
 	}
+	k.gangThreads = gangThreads(k.entry)
 	k.LocalBytes, k.Registers = k.entry.localBytes, assumedRegisters
 	if f.MaxRegisters > 0 {
 		k.Registers = min(k.Registers, f.MaxRegisters)
 	}
 	return k, nil
+}
+
+func shuffles(f *ir.Func) bool {
+	if f.Body == nil {
+		return false
+	}
+	body, err := f.Body()
+	return err == nil && slices.ContainsFunc(body.Insts, func(in ir.Inst) bool { return in.Op == "shfl" })
 }
 
 // function lowers f and whatever it calls directly. The caller holds Module.mu.

@@ -35,7 +35,13 @@ type entry struct {
 
 // Thread returns the position of thread t in the launch.
 func (b *Block) Thread(t int) finding.Thread {
-	return finding.Thread{Block: b.ID, Thread: b.shape.At(t)}
+	n := b.shape.Count()
+	return finding.Thread{Block: Dim3{b.ID[0] + t/n, b.ID[1], b.ID[2]}, Thread: b.shape.At(t % n)}
+}
+
+// indexOf returns the index in the grid of a thread's block.
+func (b *Block) indexOf(thread finding.Thread) int {
+	return thread.Block[0] + b.Launch.Grid[0]*(thread.Block[1]+b.Launch.Grid[1]*thread.Block[2])
 }
 
 // Here returns where thread t is, which must be active: its source position, where that was inlined, and
@@ -134,22 +140,22 @@ func (b *Block) record(place []finding.Location, f *finding.Finding) *entry {
 	if len(f.Threads) == 0 {
 		f.Threads = []finding.Thread{*place[0].Thread}
 	}
-	key, l := identity(f), &b.run.log
+	key, block, l := identity(f), b.indexOf(*place[0].Thread), &b.run.log
 	l.Lock()
 	defer l.Unlock()
 	l.serial++
 	e := l.byKey[key]
-	if e != nil && e.block <= b.Index {
+	if e != nil && e.block <= block {
 		e.Merge(f)
 		return e
 	}
 	f.Locations = append(f.Locations, b.Launch.Launched.Locations(finding.RoleLaunched)...)
 	if e != nil {
 		f.Merge(e.Finding)
-		e.Finding, e.block, e.serial = f, b.Index, l.serial
+		e.Finding, e.block, e.serial = f, block, l.serial
 		return e
 	}
-	e = &entry{Finding: f, block: b.Index, serial: l.serial, suppressed: b.Launch.Suppress != nil && b.Launch.Suppress(f)}
+	e = &entry{Finding: f, block: block, serial: l.serial, suppressed: b.Launch.Suppress != nil && b.Launch.Suppress(f)}
 	if len(l.entries) < MaxFindings {
 		if l.byKey == nil {
 			l.byKey = map[string]*entry{}

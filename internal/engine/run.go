@@ -21,6 +21,7 @@ type run struct {
 	launch            *Launch
 	cluster, clusters Dim3 // the shape of one, and of the grid in them
 	blocks            int  // in a cluster
+	gang              int  // blocks that run as one; then clusters counts gangs
 	explicit          bool
 	shared            []sharedObject
 	stackLimit        int
@@ -105,6 +106,8 @@ func (l *Launch) newRun() *run {
 	for i := range r.clusters {
 		r.clusters[i] = l.Grid[i] / r.cluster[i]
 	}
+	r.gang = l.gang(r.jobs)
+	r.clusters[0] = (r.clusters[0] + r.gang - 1) / r.gang
 	serial := slices.ContainsFunc(l.Observers, func(o Observer) bool {
 		_, serial := o.(SerialObserver)
 		return serial

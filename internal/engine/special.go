@@ -14,6 +14,8 @@ type valueOp struct {
 	d                Operand
 	value            func(*Block) lanes.Value
 	clock, invariant bool
+	threaded, ganged bool // it varies within a block; and from one block of a gang to the next
+	solitary         bool // it needs blocks to run singly
 }
 
 func (op *valueOp) Run(b *Block) { b.assign(&op.d, op.value(b)) }
@@ -95,22 +97,30 @@ func (d *Decoder) special(name string, t ir.Type) *Operand {
 	for i, r := range threadRegisters {
 		if r.name == name {
 			op := d.emitValue(ir.U32, func(b *Block) lanes.Value { return b.threadRegister(i) })
-			op.invariant = true
+			op.invariant, op.threaded = true, true
 			return &op.d
 		}
+	}
+	if name == "%ctaid.x" {
+		op := d.emitValue(width, func(b *Block) lanes.Value { return lanes.Value{Base: uint64(b.ID[0]), Pat: b.members} })
+		op.ganged = true
+		return &op.d
 	}
 	if vector, axis, _ := strings.Cut(name, "."); vectorRegisters[vector] != nil && len(axis) == 1 && axis >= "x" {
 		get, i := vectorRegisters[vector], int(axis[0]-'x')
 		op := d.emitValue(width, func(b *Block) lanes.Value { return lanes.Uniform(uint64(get(b, i))) })
 		op.invariant = strings.HasSuffix(vector, "nctaid") || vector == "%ntid"
+		op.solitary = !op.invariant && vector != "%ctaid"
 		return &op.d
 	}
 	if get := scalarRegisters[name]; get != nil {
-		return &d.emitValue(width, uniform(func(b *Block) uint64 { return uint64(get(b)) & mask })).d
+		op := d.emitValue(width, uniform(func(b *Block) uint64 { return uint64(get(b)) & mask }))
+		op.solitary = true
+		return &op.d
 	}
 	if shift, ok := clockRegisters[name]; ok {
 		op := d.emitValue(width, uniform(func(b *Block) uint64 { return b.readClock() >> shift & mask }))
-		op.clock = true
+		op.clock, op.solitary = true, true
 		return &op.d
 	}
 	if name == "%is_explicit_cluster" {
@@ -124,7 +134,7 @@ func (d *Decoder) special(name string, t ir.Type) *Operand {
 
 func (w *worker) threadRegister(i int) lanes.Value {
 	of := threadRegisters[i].of
-	return w.pattern(threadRegisters[i].name, func(t int) uint64 { return uint64(uint32(of(w.shape, t))) })
+	return w.pattern(threadRegisters[i].name, func(t int) uint64 { return uint64(uint32(of(w.shape, t%w.shape.Count()))) })
 }
 
 // readClock advances the emulated clock. It runs ever faster for code that does nothing but wait for it,

@@ -189,7 +189,10 @@ func (b *Block) describeWait(g *group, count int, place []finding.Location) stri
 		}
 		outermost = at
 	}
-	text := fmt.Sprintf("%d of the %d threads of block %v ", count, b.Threads, b.ID)
+	text := fmt.Sprintf("%d of the %d threads of block %v ", count, b.blocks*b.shape.Count(), b.ID)
+	if b.blocks > 1 {
+		text += fmt.Sprintf("and the next %d ", b.blocks-1)
+	}
 	if g.state != waiting {
 		return text + "spin at " + outermost.Short()
 	}

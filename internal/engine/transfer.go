@@ -327,29 +327,16 @@ func (op *storeOp) Run(b *Block) {
 	for i, src := range op.data {
 		r, to := b.reg(src), unsafe.Add(mem, i*op.element)
 		move := b.kit.StoreRows[op.element]
-		if move != nil && b.Active.Dense() && op.rows(b, r) && a.Pattern.Step == uint32(op.element) {
+		switch rows := move != nil && op.rows(b, r) && a.Pattern.Step == uint32(op.element); {
+		case rows && b.Active.Dense():
 			move(b.lanesOf(r), to, &a.Offsets[0], b.Active.Lo, b.Active.Hi, op.stride(b))
-		} else {
+		case rows && op.element == 4 && b.Active.Count > 6*(b.Active.Hi-b.Active.Lo):
+			b.kit.StoreSome32(b.lanesOf(r), to, &a.Offsets[0], b.Active)
+		default:
 			op.scatters[i](b.lanesOf(r), to, unsafe.Pointer(&a.Offsets[0]), b.list.Of(b.Active))
 		}
 	}
 }
-
-// Storing returns the bytes that thread t is about to write, for an AccessWatcher, in buf. It returns nil
-// unless the instruction is a store from registers.
-func (b *Block) Storing(t int, buf *Payload) []byte {
-	op, ok := b.Inst().Op.(*storeOp)
-	if !ok {
-		return nil
-	}
-	for i, src := range op.data {
-		poke(unsafe.Add(unsafe.Pointer(buf), i*op.element), op.element, b.Get(src, t))
-	}
-	return unsafe.Slice((*byte)(unsafe.Pointer(buf)), op.size)
-}
-
-// A Payload has room for what one thread stores.
-type Payload buffer
 
 func (op *storeOp) send(b *Block, t int, p unsafe.Pointer) {
 	to := p

@@ -15,7 +15,7 @@ import (
 // learnt of the kernel's patterns for the next with the same block shape.
 type worker struct {
 	Launch  *Launch
-	Threads int // in a block
+	Threads int // in a block, or in a gang of them
 
 	run      *run
 	context  *memory.Context
@@ -25,6 +25,7 @@ type worker struct {
 	random   *rand.Rand
 	shape    Dim3
 	warps    int
+	members  *lanes.Pattern // which block of a gang each thread is in
 	everyone lanes.Set
 
 	params             []byte // with eight spare bytes
@@ -64,15 +65,16 @@ type worker struct {
 func (r *run) hire() *worker {
 	l := r.launch
 	w, _ := l.Kernel.idle.Get().(*worker)
-	if w == nil || w.shape != l.Block {
+	if w == nil || w.shape != l.Block || w.Threads != l.Block.Count()*r.gang {
 		w = &worker{
-			Threads: l.Block.Count(), shape: l.Block, context: l.Kernel.Module.context,
+			Threads: l.Block.Count() * r.gang, shape: l.Block, context: l.Kernel.Module.context,
 			frames: map[*Function]*framePool{}, patterns: map[any]lanes.Value{},
 			params: memory.Aligned(l.Kernel.ParamBytes + 8),
 		}
 		w.everyone, w.paramStore = lanes.First(w.Threads), memory.Wrap(w.params, nil)
 		w.warps, w.paramStore.Defined = w.everyone.Hi, true
 		w.offsets = unsafe.Slice((*uint32)(w.carve(w.warps*lanes.Warp*4)), w.warps*lanes.Warp)
+		w.members = w.pattern("gang", func(t int) uint64 { return uint64(t / w.shape.Count()) }).Pat
 		for c := range classes {
 			w.spare[c].class = c
 		}
@@ -156,7 +158,7 @@ func (w *worker) admit() bool {
 	x, y, z := r.position(w.first)
 	w.first++
 	if r.blocks == 1 {
-		cluster[0].start(x, y, z)
+		cluster[0].start(x*r.gang, y, z)
 	} else {
 		for rank, b := range cluster {
 			within := r.cluster.At(rank)
@@ -203,7 +205,7 @@ func (w *worker) finish(cluster []*Block) {
 			}
 		}
 	}
-	w.finished += int64(len(cluster))
+	w.finished += int64(len(cluster) * cluster[0].blocks)
 	w.spares = append(w.spares, cluster)
 	if w.Launch.Done != nil && w.finished >= 8 {
 		w.count()

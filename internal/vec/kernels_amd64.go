@@ -507,6 +507,9 @@ func narrow64(offsets *uint32, addresses unsafe.Pointer, set *lanes.Set, base, l
 func permuteRows(d, a unsafe.Pointer, p *Permutation, lo, hi int)
 
 //go:noescape
+func storeSome32(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
+
+//go:noescape
 func loadRows8(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape

@@ -22181,6 +22181,71 @@ test:
 	VZEROUPPER
 	RET
 
+// func storeSome32(reg *byte, mem *byte, offsets *uint32, set *byte)
+// Requires: AVX, AVX2
+TEXT ·storeSome32(SB), $0-32
+	MOVQ   reg+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   set+24(FP), BX
+	MOVQ   128(BX), SI
+	IMUL3Q $0x00000080, SI, DI
+	ADDQ   DI, AX
+	IMUL3Q $0x00000080, SI, DI
+	ADDQ   DI, DX
+	JMP    test
+
+warp:
+	MOVL         (BX)(SI*4), DI
+	TESTL        DI, DI
+	JZ           next
+	CMPL         DI, $-1
+	JE           whole
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	MOVL         (DX), DI
+	VMOVDQU      (AX), Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VPMASKMOVD   Y1, Y2, (CX)(DI*1)
+	MOVL         32(DX), DI
+	VMOVDQU      32(AX), Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VPMASKMOVD   Y1, Y2, (CX)(DI*1)
+	MOVL         64(DX), DI
+	VMOVDQU      64(AX), Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VPMASKMOVD   Y1, Y2, (CX)(DI*1)
+	MOVL         96(DX), DI
+	VMOVDQU      96(AX), Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMASKMOVD   Y1, Y0, (CX)(DI*1)
+	JMP          next
+
+whole:
+	MOVL    (DX), DI
+	VMOVDQU (AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+	MOVL    32(DX), DI
+	VMOVDQU 32(AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+	MOVL    64(DX), DI
+	VMOVDQU 64(AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+	MOVL    96(DX), DI
+	VMOVDQU 96(AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
+
+test:
+	CMPQ SI, 136(BX)
+	JL   warp
+	VZEROUPPER
+	RET
+
 // func loadRows8(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·loadRows8(SB), $0-48

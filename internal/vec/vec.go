@@ -50,6 +50,9 @@ type Kit struct {
 	// 8-byte ones go to 64-bit lanes. A splat is one element for all the lanes of a row.
 	LoadRows, LoadSplats, StoreRows [9]RowMover
 
+	// StoreSome32 is StoreRows[4] for the threads of set alone.
+	StoreSome32 func(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
+
 	// Arithmetic holds kernels by the name of the form that they compute.
 	Arithmetic map[string]Kernel
 }

@@ -224,6 +224,23 @@ func TestPermute(t *testing.T) {
 	}
 }
 
+func TestStoreSome(t *testing.T) {
+	rng := rand.New(rand.NewPCG(11, 12))
+	for round := 0; round < 50 && Native.StoreSome32 != nil; round++ {
+		r, mem, set := randomRegister(rng, ir.B32), randomRegister(rng, ir.B32), randomSet(rng)
+		want := *mem
+		var offsets [len(r)]uint32
+		for lane := range offsets {
+			if offsets[lane] = uint32(4 * (lane ^ lanes.Row)); set.Has(lane) {
+				*At[uint32](want.at(), lane^lanes.Row) = *At[uint32](r.at(), lane)
+			}
+		}
+		if Native.StoreSome32(r.at(), mem.at(), &offsets[0], set); *mem != want {
+			t.Fatalf("the store for %x differs", set.Words)
+		}
+	}
+}
+
 func TestRowMovers(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 10))
 	for size, of := range map[int]ir.Type{1: ir.B8, 2: ir.B16, 4: ir.B32, 8: ir.B64} {

@@ -31,6 +31,9 @@ func New(space *memory.Space, checks check.Set) *Checker {
 
 // Launching has the launch observed.
 func (c *Checker) Launching(_ *check.Operation, l *engine.Launch) func(*engine.Result) {
+	if !c.unwritten && !l.Kernel.Shuffles {
+		return nil
+	}
 	observer := &launch{Checker: c, Launch: l}
 	l.Observers = append(l.Observers, observer)
 	return observer.finish

@@ -14,6 +14,7 @@ func movers() {
 	narrow(operand{class: 'w'})
 	narrow(operand{class: 'd'})
 	permute()
+	storeSome()
 
 	loads := map[int]any{1: VPMOVZXBD, 2: VPMOVZXWD, 4: VMOVDQU, 8: VMOVDQU}
 	for size, load := range ordered(loads) {
@@ -177,6 +178,34 @@ func rowMover(name string, size int, move func(lanes, memory Mem)) {
 		for row := 0; row < rowsPerWarp; row += 8 / size { // a cache line at a time
 			PREFETCHT0(Mem{Base: ahead, Index: at[row], Scale: 1})
 		}
+		Label("next")
+	})
+	end()
+}
+
+func storeSome() {
+	begin("storeSome32", "(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)")
+	r, mem, offsets := operand{class: 'w', at: argument("reg")}, argument("mem"), operand{class: 'w', at: argument("offsets")}
+	set, w, word := argument("set"), GP64(), GP32()
+	MOVQ(Mem{Base: set, Disp: setLo}, w)
+	warps(w, Mem{Base: set, Disp: setHi}, []operand{r, offsets}, func() {
+		each := func(store func(row int, to Mem)) {
+			for row := range rowsPerWarp {
+				offset := GP64()
+				MOVL(offsets.vector(row, 0), offset.As32())
+				store(row, Mem{Base: mem, Index: offset, Scale: 1})
+			}
+		}
+		MOVL(Mem{Base: set, Index: w, Scale: 4}, word)
+		TESTL(word, word)
+		JZ(LabelRef("next"))
+		CMPL(word, I8(-1))
+		JE(LabelRef("whole"))
+		bits := broadcast(word)
+		each(func(row int, to Mem) { VPMASKMOVD(r.load(row)[0], spread(bits, row), to) })
+		JMP(LabelRef("next"))
+		Label("whole")
+		each(func(row int, to Mem) { VMOVDQU(r.load(row)[0], to) })
 		Label("next")
 	})
 	end()
