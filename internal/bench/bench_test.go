@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"math"
@@ -13,8 +14,9 @@ import (
 	"time"
 
 	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/engine"
-	"github.com/ptxemu/ptxemu/internal/memory"
+	"github.com/ptxemu/ptxemu/internal/host"
 	"github.com/ptxemu/ptxemu/internal/syntax"
 )
 
@@ -23,11 +25,11 @@ const dir = "../../testdata/bench/"
 // A harness runs one program, and times its launches alone, as the twins do.
 type harness struct {
 	testing.TB
-	options engine.Options
 	repeats int
 	state   uint64
-	context *memory.Context
-	kernel  *engine.Kernel
+	context *host.Context
+	kernel  *host.Function
+	sizes   map[uint64]int
 	elapsed time.Duration
 }
 
@@ -38,50 +40,77 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func (h *harness) buffer(data any) uint64 {
-	bytes := must(binary.Append(nil, binary.LittleEndian, data))
-	r := &memory.Region{Size: uint64(len(bytes)), Owner: h.context, Kind: alloctable.Device}
-	if err := h.context.Space.Map(r); err != nil {
-		h.Fatal(err)
+// start loads a kernel into a fresh context. The caller closes it.
+func start(tb testing.TB, text []byte, kernel string, options host.Options) *harness {
+	system := host.New(tb.Context(), options)
+	h := &harness{TB: tb, state: 1, context: system.NewProcess(host.Hooks{}).Primary(system.Devices()[0]), sizes: map[uint64]int{}}
+	h.kernel = must(must(h.context.Load(must(syntax.Parse(kernel+".ptx", text)))).Function(kernel))
+	return h
+}
+
+func (h *harness) close() {
+	h.check(nil)
+	h.context.Process().Abort()
+}
+
+func (h *harness) check(err error) {
+	if findings := h.context.Process().System().Summary().Findings; err != nil || len(findings) > 0 {
+		h.Fatal(err, findings)
 	}
-	copy(r.Bytes(r.Base, r.Size), bytes)
-	return r.Base
+}
+
+func (h *harness) allocate(size int) uint64 {
+	base := must(h.context.Alloc(host.Call{}, host.Request{Kind: alloctable.Device, Size: uint64(size), Kept: true})).Base
+	h.sizes[base] = size
+	return base
+}
+
+func (h *harness) write(addr uint64, data any) uint64 {
+	h.check(h.context.Write(host.Call{}, addr, must(binary.Append(nil, binary.LittleEndian, data))))
+	return addr
+}
+
+func (h *harness) buffer(data any) uint64 { return h.write(h.allocate(binary.Size(data)), data) }
+
+func (h *harness) read(buffer uint64) []byte {
+	data := make([]byte, h.sizes[buffer])
+	h.check(h.context.Read(host.Call{}, data, buffer))
+	return data
 }
 
 func (h *harness) launch(grid, block dim, args ...uint64) {
-	l := engine.Launch{Kernel: h.kernel, Grid: grid, Block: block, Options: h.options, Params: make([]byte, h.kernel.ParamBytes+8)}
+	params := make([]byte, h.kernel.ParamBytes+8)
 	for i, p := range h.kernel.Params {
-		binary.LittleEndian.PutUint64(l.Params[p.Offset:], args[i])
+		binary.LittleEndian.PutUint64(params[p.Offset:], args[i])
 	}
-	start := time.Now()
-	result, err := l.Run(h.Context())
-	if h.elapsed += time.Since(start); err != nil || len(result.Findings) > 0 {
-		h.Fatal(err, result.Findings)
-	}
+	began := time.Now()
+	err := h.context.DefaultStream().Submit(host.Call{}, &host.Launch{Function: h.kernel, Grid: grid, Block: block, Params: params[:h.kernel.ParamBytes]})
+	err = errors.Join(err, h.context.Synchronize(host.Call{}))
+	h.elapsed += time.Since(began)
+	h.check(err)
 }
 
 // emulate runs p, requires the checksum that a GPU gave, and returns the seconds that its launches took.
-func emulate(tb testing.TB, p program, repeats int, options engine.Options) float64 {
-	h := &harness{TB: tb, options: options, repeats: repeats, state: 1, context: memory.NewSpace().NewContext(0)}
-	h.kernel = must(must(engine.Load(must(syntax.Parse(p.name, must(os.ReadFile(dir+p.name+".ptx")))), h.context, nil)).Kernel(p.name))
-	r, sum := h.context.Space.Find(p.run(h)), fnv.New64a()
-	sum.Write(r.Bytes(r.Base, r.Size))
+func emulate(tb testing.TB, p program, repeats int, options host.Options) float64 {
+	h, sum := start(tb, must(os.ReadFile(dir+p.name+".ptx")), p.name, options), fnv.New64a()
+	defer h.close()
+	h.repeats = repeats
+	sum.Write(h.read(p.run(h)))
 	line := fmt.Sprintf("\n%s %d %016x", p.name, repeats, sum.Sum64())
 	if !strings.Contains(string(must(os.ReadFile(dir+"checksums.txt"))), line) {
 		tb.Fatalf("%q is not among the recorded checksums", line)
 	}
-	for _, r := range h.context.Space.Live() {
-		h.context.Space.Free(r, nil)
-	}
 	return h.elapsed.Seconds()
 }
+
+func cores(n int) host.Options { return host.Options{Engine: engine.Options{Jobs: n}} }
 
 func TestChecksums(t *testing.T) {
 	for _, p := range programs {
 		t.Run(p.name, func(t *testing.T) {
-			emulate(t, p, 2, engine.Options{})
-			emulate(t, p, 1, engine.Options{Path: engine.Portable, Jobs: 3})
-			emulate(t, p, 1, engine.Options{Random: true, Seed: 1})
+			emulate(t, p, 2, host.Options{})
+			emulate(t, p, 1, host.Options{Engine: engine.Options{Path: engine.Portable, Jobs: 3}})
+			emulate(t, p, 1, host.Options{Checks: check.All})
 		})
 	}
 }
@@ -103,9 +132,10 @@ func twin(b *testing.B, p program) func() float64 {
 // twin's. Each figure is from the best of the runs, which other load on the machine disturbs least.
 func BenchmarkKernels(b *testing.B) {
 	for _, way := range []struct {
-		name string
-		path engine.Path
-	}{{"fastest", engine.Fastest}, {"portable", engine.Portable}} {
+		name   string
+		path   engine.Path
+		checks check.Set
+	}{{"default", engine.Fastest, check.Default}, {"all-checks", engine.Fastest, check.All}, {"portable", engine.Portable, check.Default}} {
 		b.Run(way.name, func(b *testing.B) {
 			var rates, ratios []float64
 			report := func(b *testing.B, rate, ratio float64) {
@@ -118,7 +148,7 @@ func BenchmarkKernels(b *testing.B) {
 				b.Run(p.name, func(b *testing.B) {
 					native, ours, theirs := twin(b, p), math.Inf(1), math.Inf(1)
 					for b.Loop() {
-						ours = min(ours, emulate(b, p, p.repeats, engine.Options{Jobs: 1, Path: way.path}))
+						ours = min(ours, emulate(b, p, p.repeats, host.Options{Checks: way.checks, Engine: engine.Options{Jobs: 1, Path: way.path}}))
 						theirs = min(theirs, native())
 					}
 					rates, ratios = append(rates, p.instructions/ours/1e9), append(ratios, ours/theirs)

@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/lanes"
 	"github.com/ptxemu/ptxemu/internal/memory"
+	"github.com/ptxemu/ptxemu/internal/vec"
 )
 
 // An AccessKind says what an access does to memory.
@@ -336,6 +338,24 @@ func (op *memoryOp) alone(b *Block, t int) unsafe.Pointer {
 		b.poison[i] = memory.Poison * 0x0101010101010101
 	}
 	return unsafe.Pointer(&b.poison)
+}
+
+// apart checks accesses that go to many global allocations. If all are good, it returns the memory of each
+// of the active threads, in order.
+func (op *memoryOp) apart(b *Block, threads []uint16) []unsafe.Pointer {
+	if b.plain || len(b.accessors) > 0 || window(op.Space) != 0 {
+		return nil
+	}
+	b.values, b.pointers = slices.Grow(b.values[:0], len(threads))[:len(threads)], slices.Grow(b.pointers[:0], len(threads))[:len(threads)]
+	addresses := b.lanesOf(b.reg(&op.base))
+	for i, t := range threads {
+		b.values[i] = *vec.At[uint64](addresses, int(t)) + op.Offset
+	}
+	if !b.context.Scattered(b.values, op.size, b.pointers) {
+		return nil
+	}
+	b.accesses += uint64(len(threads))
+	return b.pointers
 }
 
 // each calls f with the memory of every active thread's access. mem is what together returned.

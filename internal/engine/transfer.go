@@ -229,7 +229,7 @@ func (op *loadOp) Run(b *Block) {
 	case op.mode.Order != Weak:
 		op.strong(b, mem)
 	case mem == nil:
-		op.each(b, nil, func(t int, p unsafe.Pointer) { op.receive(b, t, p) })
+		op.scattered(b)
 	case a.Pattern == lanes.Flat:
 		for i, dst := range op.data {
 			b.assign(dst, lanes.Uniform(op.value(unsafe.Add(mem, i*op.element), dst)))
@@ -244,6 +244,22 @@ func (op *loadOp) Run(b *Block) {
 			if from := unsafe.Add(mem, i*op.element); keep || a.Pattern == nil || !op.loadRows(b, out, from) {
 				op.gathers[i](out.data, from, unsafe.Pointer(&a.Offsets[0]), b.Active, &b.list, dst.Type.Mask())
 			}
+		}
+	}
+}
+
+// scattered makes a load that goes to several objects, or is bad.
+func (op *loadOp) scattered(b *Block) {
+	threads := b.list.Of(b.Active)
+	pointers := op.apart(b, threads)
+	if pointers == nil {
+		op.each(b, nil, func(t int, p unsafe.Pointer) { op.receive(b, t, p) })
+		return
+	}
+	for i, dst := range op.data {
+		out, _ := b.out(dst)
+		for j, p := range pointers {
+			out.put(int(threads[j]), op.value(unsafe.Add(p, i*op.element), dst))
 		}
 	}
 }
@@ -337,6 +353,22 @@ func (op *storeOp) Run(b *Block) {
 		}
 	}
 }
+
+// Storing returns the bytes that thread t is about to write, for an AccessWatcher, in buf. It returns nil
+// unless the instruction is a store from registers.
+func (b *Block) Storing(t int, buf *Payload) []byte {
+	op, ok := b.Inst().Op.(*storeOp)
+	if !ok {
+		return nil
+	}
+	for i, src := range op.data {
+		poke(unsafe.Add(unsafe.Pointer(buf), i*op.element), op.element, b.Get(src, t))
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(buf)), op.size)
+}
+
+// A Payload has room for what one thread stores.
+type Payload buffer
 
 func (op *storeOp) send(b *Block, t int, p unsafe.Pointer) {
 	to := p

@@ -48,18 +48,19 @@ type worker struct {
 	shuffles     [64]shufflePlan
 
 	// Scratch space for one instruction.
-	access  Access
-	sync    Sync
-	meeting Meeting
-	single  lanes.Set
-	list    lanes.List
-	offsets []uint32
-	values  []uint64
-	scratch []unsafe.Pointer
-	spare   [classes]reg
-	sources [lanes.Warp]uint8
-	buffer  buffer
-	poison  buffer
+	access   Access
+	sync     Sync
+	meeting  Meeting
+	single   lanes.Set
+	list     lanes.List
+	offsets  []uint32
+	values   []uint64
+	pointers []unsafe.Pointer
+	scratch  []unsafe.Pointer
+	spare    [classes]reg
+	sources  [lanes.Warp]uint8
+	buffer   buffer
+	poison   buffer
 }
 
 func (r *run) hire() *worker {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 )
@@ -133,6 +134,9 @@ func (s *Space) Map(r *Region) (err error) {
 		if r.Store, err = NewStore(r.Size, Poison); err != nil {
 			return err
 		}
+		if r.Size > 0 && !r.Store.Lazy() {
+			r.direct.Store(&r.Store.data[0])
+		}
 	}
 	switch r.Kind {
 	case alloctable.Constant:
@@ -144,8 +148,10 @@ func (s *Space) Map(r *Region) (err error) {
 	err = s.table.Add(alloctable.Allocation[*Region]{Base: r.Base, Size: r.Size, Kind: r.Kind, Context: r.Owner.ID, Origin: r})
 	if err != nil {
 		r.Store.Release()
+		return err
 	}
-	return err
+	s.entry(r.Base).Store(r)
+	return nil
 }
 
 // Free ends r's life, and gives its bytes back to the system once nothing else maps them.
@@ -158,8 +164,9 @@ func (s *Space) Free(r *Region, at Trace) bool {
 	}
 	r.freedAt.Store(&at)
 	r.Protect(freed)
+	r.direct.Store(nil)
 	s.entry(r.Base).CompareAndSwap(r, nil) // or the cache would keep it after the table has let it go
-	_ = s.table.Free(r.Base) // cannot fail: r is live
+	_ = s.table.Free(r.Base)               // cannot fail: r is live
 	if s.pins > 0 && r.Kind != alloctable.Heap {
 		s.orphans = append(s.orphans, r.Store)
 	} else {
@@ -188,9 +195,33 @@ func (s *Space) Unpin() {
 	}
 }
 
-// entry returns addr's place in the cache. Consecutive slots have consecutive entries, and each zone starts at a different one.
+// entry returns the cache's entry for addr. Consecutive slots have consecutive ones, and each zone starts at
+// a different one.
 func (s *Space) entry(addr uint64) *atomic.Pointer[Region] {
 	return &s.cache[(addr>>(slotShift(addr)&63)+(addr>>zoneShift)*40503)%uint64(len(s.cache))]
+}
+
+// Scattered sets to where the n bytes at each address are, if all are aligned, and lie in small allocations
+// of c's own that allow any access. Otherwise it reports false. It is for the threads of a kernel that walks a
+// linked structure, and does so little for each that the CPU overlaps their cache misses.
+func (c *Context) Scattered(addresses []uint64, n uint64, to []unsafe.Pointer) bool {
+	for i, addr := range addresses {
+		r := c.Space.entry(addr).Load()
+		if r == nil || !r.Holds(addr, n) {
+			if r = c.Space.Find(addr); r == nil || !r.Holds(addr, n) {
+				return false
+			}
+		}
+		if addr&(n-1) != 0 || r.Owner != c || r.Protection() != ReadWrite {
+			return false
+		}
+		bytes := r.direct.Load()
+		if bytes == nil {
+			return false
+		}
+		to[i] = unsafe.Add(unsafe.Pointer(bytes), addr-r.Base)
+	}
+	return true
 }
 
 // Find returns the live or recently freed region that holds the byte at addr, or nil.
