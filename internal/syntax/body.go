@@ -82,7 +82,7 @@ func (b *body) add(s *bodyStatement) {
 func (b *body) addInstruction(syntax *instruction) {
 	pos, name := syntax.pos, b.names[syntax.name]
 	if name == nil {
-		name = strings.Split(syntax.name, ".")
+		name = spellOut(syntax.name, b.module.Version)
 		b.names[syntax.name] = name
 	}
 	b.countOperands(len(syntax.operands), pos)

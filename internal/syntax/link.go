@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -139,7 +138,7 @@ func link(name string, modules []*ir.Module, tolerant bool) (*ir.Module, error) 
 
 // addHeader keeps the newest version and every target.
 func (l *linker) addHeader(m *ir.Module) {
-	if cmp.Or(cmp.Compare(len(m.Version), len(l.Version)), cmp.Compare(m.Version, l.Version)) > 0 {
+	if compareVersions(m.Version, l.Version) > 0 {
 		l.Version = m.Version
 	}
 	for _, target := range m.Target {

@@ -27,7 +27,8 @@ func ParseAt(name string, line int, text []byte) (_ *ir.Module, err error) {
 	}
 	source := string(text)
 	m := &module{
-		Module:  &ir.Module{Name: name, AddressSize: 32, Sources: []string{source}},
+		// The manual says that .address_size defaults to 32, but ptxas and the driver take the host's.
+		Module:  &ir.Module{Name: name, AddressSize: 64, Sources: []string{source}},
 		text:    source,
 		symbols: map[string]ir.Operand{},
 		debug:   &debugInfo{text: source, files: map[number]string{}},

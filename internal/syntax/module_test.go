@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/syntax"
 )
 
 var ignorePositions = cmpopts.IgnoreTypes(ir.Pos{})
@@ -35,6 +36,19 @@ func TestDeclarations(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, m.Vars, ignorePositions); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// PTX before 2.3 has no such directive, and ptxas 13.0 assembles any module without one for 64 bits.
+func TestAddressSize(t *testing.T) {
+	for directive, want := range map[string]int{"": 64, ".address_size 32": 32, ".address_size 64": 64} {
+		m, err := syntax.Parse("a.ptx", []byte(".version 2.3\n.target sm_20\n"+directive))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if m.AddressSize != want {
+			t.Errorf("with %q, addresses have %d bits, want %d", directive, m.AddressSize, want)
+		}
 	}
 }
 
