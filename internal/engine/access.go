@@ -130,6 +130,13 @@ func (b *Block) locate(space ir.Space, addr uint64, kind AccessKind, e *extent) 
 			return false
 		}
 		*e = extent{base: r.Base, size: r.Size, offset: r.Offset}
+		if bounds := b.Launch.Bounds; bounds != nil {
+			base, size, ok := bounds.Clip(r, addr, kind != Write)
+			if !ok {
+				return false
+			}
+			*e = extent{base: base, size: size, offset: r.Offset + base - r.Base}
+		}
 		a.Space, a.Store, a.Region, a.Owner = ir.Global, r.Store, r, nil
 	}
 	return true

@@ -65,7 +65,7 @@ func (b *Block) repeat(site faultSite, t int, addr, size uint64) *entry {
 	if len(e.Threads) < finding.MaxThreads {
 		again.Threads = []finding.Thread{b.Thread(t)}
 	}
-	if m := e.Memory; m != nil && (site.region == nil || site.region.Base == m.Address) {
+	if m := e.Memory; m != nil && (site.region == nil || site.region.Base == m.Address || site.region.Holds(m.Address, 1)) {
 		first := int64(addr - m.Address)
 		again.Memory = &finding.Memory{Address: m.Address, First: first, Last: first + int64(size) - 1}
 	}
@@ -94,7 +94,10 @@ func (b *Block) diagnose(t int, space ir.Space, a finding.Access, align uint64) 
 	}
 	r := b.context.Space.Find(a.Address)
 	if r != nil && r.Allows(b.context, a.Address, a.Size, a.Operation != Read.String()) {
-		return b.DescribeRegion(r).Misaligned(a, align)
+		if f := b.Launch.Bounds.Check(a, b.withArgument); f != nil {
+			return f
+		}
+		return b.describeGlobal(r, a.Address).Misaligned(a, align)
 	}
 	f := b.context.Diagnose(a, b.DescribeRegion)
 	// A GPU checks only that the 2 MiB page is mapped.
@@ -109,10 +112,19 @@ func stray(kind finding.Kind, a finding.Access, message string) *finding.Finding
 }
 
 // DescribeRegion describes r for a report, with the kernel argument that points into it.
-func (b *Block) DescribeRegion(r *memory.Region) memory.Object {
-	o := r.Object()
+func (b *Block) DescribeRegion(r *memory.Region) memory.Object { return b.withArgument(r.Object()) }
+
+// describeGlobal is DescribeRegion, or describes the piece of r that holds addr if the program has divided r up.
+func (b *Block) describeGlobal(r *memory.Region, addr uint64) memory.Object {
+	if piece, ok := b.Launch.Bounds.Piece(addr); ok {
+		return b.withArgument(piece)
+	}
+	return b.DescribeRegion(r)
+}
+
+func (b *Block) withArgument(o memory.Object) memory.Object {
 	for i, p := range b.Launch.Kernel.Params {
-		if p.Size == 8 && binary.LittleEndian.Uint64(b.params[p.Offset:])-r.Base < max(r.Size, 1) {
+		if p.Size == 8 && binary.LittleEndian.Uint64(b.params[p.Offset:])-o.Base < max(o.Size, 1) {
 			o.Argument = i + 1
 			break
 		}
@@ -125,7 +137,9 @@ func (b *Block) Describe(a *Access, t int) (o memory.Object, offset uint64) {
 	at := a.Base + uint64(a.Offsets[t])
 	switch a.Space {
 	case ir.Global:
-		return b.DescribeRegion(a.Region), at - a.Region.Offset
+		addr := a.Region.Base + at - a.Region.Offset
+		o = b.describeGlobal(a.Region, addr)
+		return o, addr - o.Base
 	case ir.Shared:
 		addr := b.SharedAt(at)
 		o = b.describeShared(addr >> tagShift)

@@ -40,6 +40,9 @@ type Launch struct {
 	Resources  any       // the context's textures and surfaces, for the instructions that use them
 	Observers  []Observer
 
+	// Bounds, if set, confine accesses in the program's own pools to their pieces.
+	Bounds *memory.Bounds
+
 	// Stalled, if set, is called when every thread is waiting for memory to change. It lets anything else
 	// that could change it run for a moment (the host, another stream), and reports whether there is any.
 	Stalled func() bool

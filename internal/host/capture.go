@@ -113,7 +113,7 @@ func (s *Stream) intercept(call Call, w Work) (bool, error) {
 	case *GraphExec:
 		w = work.graph.clone()
 	}
-	s.tail = []*Node{cp.graph.add(step{s.ctx, call, w}, s.tail)}
+	s.tail = []*Node{cp.graph.add(step{s.ctx, call, w, s.ctx.process.heaps.Layout()}, s.tail)}
 	return true, nil
 }
 

@@ -132,6 +132,12 @@ func (cp *Copy) run(o *op) error {
 	c, call := o.ctx, Call{o.Name, o.Trace}
 	defer c.lock()()
 	dst, src, err := cp.resolve(c, call, true)
+	if err == nil {
+		err = o.confine(dst, cp.Dst, cp.Extent, "write")
+	}
+	if err == nil {
+		err = o.confine(src, cp.Src, cp.Extent, "read")
+	}
 	if err != nil {
 		return err
 	}
@@ -226,6 +232,9 @@ func (m *Memset) run(o *op) error {
 	c, call := o.ctx, Call{o.Name, o.Trace}
 	defer c.lock()()
 	dst, err := m.resolve(c, call, true)
+	if err == nil {
+		err = o.confine(dst, m.Dst, m.Extent, "write")
+	}
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package host
 import (
 	"reflect"
 	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // A Graph is work with dependencies, to be run many times. As Work, it is a child of another graph.
@@ -28,6 +30,8 @@ type step struct {
 	ctx  *Context
 	call Call
 	work Work
+
+	layout *memory.Layout // of the program's heaps then: an allocator keeps a graph's pieces for it, even once freed
 }
 
 // NewGraph returns an empty graph.
@@ -59,7 +63,7 @@ func newStep(c *Context, call Call, w Work) (step, error) {
 	case *Graph:
 		w = work.clone()
 	}
-	return step{c, call, w}, w.check(c, call)
+	return step{c, call, w, c.process.heaps.Layout()}, w.check(c, call)
 }
 
 // Add adds a node that runs work in context c after the given nodes.
@@ -276,7 +280,7 @@ func (s *Stream) scheduleNodes(nodes []*Node, after []*op) []*op {
 		if n.disabled {
 			w = Empty{}
 		}
-		ops[n] = s.schedule(n.ctx, n.call, w, first)
+		ops[n] = s.schedule(n.ctx, n.call, w, n.layout, first)
 		ends = append(ends, ops[n])
 	}
 	return ends

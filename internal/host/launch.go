@@ -147,7 +147,9 @@ func (l *Launch) begin(o *op) (*engine.Launch, error) {
 	launch.Launched, launch.Options = o.Trace, c.sys.options.Engine
 	launch.StackLimit, launch.Heap, launch.Resources = int(c.limits[LimitStack]), c.heap, c.resources
 	launch.Output, launch.Asserts = p.hooks.Output, p.hooks.Asserts
+	launch.Bounds = o.bounds
 	launch.Stalled = func() bool {
+		o.bounds.Inform()
 		more := c.sys.stall(o)
 		defer c.lock()()
 		p.syncRegistered()

@@ -51,6 +51,7 @@ type Process struct {
 	allocations map[*allocation]struct{}
 	physical    map[*backing]*Physical
 	mirrors     []*memory.Mirror // of registered memory
+	heaps       heaps
 
 	shared   int // live allocations that the host can write unseen
 	waiters  int // host threads that are waiting for work

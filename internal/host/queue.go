@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 const (
@@ -27,6 +28,8 @@ type op struct {
 	check.Operation
 	ctx  *Context // nil for a note
 	work any      // a runner, a note, or nil for an op that only marks a point
+
+	bounds *memory.Bounds // nil unless the program has described a heap of its own
 
 	order    uint64 // among ready ops, the lowest runs first
 	blockers int

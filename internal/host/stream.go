@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // Work is what a stream runs and a graph node holds: a *Launch, *Copy, *Memset, *Callback,
@@ -155,7 +156,7 @@ func (s *Stream) submit(call Call, w Work) error {
 
 // append schedules checked work at the stream's end.
 func (s *Stream) append(call Call, w Work) *op {
-	s.last = s.schedule(s.ctx, call, w, s.ends())
+	s.last = s.schedule(s.ctx, call, w, nil, s.ends())
 	return s.last
 }
 
@@ -178,11 +179,12 @@ func (s *Stream) ends() []*op {
 }
 
 // schedule queues work of context c, submitted through s, and returns the op that ends it.
-func (s *Stream) schedule(c *Context, call Call, w Work, after []*op) *op {
+// captured is the layout of the program's heaps when the work was put in a graph, if it was.
+func (s *Stream) schedule(c *Context, call Call, w Work, captured *memory.Layout, after []*op) *op {
 	o := &op{Operation: check.Operation{Name: call.Name, Trace: call.Trace, Stream: s.name}, ctx: c, muted: c.process.muted}
 	switch w := w.(type) {
 	case runner:
-		o.work = w
+		o.work, o.bounds = w, c.process.bounds(captured)
 	case *Record:
 		w.Event.at, w.Event.capture = o, nil
 	case *Wait:

@@ -139,7 +139,7 @@ func (c *Context) Diagnose(a finding.Access, describe func(*Region) Object) *fin
 		f = o.Finding(finding.HostPointer, a, fmt.Sprintf("%s of %s, which is host memory", a, o.Title()))
 		f.Notes = []string{hostCures["memory"]}
 	case r.Freed() && (inside || a.Address-r.Base < r.Size+pageSize):
-		f = o.Finding(finding.UseAfterFree, a, fmt.Sprintf("%s of %s after it was freed", a, o.Title()))
+		f = o.UseAfterFree(a)
 	case !c.Sees(r) && inside:
 		f = c.diagnoseForeign(a, r, o)
 	case !r.Holds(a.Address, a.Size):
@@ -151,6 +151,11 @@ func (c *Context) Diagnose(a finding.Access, describe func(*Region) Object) *fin
 		f = o.ReadOnly(a)
 	}
 	return f
+}
+
+// UseAfterFree returns the finding for an access to an object that has been freed.
+func (o Object) UseAfterFree(a finding.Access) *finding.Finding {
+	return o.Finding(finding.UseAfterFree, a, fmt.Sprintf("%s of %s after it was freed", a, o.Title()))
 }
 
 // ReadOnly returns the finding for a write to an object that device code may only read.

@@ -13,10 +13,23 @@ import (
 func Tool(t testing.TB, variable, fallback string) string {
 	t.Helper()
 	path, err := exec.LookPath(cmp.Or(os.Getenv(variable), fallback))
+	require(t, variable, err)
+	return path
+}
+
+// Folder is Tool for a folder, which only the environment variable can name.
+func Folder(t testing.TB, variable string) string {
+	t.Helper()
+	_, err := os.Stat(os.Getenv(variable))
+	require(t, variable, err)
+	return os.Getenv(variable)
+}
+
+func require(t testing.TB, variable string, err error) {
+	t.Helper()
 	if err != nil && os.Getenv("CI") == "true" {
 		t.Fatalf("set %s: %v", variable, err)
 	} else if err != nil {
 		t.Skipf("set %s to run this test", variable)
 	}
-	return path
 }

@@ -43,7 +43,7 @@ func (p *posts) await(count uint64) {
 }
 
 // harmless are parts of the names of the calls that, when they succeed, leave every recipe good.
-var harmless = []string{"LaunchKernel", "Synchronize", "Query", "Memcpy", "Memset", "Malloc", "MemAlloc", "Free", "Event", "GetKernel"}
+var harmless = []string{"LaunchKernel", "Synchronize", "Query", "Memcpy", "Memset", "Malloc", "MemAlloc", "Free", "Event", "GetKernel", "nvtx"}
 
 func mentions(name string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })

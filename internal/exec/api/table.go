@@ -139,7 +139,7 @@ var synchronising = []string{"Synchronize", "Query", "Memcpy", "Free", "Reset", 
 func newEntry(name, symbol string, library shim.Library) *entry {
 	e := &entry{symbol: symbol, name: name, library: library}
 	e.synchronises = !e.async() && mentions(name, synchronising)
-	e.initialises = !mentions(name, []string{"GetVersion", "GetError", "GetProcAddress"})
+	e.initialises = !mentions(name, []string{"GetVersion", "GetError", "GetProcAddress", "nvtx"})
 	e.harmless = mentions(name, harmless)
 	h, ok := handlers[fmt.Sprintf("%s@%d", symbol, e.runtime())]
 	if !ok {

@@ -82,7 +82,9 @@ func (s Sources) Build(dir string) error {
 	var errs [3]error
 	for i, library := range []Library{Driver, Runtime12, Runtime13} {
 		args := []string{string(library) + ".c", filepath.Join(dir, string(core)), "-Wl,-rpath,$ORIGIN"}
-		if library != Driver {
+		if library == Driver {
+			args = append(args, "nvtx.c")
+		} else {
 			// Programs ask for the runtime's symbols under a version that is named after the library.
 			script := string(library) + ".map"
 			errs[i] = os.WriteFile(filepath.Join(work, script), fmt.Appendf(nil, "%s { global: *; };\n", library), 0o600)

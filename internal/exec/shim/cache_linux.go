@@ -37,6 +37,7 @@ func (s Sources) Install(dir string, environ []string) ([]string, error) {
 	// RPATH, and the search path serves dlopen("libcuda.so"). AddressSanitizer objects to being loaded second.
 	environ = prepend(environ, "LD_PRELOAD", strings.Join(preload, ":"))
 	environ = prepend(environ, "LD_LIBRARY_PATH", dir)
+	environ = append(environ, "NVTX_INJECTION64_PATH="+filepath.Join(dir, string(Driver)))
 	return prepend(environ, "ASAN_OPTIONS", "verify_asan_link_order=0"), nil
 }
 

@@ -80,7 +80,7 @@ func generate(library Library, stubs []Stub) []byte {
 
 func (s Stub) define(out *bytes.Buffer, entry int) {
 	name, send := s.Name, "ptxemu_call"
-	if Local(name) {
+	if Local(name) || strings.HasPrefix(name, "nvtx") { // NVTX is handed its functions by nvtx.c
 		name = `__attribute__((visibility("hidden"))) ask_` + name
 	}
 	if s.Deferred {

@@ -18,7 +18,11 @@ const maxPositions = 4
 
 // notTheUsers matches the code that nvcc and Go put between a caller and CUDA,
 // and the headers of C++ and CUDA wherever they are installed.
-var notTheUsers = regexp.MustCompile(`/include/(c\+\+|cccl|crt|cub|thrust|cuda)/|/cuda_runtime\.h$|\.stub\.c$|tmpxft_|cgo-gcc-prolog$|_(amd|arm)64\.s$`)
+var notTheUsers = regexp.MustCompile(`/include/(c\+\+|cccl|crt|cub|thrust|cuda|nvtx3)/|/cuda_runtime\.h$|\.stub\.c$|tmpxft_|cgo-gcc-prolog$|_(amd|arm)64\.s$`)
+
+// foreignCaller matches the libraries through which an interpreter calls C. Their lines are the same for every call,
+// so they would say nothing, and would make different bugs look like one.
+var foreignCaller = regexp.MustCompile(`/(libffi|_ctypes|_cffi_backend)[.-][^/]*$`)
 
 // UserLines returns the positions in a stack, innermost first, that are in the user's own code. If none has
 // a line, it returns the innermost function.
@@ -26,7 +30,7 @@ func UserLines(stack []Frame) []finding.Location {
 	var lines, vague []finding.Location
 	inLaunchStub := false
 	for i, frame := range stack {
-		if len(lines) > 0 && frame.Object != stack[i-1].Object {
+		if len(lines) > 0 && frame.Object != stack[i-1].Object || foreignCaller.MatchString(frame.Object.Path) {
 			break // into an interpreter, a test framework or libc
 		}
 		for _, at := range frame.Object.Locate(frame.Offset) {

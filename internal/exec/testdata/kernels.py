@@ -1,0 +1,33 @@
+"""Numba kernels: one that is right, and then one that overruns."""
+
+import numpy as np
+from numba import cuda, float32
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
+
+THREADS: int = 128
+
+
+@cuda.jit(lineinfo=True)
+def total(values: DeviceNDArray, result: DeviceNDArray) -> None:
+    partial = cuda.shared.array(THREADS, float32)
+    t, i = cuda.threadIdx.x, cuda.grid(1)
+    partial[t] = values[i] if i < values.size else 0
+    cuda.syncthreads()
+    if t == 0:
+        for k in range(THREADS):
+            cuda.atomic.add(result, 0, partial[k])
+
+
+@cuda.jit(lineinfo=True)
+def shift(values: DeviceNDArray, result: DeviceNDArray) -> None:
+    i = cuda.grid(1)
+    if i < values.size:
+        result[i] = values[i + 1]
+
+
+values = cuda.to_device(np.arange(1000, dtype=np.float32))
+result = np.zeros(1, dtype=np.float32)
+total[8, THREADS](values, result)
+print(result[0], flush=True)
+shift[8, THREADS](values, cuda.device_array_like(values))
+cuda.synchronize()

@@ -1,0 +1,130 @@
+package memory
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/ptxemu/ptxemu/alloctable"
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+// Bounds are the pieces that one operation may use. An allocator hands pieces out and takes them back while earlier
+// work is still queued, so they are those that were live when the operation was submitted, whenever it runs.
+// Bounds are safe for concurrent use.
+type Bounds struct {
+	submitted, captured *Layout
+	latest              func() *Layout
+	informed            atomic.Bool
+}
+
+// NewBounds returns the bounds of an operation that is submitted under one layout, and was put in a graph under
+// another unless that is nil. latest returns the layout of the moment.
+func NewBounds(submitted, captured *Layout, latest func() *Layout) *Bounds {
+	return &Bounds{submitted: submitted, captured: captured, latest: latest}
+}
+
+// Inform notes that the operation may have heard from the host since it was submitted, and so of newer pieces.
+func (b *Bounds) Inform() {
+	if b != nil && !b.informed.Load() {
+		b.informed.Store(true)
+	}
+}
+
+// find returns addr's spot in the first layout that allows it, or else in the one at submission.
+func (b *Bounds) find(addr uint64) spot {
+	at := b.submitted.find(addr)
+	if at.closed() {
+		return at.or(b.captured, addr)
+	}
+	return at
+}
+
+// or returns addr's spot in another layout, which may be nil, if that is in a live piece.
+func (at spot) or(l *Layout, addr uint64) spot {
+	if l != nil {
+		if other := l.find(addr); other.in != nil && !other.in.Heap {
+			return other
+		}
+	}
+	return at
+}
+
+// Clip returns the part of r round addr that a kernel may use, and whether there is any.
+// That is all of r, unless heaps lie in it.
+func (b *Bounds) Clip(r *Region, addr uint64, reads bool) (base, size uint64, ok bool) {
+	at := b.find(addr)
+	switch {
+	case at.closed() && b.informed.Load():
+		at = at.or(b.latest(), addr)
+	case at.in == nil && reads && r.Portable && r.Kind != alloctable.Device: // the host writes it unseen
+		b.Inform()
+	}
+	start, end := at.open()
+	start, end = max(start, r.Base), min(end, r.Base+r.Size)
+	return start, end - start, start < end
+}
+
+// Piece describes the live piece that holds addr, if there is one. b may be nil.
+func (b *Bounds) Piece(addr uint64) (Object, bool) {
+	if b != nil {
+		if in := b.find(addr).in; in != nil && !in.Heap {
+			return in.Object(), true
+		}
+	}
+	return Object{}, false
+}
+
+// Check returns the finding for an access that leaves its piece or is in none, or nil. b may be nil.
+// describe, if not nil, adds what the caller knows to an object.
+func (b *Bounds) Check(a finding.Access, describe func(Object) Object) *finding.Finding {
+	if b == nil {
+		return nil
+	}
+	if describe == nil {
+		describe = func(o Object) Object { return o }
+	}
+	at := b.find(a.Address)
+	if _, end := at.open(); a.Address < end {
+		switch {
+		case a.Size <= end-a.Address, at.in == nil && at.above.piece == nil:
+			return nil
+		case at.above.piece == nil:
+			return describe(at.in.Object()).OutOfBounds(a)
+		}
+		// It runs from outside a heap into it.
+		o := at.above.object()
+		return o.Finding(finding.OutOfBounds, a, fmt.Sprintf("%s runs into %s", a, o.Title()))
+	}
+	if at.below.holds(a.Address) {
+		return b.useAfterFree(a, describe(at.below.object()), describe)
+	}
+	// An allocator pads its pieces at the end, so the one below is to blame unless the one above is nearer.
+	near := at.below
+	if near.piece == nil || at.above.live() && (!near.live() || at.above.base-a.Address < a.Address-near.piece.end()) {
+		near = at.above
+	}
+	if near.piece == nil {
+		o := at.in.Object()
+		return o.Finding(finding.OutOfBounds, a, fmt.Sprintf("%s of %s, none of which has been handed out", a, o.Title()))
+	}
+	return describe(near.object()).OutOfBounds(a)
+}
+
+func (b *Bounds) useAfterFree(a finding.Access, o Object, describe func(Object) Object) *finding.Finding {
+	f := o.UseAfterFree(a)
+	if before, ok := b.Piece(o.Base - 1); ok && o.Argument == 0 {
+		f.Notes = []string{fmt.Sprintf("%s ends where it begins, so this may be an overrun of that", describe(before).Title())}
+	}
+	return f
+}
+
+// Whole reports whether the n bytes at addr are exactly a heap. Only its allocator has a reason to touch
+// those, as when it clears them.
+func (b *Bounds) Whole(addr, n uint64) bool {
+	for in := b.submitted.find(addr).in; in != nil && in.Base == addr; in = in.parent {
+		if in.Heap && in.Size == n {
+			return true
+		}
+	}
+	return false
+}
