@@ -24,7 +24,10 @@ const (
 	NotInitialized           Code = 3
 	InvalidPitch             Code = 12
 	InvalidSymbol            Code = 13
+	InvalidChannels          Code = 20
 	InvalidDirection         Code = 21
+	InvalidFilter            Code = 26
+	InvalidNorm              Code = 27
 	InvalidDeviceFunction    Code = 98
 	InvalidDevice            Code = 101
 	InvalidImage             Code = 200

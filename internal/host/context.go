@@ -13,6 +13,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/memory"
+	"github.com/ptxemu/ptxemu/internal/texture"
 )
 
 // A Context owns memory, modules and streams on one device, and takes the sticky error of a launch that faults.
@@ -47,12 +48,12 @@ type contextState struct {
 	perThread   map[uint64]*Stream
 	retired     [2]*op // the ends of destroyed blocking and non-blocking streams
 
-	modules   map[*Module]struct{}
-	peers     map[*Context]struct{}
-	limits    map[Limit]uint64
-	settings  map[Setting]uint32
-	heap      *engine.Heap
-	resources any
+	modules  map[*Module]struct{}
+	peers    map[*Context]struct{}
+	limits   map[Limit]uint64
+	settings map[Setting]uint32
+	heap     *engine.Heap
+	objects  *texture.Table
 }
 
 func newContextState() contextState {
@@ -62,6 +63,7 @@ func newContextState() contextState {
 		peers:     map[*Context]struct{}{},
 		limits:    maps.Clone(defaultLimits),
 		settings:  map[Setting]uint32{},
+		objects:   &texture.Table{},
 	}
 }
 
@@ -290,16 +292,6 @@ func (c *Context) misuse(call Call, code Code, format string, args ...any) error
 
 func misusef(format string, args ...any) *finding.Finding {
 	return &finding.Finding{Kind: finding.APIMisuse, Message: fmt.Sprintf(format, args...)}
-}
-
-// Resources returns what the context's launches get as engine.Launch.Resources, calling create if there
-// has been nothing since the last reset.
-func (c *Context) Resources(create func() any) any {
-	defer c.lock()()
-	if c.resources == nil {
-		c.resources = create()
-	}
-	return c.resources
 }
 
 // EnablePeer lets c's kernels use other's memory.

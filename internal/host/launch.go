@@ -145,7 +145,7 @@ func (l *Launch) begin(o *op) (*engine.Launch, error) {
 	}
 	launch := l.describe()
 	launch.Launched, launch.Options = o.Trace, c.sys.options.Engine
-	launch.StackLimit, launch.Heap, launch.Resources = int(c.limits[LimitStack]), c.heap, c.resources
+	launch.StackLimit, launch.Heap, launch.Resources = int(c.limits[LimitStack]), c.heap, c.objects
 	launch.Output, launch.Asserts = p.hooks.Output, p.hooks.Asserts
 	launch.Bounds = o.bounds
 	launch.Stalled = func() bool {

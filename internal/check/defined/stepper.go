@@ -105,7 +105,7 @@ func (s *stepper) judge(b *engine.Block, in *engine.Inst, f *file) {
 			}
 		}
 		s.use(b, f, combined, in.Src[1:]...)
-	case "sust": // a surface has no shadow, so a copy goes no further
+	case "sust": // what is stored counts as defined, so a copy goes no further
 		for _, o := range in.Src {
 			for t, v := range f.tainted(o, b.Active) {
 				if v.computed {

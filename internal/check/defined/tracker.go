@@ -113,8 +113,10 @@ func (tr *tracker) Access(b *engine.Block, a *engine.Access) {
 	case covers(s, a):
 	case a.Kind == engine.Atomic:
 		tr.atomic(b, in, a, s)
-	case in.Name == "ld" || in.Name == "ldu":
+	case in.Name == "ld" || in.Name == "ldu" || in.Name == "suld":
 		tr.load(b, in, a, s)
+	case in.Name == "tex" || in.Name == "tld4":
+		tr.sample(b, in, a, s)
 	case in.Name == "vprintf":
 		tr.useMemory(b, a, s, printed, false)
 	}
@@ -198,6 +200,23 @@ func (tr *tracker) load(b *engine.Block, in *engine.Inst, a *engine.Access, s *s
 				registers := tr.step(b)
 				v.terms = registers.solver.newTerm()
 				registers.file(b.Frame()).set(dst, t, v)
+			}
+		}
+	}
+}
+
+// sample taints the results of a texture lookup that draws on an undefined texel. One that is only partly
+// undefined passes, since the channels that count are not known here.
+func (tr *tracker) sample(b *engine.Block, in *engine.Inst, a *engine.Access, s *shadow) {
+	r := reader{tracker: tr, block: b, access: a, shadow: s}
+	for t := range a.Threads.All() {
+		v := r.value(t, 0, 1)
+		if v.bits == 0 || r.value(t, a.Size-1, 1).bits == 0 {
+			continue
+		}
+		for _, dst := range in.Dst {
+			if !dst.Dead && dst.Type != ir.Pred {
+				tr.step(b).file(b.Frame()).set(dst, t, v.with(dst.Type.Mask()))
 			}
 		}
 	}

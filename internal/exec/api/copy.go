@@ -68,18 +68,22 @@ type pitchedPtr struct{ addr, pitch, width, height uint64 }
 
 // A copyEnd is one end of a 3-D copy, as the runtime's structs hold it.
 type copyEnd struct {
-	array   uint64
+	array   handle[host.Array]
 	x, y, z uint64
 	linear  pitchedPtr
 }
 
-// place returns where the end lies, and how many bytes one unit of the copy's width is there.
-func (e copyEnd) place(c *call) (p host.Place, unit uint64, err error) {
-	if e.array != 0 {
-		return p, 0, c.unsupported("copying a CUDA array")
+// placer returns the way to the end, and how many bytes one unit of the copy's width is there.
+func (e copyEnd) placer(c *call) (find placer, unit uint64, err error) {
+	a, err := e.array.optional(c)
+	if a != nil {
+		unit = a.Format.Size()
+		return c.inArray(a, e.x*unit, e.y, e.z), unit, nil
 	}
-	l := e.linear
-	return host.Place{Addr: l.addr + (e.z*l.height+e.y)*l.pitch + e.x, Pitch: l.pitch, Rows: l.height}, 1, nil
+	return func(host.Extent) (host.Place, error) {
+		l := e.linear
+		return host.Place{Addr: l.addr + (e.z*l.height+e.y)*l.pitch + e.x, Pitch: l.pitch, Rows: l.height}, nil
+	}, 1, err
 }
 
 // copy3D is cudaMemcpy3DParms.
@@ -90,13 +94,13 @@ type copy3D struct {
 }
 
 func (p copy3D) work(c *call) (*host.Copy, error) {
-	dst, dstUnit, dstErr := p.dst.place(c)
-	src, srcUnit, srcErr := p.src.place(c)
+	dst, dstUnit, dstErr := p.dst.placer(c)
+	src, srcUnit, srcErr := p.src.placer(c)
 	if err := cmp.Or(dstErr, srcErr); err != nil {
 		return nil, err
 	}
 	p.extent.Width *= max(dstUnit, srcUnit)
-	return p.kind.directed(c, dst, src, p.extent)
+	return p.kind.between(c, dst, src, p.extent)
 }
 
 // copy3DPeer is cudaMemcpy3DPeerParms.
@@ -155,7 +159,7 @@ const pointerOperand = 1
 
 func (o batchOperand) end(extent host.Extent) copyEnd {
 	if o.kind != pointerOperand {
-		return copyEnd{array: o.words[0], x: o.words[1], y: o.words[2], z: o.words[3]}
+		return copyEnd{array: handle[host.Array](o.words[0]), x: o.words[1], y: o.words[2], z: o.words[3]}
 	}
 	return copyEnd{linear: pitchedPtr{addr: o.words[0], pitch: cmp.Or(o.words[1], extent.Width), height: cmp.Or(o.words[2], extent.Height)}}
 }
@@ -165,6 +169,18 @@ type batchCopy struct {
 	src, dst batchOperand
 	extent   host.Extent
 	_, _     uint32
+}
+
+func (b batchCopy) work(c *call) (*host.Copy, error) {
+	p := copy3D{b.src.end(b.extent), b.dst.end(b.extent), b.extent, copyDefault}
+	// Opposite an array, a pointer's rows are measured in its texels.
+	if a, err := cmp.Or(p.src.array, p.dst.array).optional(c); err != nil {
+		return nil, err
+	} else if a != nil {
+		p.src.linear.pitch *= a.Format.Size()
+		p.dst.linear.pitch *= a.Format.Size()
+	}
+	return p.work(c)
 }
 
 // defineBatches defines the batched copies. Their attributes are hints, and say when the source may be read;
@@ -190,8 +206,7 @@ func defineBatches() {
 	boxes := func(c *call, count uint64, list ptr[batchCopy], failed ptr[uint64], _ uint64, q queue) error {
 		copies, err := list.loadAll(c, count)
 		for i := uint64(0); i < count && err == nil; i++ {
-			b := copies[i]
-			if err = q.copier(c)(copy3D{b.src.end(b.extent), b.dst.end(b.extent), b.extent, copyDefault}.work(c)); err != nil {
+			if err = q.copier(c)(copies[i].work(c)); err != nil {
 				failed.store(c, i)
 			}
 		}

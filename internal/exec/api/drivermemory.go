@@ -25,22 +25,25 @@ type driverEnd struct {
 	_, pitch, rows          uint64
 }
 
-func (e driverEnd) place(c *call) (host.Place, error) {
-	end, side := copyEnd{y: e.y, z: e.z, linear: pitchedPtr{addr: e.onDevice, pitch: e.pitch, height: e.rows}}, host.DeviceSide
+func (e driverEnd) place(c *call, extent host.Extent) (host.Place, error) {
+	p := host.Place{Addr: e.onDevice, Side: host.DeviceSide, Pitch: e.pitch, Rows: e.rows}
 	switch e.kind {
 	case memoryHost:
-		end.linear.addr, side = e.onHost, host.HostSide
+		p.Addr, p.Side = e.onHost, host.HostSide
 	case memoryDevice:
 	case memoryArray:
-		end.array = e.array
+		a, err := handle[host.Array](e.array).get(c)
+		if err != nil {
+			return p, err
+		}
+		return c.inArray(a, e.x, e.y, e.z)(extent)
 	case memoryUnified:
-		side = host.EitherSide
+		p.Side = host.EitherSide
 	default:
-		return host.Place{}, c.misuse(host.InvalidValue, "%d is no CUmemorytype", e.kind)
+		return p, c.misuse(host.InvalidValue, "%d is no CUmemorytype", e.kind)
 	}
-	p, _, err := end.place(c)
-	p.Addr, p.Side = p.Addr+e.x, side
-	return p, err
+	p.Addr += (e.z*e.rows+e.y)*e.pitch + e.x
+	return p, nil
 }
 
 // driverCopy3D is CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
@@ -53,11 +56,11 @@ func (p driverCopy3D) work(c *call) (*host.Copy, error) {
 	for _, e := range []*driverEnd{&p.src, &p.dst} {
 		e.pitch, e.rows = cmp.Or(e.pitch, p.extent.Width), cmp.Or(e.rows, p.extent.Height)
 	}
-	dst, err := p.dst.place(c)
+	dst, err := p.dst.place(c, p.extent)
 	if err != nil {
 		return nil, err
 	}
-	src, err := p.src.place(c)
+	src, err := p.src.place(c, p.extent)
 	return &host.Copy{Dst: dst, Src: src, Extent: p.extent}, err
 }
 

@@ -1,0 +1,185 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+)
+
+// unbackedFlags are those of sparse arrays and of deferred mapping.
+const unbackedFlags = 0x40 | 0x80
+
+// A driverArray is CUDA_ARRAY3D_DESCRIPTOR.
+type driverArray struct {
+	extent host.Extent
+	format driverFormat
+	flags  uint32
+}
+
+// A driverArray2D is CUDA_ARRAY_DESCRIPTOR.
+type driverArray2D struct {
+	width, height uint64
+	format        driverFormat
+}
+
+func (c *call) arrayShape(format formatter, extent host.Extent, flags uint32) (host.ArrayShape, error) {
+	if flags&unbackedFlags != 0 {
+		return host.ArrayShape{}, c.unsupported("a sparse array, or one whose mapping is deferred,")
+	}
+	f, err := format.format(c)
+	return host.ArrayShape{Extent: extent, Format: f, Flags: flags}, err
+}
+
+func (c *call) newArray(context current, format formatter, extent host.Extent, flags uint32) (*host.Array, error) {
+	shape, err := c.arrayShape(format, extent, flags)
+	if err != nil {
+		return nil, err
+	}
+	return context.NewArray(c.site, shape)
+}
+
+func (c *call) newMipmap(context current, format formatter, extent host.Extent, levels, flags uint32) (*host.Mipmap, error) {
+	shape, err := c.arrayShape(format, extent, flags)
+	if err != nil {
+		return nil, err
+	}
+	return context.NewMipmap(c.site, shape, levels)
+}
+
+func init() {
+	define("cudaMallocArray", func(c *call, context current, a out[*host.Array], f in[channelDesc], width, height uint64, flags uint32) error {
+		return a.from(c.newArray(context, f.value, host.Extent{Width: width, Height: height}, flags))
+	})
+	define("cudaMalloc3DArray", func(c *call, context current, a out[*host.Array], f in[channelDesc], extent host.Extent, flags uint32) error {
+		return a.from(c.newArray(context, f.value, extent, flags))
+	})
+	define("cuArrayCreate_v2", func(c *call, context current, a out[*host.Array], d in[driverArray2D]) error {
+		return a.from(c.newArray(context, d.value.format, host.Extent{Width: d.value.width, Height: d.value.height}, 0))
+	})
+	define("cuArray3DCreate_v2", func(c *call, context current, a out[*host.Array], d in[driverArray]) error {
+		return a.from(c.newArray(context, d.value.format, d.value.extent, d.value.flags))
+	})
+	define("cudaMallocMipmappedArray", func(c *call, context current, m out[*host.Mipmap], f in[channelDesc], extent host.Extent, levels, flags uint32) error {
+		return m.from(c.newMipmap(context, f.value, extent, levels, flags))
+	})
+	define("cuMipmappedArrayCreate", func(c *call, context current, m out[*host.Mipmap], d in[driverArray], levels uint32) error {
+		return m.from(c.newMipmap(context, d.value.format, d.value.extent, levels, d.value.flags))
+	})
+	define("cudaGetMipmappedArrayLevel cuMipmappedArrayGetLevel", func(c *call, a out[*host.Array], m *host.Mipmap, level uint32) error {
+		if level >= uint32(len(m.Levels)) {
+			return host.InvalidValue // programs count the levels this way
+		}
+		return a.set(m.Levels[level])
+	})
+
+	define("cudaFreeArray cuArrayDestroy", freeing((*host.Context).FreeArray, func(*host.Array) []*host.Array { return nil }))
+	define("cudaFreeMipmappedArray cuMipmappedArrayDestroy", freeing((*host.Context).FreeMipmap, func(m *host.Mipmap) []*host.Array { return m.Levels }))
+
+	define("cudaGetChannelDesc", func(_ *call, f out[channelDesc], a *host.Array) error { return f.set(nameOf(a.Format).runtime) })
+	define("cudaArrayGetInfo", func(c *call, f ptr[channelDesc], extent ptr[host.Extent], flags ptr[uint32], a *host.Array) error {
+		f.store(c, nameOf(a.Format).runtime)
+		extent.store(c, a.Extent)
+		flags.store(c, a.Flags)
+		return nil
+	})
+	define("cuArrayGetDescriptor_v2", func(_ *call, d out[driverArray2D], a *host.Array) error {
+		return d.set(driverArray2D{a.Width, a.Height, nameOf(a.Format).driver})
+	})
+	define("cuArray3DGetDescriptor_v2", func(_ *call, d out[driverArray], a *host.Array) error {
+		return d.set(driverArray{a.Extent, nameOf(a.Format).driver, a.Flags})
+	})
+	defineArrayCopies()
+}
+
+// freeing returns the handler that frees a T, and ends its handle and those of its parts.
+func freeing[T any](free func(*host.Context, host.Call, *T) error, parts func(*T) []*host.Array) any {
+	return func(c *call, context current, h handle[T]) error {
+		object, err := h.optional(c)
+		if object == nil {
+			return err
+		}
+		if err := free(context.Context, c.site, object); err != nil {
+			return err
+		}
+		c.forget(object)
+		for _, part := range parts(object) {
+			c.forget(part)
+		}
+		return nil
+	}
+}
+
+// A placer finds one end of a copy of the given extent.
+type placer func(host.Extent) (host.Place, error)
+
+func plainly(addr, pitch uint64) placer {
+	return func(host.Extent) (host.Place, error) { return host.Place{Addr: addr, Pitch: pitch}, nil }
+}
+
+// inArray is the end at byte x of row y of slice z.
+func (c *call) inArray(a *host.Array, x, y, z uint64) placer {
+	return func(e host.Extent) (host.Place, error) {
+		context, err := c.context()
+		if err != nil {
+			return host.Place{}, err
+		}
+		return context.ArrayPlace(c.site, a, x, y, z, e)
+	}
+}
+
+// alongArray is the end of a linear copy, which runs on from row to row.
+func (c *call) alongArray(context current, a *host.Array, x, y uint64) placer {
+	return func(e host.Extent) (host.Place, error) { return context.ArrayRun(c.site, a, x, y, e.Width) }
+}
+
+// between is the work of a copy whose ends may be arrays.
+func (kind copyKind) between(c *call, to, from placer, extent host.Extent) (*host.Copy, error) {
+	dst, err := to(extent)
+	if err != nil {
+		return nil, err
+	}
+	src, err := from(extent)
+	if err != nil {
+		return nil, err
+	}
+	cp, err := kind.directed(c, dst, src, extent)
+	if err == nil && (cmp.Or(dst.Side, cp.Dst.Side) != cp.Dst.Side || cmp.Or(src.Side, cp.Src.Side) != cp.Src.Side) {
+		return nil, c.misuse(host.InvalidDirection, "the cudaMemcpyKind says that a CUDA array is on the host")
+	}
+	return cp, err
+}
+
+func defineArrayCopies() {
+	rows := func(width, height uint64) host.Extent { return host.Extent{Width: width, Height: height, Depth: 1} }
+	define("cudaMemcpy2DToArray cudaMemcpy2DToArrayAsync", func(c *call, dst *host.Array, x, y, src, pitch, width, height uint64, kind copyKind, q queue) error {
+		return q.copier(c)(kind.between(c, c.inArray(dst, x, y, 0), plainly(src, pitch), rows(width, height)))
+	})
+	define("cudaMemcpy2DFromArray cudaMemcpy2DFromArrayAsync", func(c *call, dst, pitch uint64, src *host.Array, x, y, width, height uint64, kind copyKind, q queue) error {
+		return q.copier(c)(kind.between(c, plainly(dst, pitch), c.inArray(src, x, y, 0), rows(width, height)))
+	})
+	define("cudaMemcpy2DArrayToArray", func(c *call, dst *host.Array, dstX, dstY uint64, src *host.Array, x, y, width, height uint64, kind copyKind, q queue) error {
+		return q.copier(c)(kind.between(c, c.inArray(dst, dstX, dstY, 0), c.inArray(src, x, y, 0), rows(width, height)))
+	})
+
+	to := func(c *call, context current, dst *host.Array, x, y, src, size uint64, kind copyKind, q queue) error {
+		return q.copier(c)(kind.between(c, c.alongArray(context, dst, x, y), plainly(src, 0), host.Linear(size)))
+	}
+	from := func(c *call, context current, dst uint64, src *host.Array, x, y, size uint64, kind copyKind, q queue) error {
+		return q.copier(c)(kind.between(c, plainly(dst, 0), c.alongArray(context, src, x, y), host.Linear(size)))
+	}
+	across := func(c *call, context current, dst *host.Array, dstX, dstY uint64, src *host.Array, x, y, size uint64, kind copyKind, q queue) error {
+		return q.copier(c)(kind.between(c, c.alongArray(context, dst, dstX, dstY), c.alongArray(context, src, x, y), host.Linear(size)))
+	}
+	define("cudaMemcpyToArray cudaMemcpyToArrayAsync", to)
+	define("cudaMemcpyFromArray cudaMemcpyFromArrayAsync", from)
+	define("cudaMemcpyArrayToArray", across)
+	define("cuMemcpyHtoA_v2 cuMemcpyHtoAAsync_v2 cuMemcpyDtoA_v2", func(c *call, context current, dst *host.Array, x, src, size uint64, q queue) error {
+		return to(c, context, dst, x, 0, src, size, copyDefault, q)
+	})
+	define("cuMemcpyAtoH_v2 cuMemcpyAtoHAsync_v2 cuMemcpyAtoD_v2", func(c *call, context current, dst uint64, src *host.Array, x, size uint64, q queue) error {
+		return from(c, context, dst, src, x, 0, size, copyDefault, q)
+	})
+	define("cuMemcpyAtoA_v2", func(c *call, context current, dst *host.Array, dstX uint64, src *host.Array, x, size uint64, q queue) error {
+		return across(c, context, dst, dstX, 0, src, x, 0, size, copyDefault, q)
+	})
+}

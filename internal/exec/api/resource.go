@@ -1,0 +1,112 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/texture"
+)
+
+// The values of cudaResourceType and CUresourcetype.
+const (
+	arrayResource = iota
+	mipmapResource
+	linearResource
+	pitchedResource
+)
+
+// A formatter is either API's name for a format.
+type formatter interface {
+	format(c *call) (texture.Format, error)
+}
+
+// A resource is cudaResourceDesc or CUDA_RESOURCE_DESC, less the reserved words at the end of the newer ones.
+type resource[F formatter] struct {
+	kind                 uint32
+	target               uint64 // an array, a mipmap or an address
+	format               F
+	width, height, pitch uint64 // of linear memory, the width is in bytes
+}
+
+func (r resource[F]) layout(c *call, context current) (l texture.Layout, err error) {
+	switch r.kind {
+	case arrayResource:
+		a, err := handle[host.Array](r.target).get(c)
+		if err != nil {
+			return l, err
+		}
+		return a.Layout(), nil
+	case mipmapResource:
+		m, err := handle[host.Mipmap](r.target).get(c)
+		if err != nil {
+			return l, err
+		}
+		return m.Layout(), nil
+	case linearResource, pitchedResource:
+		f, err := r.format.format(c)
+		if err != nil {
+			return l, err
+		}
+		if r.kind == linearResource {
+			return context.BufferLayout(c.site, f, r.target, r.width)
+		}
+		return context.PitchedLayout(c.site, f, r.target, r.width, r.height, r.pitch)
+	}
+	return l, c.misuse(host.InvalidValue, "%d is no resource type", r.kind)
+}
+
+// retold returns the resource with another name for its format, which only plain memory has.
+func retold[From, To formatter](r resource[From], format To) resource[To] {
+	if r.kind < linearResource {
+		return resource[To]{kind: r.kind, target: r.target}
+	}
+	return resource[To]{r.kind, r.target, format, r.width, r.height, r.pitch}
+}
+
+// A view is cudaResourceViewDesc or CUDA_RESOURCE_VIEW_DESC, likewise.
+type view struct {
+	format                uint32
+	_                     [3]uint64 // the extent, which differs from the resource's only if it is compressed
+	firstLevel, lastLevel uint32
+	firstLayer, lastLayer uint32
+}
+
+// apply narrows a layout to the view.
+func (v view) apply(c *call, l *texture.Layout) error {
+	slicesPerLayer := int64(1)
+	if l.Shape == texture.Cube {
+		slicesPerLayer = texture.Faces
+	}
+	format := l.Format
+	if v.format > 0 {
+		if int(v.format) > slices.IndexFunc(formatNames, func(n formatName) bool { return n.Fraction }) {
+			return c.unsupported("a block-compressed resource view")
+		}
+		format = formatNames[v.format-1].Format
+	}
+	switch {
+	case format.Size() != l.Format.Size():
+		return c.misuse(host.InvalidValue, "a view with texels of %d bytes cannot show those of %d", format.Size(), l.Format.Size())
+	case v.firstLevel > v.lastLevel || v.lastLevel >= uint32(len(l.Levels)):
+		return c.misuse(host.InvalidValue, "a view cannot have levels %d to %d of %d", v.firstLevel, v.lastLevel, len(l.Levels))
+	case l.Layered && (v.firstLayer > v.lastLayer || int64(v.lastLayer) >= l.Levels[0].Slices/slicesPerLayer):
+		return c.misuse(host.InvalidValue, "a view cannot have layers %d to %d of %d", v.firstLayer, v.lastLayer, l.Levels[0].Slices/slicesPerLayer)
+	}
+	l.Format, l.Levels = format, l.Levels[v.firstLevel:v.lastLevel+1]
+	for i := 0; i < len(l.Levels) && l.Layered; i++ {
+		m := &l.Levels[i]
+		m.Addr, m.Slices = m.Row(0, int64(v.firstLayer)*slicesPerLayer), int64(v.lastLayer-v.firstLayer+1)*slicesPerLayer
+	}
+	return nil
+}
+
+// storePadded stores a struct, and zeros for the reserved words that follow it in all but the runtime of CUDA 12.
+func storePadded[T any](c *call, to out[T], value T, size int) error {
+	if c.entry.runtime() != 12 {
+		c.write(uint64(to.to), make([]byte, size))
+	}
+	return to.set(value)
+}
+
+// The sizes of those structs with their reserved words.
+const paddedResource, paddedView = 144, 112

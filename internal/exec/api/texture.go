@@ -1,0 +1,168 @@
+package api
+
+import (
+	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/texture"
+)
+
+// A driverSampler is CUDA_TEXTURE_DESC.
+type driverSampler struct {
+	address                  [3]texture.AddressMode
+	filter, flags            uint32
+	anisotropy, levelFilter  uint32
+	bias, minLevel, maxLevel float32
+	border                   [4]float32
+	_                        [12]int32
+}
+
+// The flags of a driverSampler.
+const (
+	readAsInteger = 0x01
+	normalised    = 0x02
+	srgb          = 0x10
+	fullTrilinear = 0x20
+	seamless      = 0x40
+)
+
+// A runtimeSampler is cudaTextureDesc.
+type runtimeSampler struct {
+	address                  [3]texture.AddressMode
+	filter, asFloat, srgb    uint32
+	border                   [4]float32
+	normalised               uint32
+	anisotropy, levelFilter  uint32
+	bias, minLevel, maxLevel float32
+	fullTrilinear, seamless  uint32
+}
+
+// A samplerDesc is either API's description of a sampler.
+type samplerDesc interface {
+	// describe returns the driver's description, if the sampler suits the layout.
+	describe(c *call, l *texture.Layout) (driverSampler, error)
+}
+
+func (s driverSampler) describe(*call, *texture.Layout) (driverSampler, error) { return s, nil }
+
+func (s runtimeSampler) describe(c *call, l *texture.Layout) (d driverSampler, err error) {
+	f := l.Format
+	switch floats := f.Number == texture.Float || f.Fraction || s.asFloat != 0 && f.Narrow(); {
+	case s.filter != 0 && !floats && l.Shape != texture.Buffer:
+		return d, c.misuse(host.InvalidFilter, "linear filtering needs floating-point results, and the texture gives integers")
+	case s.asFloat != 0 && !f.Narrow():
+		return d, c.misuse(host.InvalidNorm, "cudaReadModeNormalizedFloat is only for integers of 8 or 16 bits")
+	}
+	d = driverSampler{
+		address: s.address, filter: s.filter, anisotropy: s.anisotropy, levelFilter: s.levelFilter,
+		bias: s.bias, minLevel: s.minLevel, maxLevel: s.maxLevel, border: s.border,
+	}
+	d.flags = readAsInteger*flag[uint32](s.asFloat == 0) | normalised*min(s.normalised, 1) | srgb*min(s.srgb, 1) |
+		fullTrilinear*min(s.fullTrilinear, 1) | seamless*min(s.seamless, 1)
+	return d, nil
+}
+
+func (s driverSampler) forRuntime(f texture.Format) runtimeSampler {
+	has := func(bit uint32) uint32 { return min(s.flags&bit, 1) }
+	return runtimeSampler{
+		s.address, s.filter, flag[uint32](s.flags&readAsInteger == 0 && f.Narrow()), has(srgb), s.border, has(normalised),
+		s.anisotropy, s.levelFilter, s.bias, s.minLevel, s.maxLevel, has(fullTrilinear), has(seamless),
+	}
+}
+
+func (s driverSampler) sampler(c *call, l *texture.Layout) (*texture.Sampler, error) {
+	switch {
+	case max(s.address[0], s.address[1], s.address[2]) > texture.Border || max(s.filter, s.levelFilter) > 1:
+		return nil, c.misuse(host.InvalidValue, "the texture's descriptor has an address mode or a filter mode that does not exist")
+	case s.flags&seamless != 0 && s.filter != 0 && l.Shape == texture.Cube:
+		return nil, c.unsupported("seamless filtering of a cubemap")
+	}
+	return &texture.Sampler{
+		Address: s.address, Border: s.border, Linear: s.filter != 0, LinearLevels: s.levelFilter != 0,
+		Normalised: s.flags&normalised != 0, AsFloat: s.flags&readAsInteger == 0, SRGB: s.flags&srgb != 0,
+		Bias: s.bias, MinLevel: s.minLevel, MaxLevel: s.maxLevel, Anisotropy: s.anisotropy,
+	}, nil
+}
+
+// A description is the Tag of an object: what it was made from, for the program to ask for again.
+type description struct {
+	resource resource[driverFormat]
+	sampler  driverSampler
+	view     *view
+}
+
+func createTexture[F formatter, S samplerDesc](c *call, context current, result out[uint64], r in[resource[F]], s in[S], viewAt ptr[view]) error {
+	l, err := r.value.layout(c, context)
+	if err != nil {
+		return err
+	}
+	d := &description{resource: retold(r.value, nameOf(l.Format).driver)}
+	if viewAt != 0 {
+		d.view = new(view)
+		if *d.view, err = viewAt.load(c); err != nil {
+			return err
+		}
+		if err := d.view.apply(c, &l); err != nil {
+			return err
+		}
+	}
+	if d.sampler, err = s.value.describe(c, &l); err != nil {
+		return err
+	}
+	sampler, err := d.sampler.sampler(c, &l)
+	if err != nil {
+		return err
+	}
+	return result.from(context.AddObject(c.site, &texture.Object{Layout: l, Sampler: sampler, Tag: d}))
+}
+
+func createSurface[F formatter](c *call, context current, result out[uint64], r in[resource[F]]) error {
+	if r.value.kind != arrayResource {
+		return c.misuse(host.InvalidValue, "a surface's resource must be a CUDA array")
+	}
+	l, err := r.value.layout(c, context)
+	if err != nil {
+		return err
+	}
+	return result.from(context.AddObject(c.site, &texture.Object{Layout: l, Tag: &description{resource: retold(r.value, driverFormat{})}}))
+}
+
+// describing returns the handler of a query about a surface, or else a texture.
+func describing[T any](surface bool, answer func(*call, out[T], *description, texture.Format) error) any {
+	return func(c *call, context current, result out[T], handle uint64) error {
+		o, err := context.Object(c.site, handle, surface)
+		if err != nil {
+			return err
+		}
+		return answer(c, result, o.Tag.(*description), o.Format)
+	}
+}
+
+func init() {
+	define("cudaCreateTextureObject", createTexture[channelDesc, runtimeSampler])
+	define("cuTexObjectCreate", createTexture[driverFormat, driverSampler])
+	define("cudaCreateSurfaceObject", createSurface[channelDesc])
+	define("cuSurfObjectCreate", createSurface[driverFormat])
+
+	for surface, names := range map[bool][2]string{false: {"TextureObject", "cuTexObject"}, true: {"SurfaceObject", "cuSurfObject"}} {
+		define("cudaDestroy"+names[0]+" "+names[1]+"Destroy", func(c *call, context current, handle uint64) error {
+			return context.DestroyObject(c.site, handle, surface)
+		})
+		define("cudaGet"+names[0]+"ResourceDesc", describing(surface, func(c *call, to out[resource[channelDesc]], d *description, f texture.Format) error {
+			return storePadded(c, to, retold(d.resource, nameOf(f).runtime), paddedResource)
+		}))
+		define(names[1]+"GetResourceDesc", describing(surface, func(c *call, to out[resource[driverFormat]], d *description, _ texture.Format) error {
+			return storePadded(c, to, d.resource, paddedResource)
+		}))
+	}
+	define("cudaGetTextureObjectTextureDesc", describing(false, func(_ *call, to out[runtimeSampler], d *description, f texture.Format) error {
+		return to.set(d.sampler.forRuntime(f))
+	}))
+	define("cuTexObjectGetTextureDesc", describing(false, func(_ *call, to out[driverSampler], d *description, _ texture.Format) error {
+		return to.set(d.sampler)
+	}))
+	define("cudaGetTextureObjectResourceViewDesc cuTexObjectGetResourceViewDesc", describing(false, func(c *call, to out[view], d *description, _ texture.Format) error {
+		if d.view == nil {
+			return host.InvalidValue
+		}
+		return storePadded(c, to, *d.view, paddedView)
+	}))
+}
