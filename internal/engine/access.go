@@ -8,7 +8,6 @@ import (
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/lanes"
 	"github.com/ptxemu/ptxemu/internal/memory"
-	"github.com/ptxemu/ptxemu/internal/vec"
 )
 
 // An AccessKind says what an access does to memory.
@@ -212,6 +211,7 @@ type site struct {
 	store  *memory.Store
 	region *memory.Region
 
+	roams     int    // how often in this launch it has gone to another global object
 	last      uint64 // the Base of the last access
 	addresses reg    // those of the last load, if it may have been of pointers
 }
@@ -275,6 +275,11 @@ func (op *memoryOp) search(b *Block, r *reg) unsafe.Pointer {
 	a, addr := &b.access, (r.get(b.Active.Lowest())+op.Offset)&op.mask
 	if b.plain || !b.locate(op.Space, addr, op.mode.Kind, &e) || !e.holds(addr, op.size) || addr&(op.size-1) != 0 {
 		return nil
+	}
+	if s := &b.sites[op.site]; s.stamp != b.stamp && a.Region != nil && a.Region.Kind != alloctable.Heap {
+		s.roams = 0
+	} else if a.Region != nil {
+		s.roams++
 	}
 	// Memory that a kernel can free, or whose pages are yet to be filled, needs a look every time.
 	if !a.Store.Lazy() && (a.Owner == b && e.offset > 0 || a.Region != nil && a.Region.Kind != alloctable.Heap) {
@@ -354,9 +359,9 @@ func (op *memoryOp) apart(b *Block, threads []uint16) []unsafe.Pointer {
 		return nil
 	}
 	b.values, b.pointers = slices.Grow(b.values[:0], len(threads))[:len(threads)], slices.Grow(b.pointers[:0], len(threads))[:len(threads)]
-	addresses := b.lanesOf(b.reg(&op.base))
+	addresses := b.reader(b.reg(&op.base), 0)
 	for i, t := range threads {
-		b.values[i] = *vec.At[uint64](addresses, int(t)) + op.Offset
+		b.values[i] = addresses.at(int(t)) + op.Offset
 	}
 	if !b.context.Scattered(b.values, op.size, b.pointers) {
 		return nil

@@ -3,8 +3,10 @@ package memory
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"testing"
+	"unsafe"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/finding"
@@ -81,6 +83,36 @@ func TestBytesOutliveAFreeWhilePinned(t *testing.T) {
 	}
 	if c.Space.Unpin(); !released {
 		t.Error("never released")
+	}
+}
+
+func TestScatteredAgreesWithTheTable(t *testing.T) {
+	s, rng := NewSpace(), rand.New(rand.NewPCG(1, 1))
+	owners, allowed := []*Context{s.NewContext(0), s.NewContext(0)}, 0
+	var regions []*Region
+	for i := range 3000 {
+		if i == 1500 {
+			s.next = Highest - 1<<zoneShift
+		} else if i > 1500 && i%100 == 0 {
+			s.next += (cacheSize - 50) << 18 // so that slots come to share words of the table
+		}
+		regions = append(regions, allocate(t, owners[rng.IntN(2)], &Region{Size: rng.Uint64N(64) << rng.IntN(6)}))
+		if rng.IntN(3) == 0 {
+			s.Free(regions[rng.IntN(len(regions))], nil)
+		}
+	}
+	for range 50000 {
+		r, n, to := regions[rng.IntN(len(regions))], uint64(1)<<rng.IntN(5), make([]unsafe.Pointer, 1)
+		addr := r.Base + []uint64{0, r.Size - n, r.Size, r.Size &^ (n - 1), -n, 1 << 47, 1 << 60}[rng.IntN(7)]
+		if !owners[0].Scattered([]uint64{addr}, n, to) {
+			continue
+		}
+		if allowed++; !r.Allows(owners[0], addr, n, false) || addr%n != 0 || to[0] != unsafe.Pointer(&r.Bytes(addr, n)[0]) {
+			t.Fatalf("%d bytes at %#x were allowed, near %v", n, addr, r)
+		}
+	}
+	if allowed < 1000 {
+		t.Errorf("only %d were allowed", allowed)
 	}
 }
 

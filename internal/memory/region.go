@@ -74,7 +74,6 @@ type Region struct {
 	Base, Size uint64
 	protection atomic.Uint32
 	Owner      *Context
-	direct     atomic.Pointer[byte] // the bytes of a small live allocation, in the same cache line as its bounds
 	Store      *Store
 	Offset     uint64 // of Base in Store
 

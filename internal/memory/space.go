@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 )
@@ -40,7 +39,8 @@ var ErrExhausted = errors.New("out of memory")
 // A Space is one address space, shared by every context of every device. It is safe for concurrent use.
 type Space struct {
 	table *alloctable.Table[*Region]
-	cache [1 << 18]atomic.Pointer[Region]
+	cache [cacheSize]atomic.Pointer[Region]
+	slabs slabs
 
 	mu       sync.Mutex
 	next     uint64
@@ -130,12 +130,12 @@ func (s *Space) Map(r *Region) (err error) {
 		}
 		r.Base += skew
 	}
+	if r.Store == nil && (r.Kind == alloctable.Device || r.Kind == alloctable.Heap) {
+		s.slabs.pack(r)
+	}
 	if r.Store == nil {
 		if r.Store, err = NewStore(r.Size, Poison); err != nil {
 			return err
-		}
-		if r.Size > 0 && !r.Store.Lazy() {
-			r.direct.Store(&r.Store.data[0])
 		}
 	}
 	switch r.Kind {
@@ -147,11 +147,10 @@ func (s *Space) Map(r *Region) (err error) {
 	r.Store.Retain()
 	err = s.table.Add(alloctable.Allocation[*Region]{Base: r.Base, Size: r.Size, Kind: r.Kind, Context: r.Owner.ID, Origin: r})
 	if err != nil {
+		s.slabs.unlist(r)
 		r.Store.Release()
-		return err
 	}
-	s.entry(r.Base).Store(r)
-	return nil
+	return err
 }
 
 // Free ends r's life, and gives its bytes back to the system once nothing else maps them.
@@ -164,7 +163,7 @@ func (s *Space) Free(r *Region, at Trace) bool {
 	}
 	r.freedAt.Store(&at)
 	r.Protect(freed)
-	r.direct.Store(nil)
+	s.slabs.unlist(r)
 	s.entry(r.Base).CompareAndSwap(r, nil) // or the cache would keep it after the table has let it go
 	_ = s.table.Free(r.Base)               // cannot fail: r is live
 	if s.pins > 0 && r.Kind != alloctable.Heap {
@@ -195,33 +194,12 @@ func (s *Space) Unpin() {
 	}
 }
 
-// entry returns the cache's entry for addr. Consecutive slots have consecutive ones, and each zone starts at
-// a different one.
-func (s *Space) entry(addr uint64) *atomic.Pointer[Region] {
-	return &s.cache[(addr>>(slotShift(addr)&63)+(addr>>zoneShift)*40503)%uint64(len(s.cache))]
-}
+const cacheSize = 1 << 18
 
-// Scattered sets to where the n bytes at each address are, if all are aligned, and lie in small allocations
-// of c's own that allow any access. Otherwise it reports false. It is for the threads of a kernel that walks a
-// linked structure, and does so little for each that the CPU overlaps their cache misses.
-func (c *Context) Scattered(addresses []uint64, n uint64, to []unsafe.Pointer) bool {
-	for i, addr := range addresses {
-		r := c.Space.entry(addr).Load()
-		if r == nil || !r.Holds(addr, n) {
-			if r = c.Space.Find(addr); r == nil || !r.Holds(addr, n) {
-				return false
-			}
-		}
-		if addr&(n-1) != 0 || r.Owner != c || r.Protection() != ReadWrite {
-			return false
-		}
-		bytes := r.direct.Load()
-		if bytes == nil {
-			return false
-		}
-		to[i] = unsafe.Add(unsafe.Pointer(bytes), addr-r.Base)
-	}
-	return true
+// entry returns addr's place in the cache. Consecutive slots have consecutive ones.
+func (s *Space) entry(addr uint64) *atomic.Pointer[Region] {
+	slot, _ := number(addr)
+	return &s.cache[slot%cacheSize]
 }
 
 // Find returns the live or recently freed region that holds the byte at addr, or nil.
