@@ -53,7 +53,7 @@ func (p *probe) examineCell(t int, offset, size uint64) bool {
 				}
 			}
 			if !p.garbles(s, t, offset, size) {
-				p.conflict(s, t).report()
+				p.race(s, t)
 				return true
 			}
 		}

@@ -1,7 +1,6 @@
 package race
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/engine"
@@ -23,10 +22,32 @@ type conflict struct {
 	cause       cause
 	object      memory.Object
 	access      finding.Access
+	shadow      *shadow // of a kernel's access, and
+	start       uint64  // where the object starts in it
 
 	block *block    // that made the later access, or else
 	copy  *transfer // the host's operation
 }
+
+// race reports the race between the access s and thread t's. A racy kernel may have millions, so those that
+// add nothing to their finding but a count and some bytes are not described.
+func (p *probe) race(s stamp, t int) {
+	if other := p.ledger.record(s); p.block != nil {
+		b := p.block.launch.bySite[[2]*site{p.site, other.site}]
+		if b != nil && b.shadow == p.shadow && b.finding.Count > enough &&
+			p.actor.distance(t, other.actor, s.thread()) <= max(b.distance, b.widest) {
+			m, first := b.finding.Memory, int64(p.access.Base+uint64(p.access.Offsets[t])-b.start)
+			if b.finding.Count++; first >= 0 && uint64(first) < m.Size {
+				m.First, m.Last = min(m.First, first), max(m.Last, first+int64(p.access.Size)-1)
+			}
+			return
+		}
+	}
+	p.conflict(s, t).report()
+}
+
+// enough is how many races of one bug are described, to find the threads that its finding lists.
+const enough = 16 * finding.MaxThreads
 
 // conflict describes the race between the access s and thread t's.
 func (p *probe) conflict(s stamp, t int) *conflict {
@@ -45,6 +66,7 @@ func (p *probe) conflict(s stamp, t int) *conflict {
 	}
 	object, offset := p.block.Describe(p.access, t)
 	c.object, c.access.Address, c.access.Size = object, object.Base+offset, p.access.Size
+	c.shadow, c.start = p.shadow, p.access.Base+uint64(p.access.Offsets[t])-offset
 	return c
 }
 
@@ -198,99 +220,4 @@ func (b *bug) repeat(c *conflict) {
 		b.widest = c.distance
 		b.finding.Notes = []string{"it also races with " + parties[c.distance] + ": " + barriers[c.distance]}
 	}
-}
-
-func (s side) position() finding.Thread {
-	return finding.Thread{Block: s.actor.id, Thread: s.actor.op.shape.At(s.thread)}
-}
-
-func (s side) locate(role finding.Role) []finding.Location {
-	if s.site.function != nil {
-		locations := s.site.locate(role)
-		locations[0].Thread = new(s.position())
-		return locations
-	}
-	locations := s.actor.op.trace.Locations(finding.RoleCaller)
-	if len(locations) > 0 {
-		locations[0].Role = role
-	}
-	return locations
-}
-
-var parties = [...]string{
-	sameThread: "the same thread", sameWarp: "another lane of the warp", sameBlock: "another warp",
-	sameCluster: "another block of the cluster", sameLaunch: "another block",
-}
-
-// noun names the access in a sentence.
-func (s side) noun() string {
-	switch verb := s.site.verb; {
-	case s.flight != nil:
-		return "an asynchronous " + verb
-	case s.site.mode.Order == engine.Volatile:
-		return "a volatile " + verb
-	case verb[0] == 'a':
-		return "an " + verb
-	default:
-		return "a " + verb
-	}
-}
-
-// title names the side's operation in a sentence.
-func (s side) title() string {
-	op := s.actor.op
-	if s.site.function != nil {
-		return finding.Demangle(op.name) + " in " + op.stream
-	}
-	return op.name + " in " + op.stream
-}
-
-func (c *conflict) describe() *finding.Finding {
-	party := c.other.title()
-	if c.distance != otherOperation {
-		party = parties[c.distance]
-	}
-	f := c.object.Finding(finding.Race, c.access,
-		fmt.Sprintf("%s of %s races with %s by %s", c.access, c.object.Title(), c.other.noun(), party))
-	f.Locations = append(c.other.locate(finding.RoleOther), f.Locations...)
-	if c.distance == otherOperation {
-		text := fmt.Sprintf("nothing makes %s wait for %s", c.mine.title(), party)
-		if at := c.other.actor.op.trace.Locations(finding.RoleLaunched); len(at) > 0 && c.other.site.function != nil {
-			text += ", launched at " + at[0].Short()
-		}
-		f.Details = append(f.Details, text)
-	}
-	if c.copy != nil {
-		f.Message = c.mine.actor.op.name + ": " + f.Message
-	}
-	f.Notes = []string{c.advice()}
-	return f
-}
-
-var cures = [...]string{
-	oneStore: "the lanes store different values, and which one stays is undefined; use an atomic, or let one lane store",
-	inStep:   "lanes of a warp do not run in step, and volatile does not make them; put __syncwarp() between the two accesses",
-	noWait: "nothing waits for the asynchronous operation, and a barrier does not complete it; " +
-		"wait for its group or its mbarrier first, and then synchronise with any other thread that uses the memory",
-	narrowScope: "the scope of one of the two does not include the other thread; use device scope, as atomicAdd does and atomicAdd_block does not",
-	noFence:     "a flag or counter is handed over after the write, but no fence publishes it; put __threadfence() between the write and the flag",
-	narrowFence: "the fence or release after the write has too narrow a scope to reach the other thread; use __threadfence(), or device scope",
-	strayFence: "the writer's block has a fence, but the hand-over does not carry the write; the write, a barrier if another thread " +
-		"sets the flag, the fence and the flag must come in that order, with a scope on both sides that includes both threads",
-	noAcquire: "the write was published, but this thread has not acquired it; put __threadfence() after reading the flag, or read it with acquire order",
-}
-
-var barriers = [...]string{
-	sameWarp:       "__syncwarp() is missing between the two accesses; votes and shuffles order no memory",
-	sameBlock:      "__syncthreads() is missing between the two accesses",
-	sameCluster:    "cluster.sync() is missing between the two accesses; __syncthreads() orders only one block",
-	sameLaunch:     "blocks run in no order, and __syncthreads() orders only one; use atomics, a second launch or a grid barrier",
-	otherOperation: "record an event after the first and make the other stream wait for it, or put both in one stream",
-}
-
-func (c *conflict) advice() string {
-	if c.cause == noBarrier {
-		return barriers[c.distance]
-	}
-	return cures[c.cause]
 }

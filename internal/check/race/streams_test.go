@@ -127,6 +127,20 @@ func TestStreams(t *testing.T) {
 	}
 }
 
+func TestRepeatsAreCounted(t *testing.T) {
+	const blocks, threads = 60, 64
+	r := newRig(t, parse(readFile("flags.ptx")), check.Race, 0)
+	apart := host.StreamOptions{NonBlocking: true}
+	r.submit(must(r.NewStream(apart)), r.kernel("fill", blocks, threads))
+	findings := r.run(r.kernel("use", blocks, threads))
+	if len(findings) != 1 {
+		t.Fatal(findings)
+	}
+	if f := findings[0]; f.Count != blocks*threads || f.Memory.First != 0 || f.Memory.Last != 4*blocks*threads-1 {
+		t.Errorf("seen %d times over %+v", f.Count, f.Memory)
+	}
+}
+
 func TestNothingFollowsFromAFault(t *testing.T) {
 	// The first thread is retired before it can store what the others do.
 	r := newRig(t, parse(preamble+`

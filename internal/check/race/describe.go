@@ -1,0 +1,103 @@
+package race
+
+import (
+	"fmt"
+
+	"github.com/ptxemu/ptxemu/internal/engine"
+	"github.com/ptxemu/ptxemu/internal/finding"
+)
+
+func (s side) position() finding.Thread {
+	return finding.Thread{Block: s.actor.id, Thread: s.actor.op.shape.At(s.thread)}
+}
+
+func (s side) locate(role finding.Role) []finding.Location {
+	if s.site.function != nil {
+		locations := s.site.locate(role)
+		locations[0].Thread = new(s.position())
+		return locations
+	}
+	locations := s.actor.op.trace.Locations(finding.RoleCaller)
+	if len(locations) > 0 {
+		locations[0].Role = role
+	}
+	return locations
+}
+
+var parties = [...]string{
+	sameThread: "the same thread", sameWarp: "another lane of the warp", sameBlock: "another warp",
+	sameCluster: "another block of the cluster", sameLaunch: "another block",
+}
+
+// noun names the access in a sentence.
+func (s side) noun() string {
+	switch verb := s.site.verb; {
+	case s.flight != nil:
+		return "an asynchronous " + verb
+	case s.site.mode.Order == engine.Volatile:
+		return "a volatile " + verb
+	case verb[0] == 'a':
+		return "an " + verb
+	default:
+		return "a " + verb
+	}
+}
+
+// title names the side's operation in a sentence.
+func (s side) title() string {
+	op := s.actor.op
+	if s.site.function != nil {
+		return finding.Demangle(op.name) + " in " + op.stream
+	}
+	return op.name + " in " + op.stream
+}
+
+func (c *conflict) describe() *finding.Finding {
+	party := c.other.title()
+	if c.distance != otherOperation {
+		party = parties[c.distance]
+	}
+	f := c.object.Finding(finding.Race, c.access,
+		fmt.Sprintf("%s of %s races with %s by %s", c.access, c.object.Title(), c.other.noun(), party))
+	f.Locations = append(c.other.locate(finding.RoleOther), f.Locations...)
+	if c.distance == otherOperation {
+		text := fmt.Sprintf("nothing makes %s wait for %s", c.mine.title(), party)
+		if at := c.other.actor.op.trace.Locations(finding.RoleLaunched); len(at) > 0 && c.other.site.function != nil {
+			text += ", launched at " + at[0].Short()
+		}
+		f.Details = append(f.Details, text)
+	}
+	if c.copy != nil {
+		f.Message = c.mine.actor.op.name + ": " + f.Message
+	}
+	f.Notes = []string{c.advice()}
+	return f
+}
+
+var cures = [...]string{
+	oneStore: "the lanes store different values, and which one stays is undefined; use an atomic, or let one lane store",
+	inStep:   "lanes of a warp do not run in step, and volatile does not make them; put __syncwarp() between the two accesses",
+	noWait: "nothing waits for the asynchronous operation, and a barrier does not complete it; " +
+		"wait for its group or its mbarrier first, and then synchronise with any other thread that uses the memory",
+	narrowScope: "the scope of one of the two does not include the other thread; use device scope, as atomicAdd does and atomicAdd_block does not",
+	noFence:     "a flag or counter is handed over after the write, but no fence publishes it; put __threadfence() between the write and the flag",
+	narrowFence: "the fence or release after the write has too narrow a scope to reach the other thread; use __threadfence(), or device scope",
+	strayFence: "the writer's block has a fence, but the hand-over does not carry the write; the write, a barrier if another thread " +
+		"sets the flag, the fence and the flag must come in that order, with a scope on both sides that includes both threads",
+	noAcquire: "the write was published, but this thread has not acquired it; put __threadfence() after reading the flag, or read it with acquire order",
+}
+
+var barriers = [...]string{
+	sameWarp:       "__syncwarp() is missing between the two accesses; votes and shuffles order no memory",
+	sameBlock:      "__syncthreads() is missing between the two accesses",
+	sameCluster:    "cluster.sync() is missing between the two accesses; __syncthreads() orders only one block",
+	sameLaunch:     "blocks run in no order, and __syncthreads() orders only one; use atomics, a second launch or a grid barrier",
+	otherOperation: "record an event after the first and make the other stream wait for it, or put both in one stream",
+}
+
+func (c *conflict) advice() string {
+	if c.cause == noBarrier {
+		return barriers[c.distance]
+	}
+	return cures[c.cause]
+}
