@@ -151,6 +151,15 @@ func (b *Block) find(t int, space ir.Space, addr, size uint64, kind AccessKind) 
 	return e.offset + addr - e.base, ok && e.holds(addr, size)
 }
 
+// Within reports whether the n bytes at addr are inside r and, if the program has divided r up, inside one piece.
+func (b *Block) Within(r *memory.Region, addr, n uint64) bool {
+	e, ok := extent{base: r.Base, size: r.Size}, true
+	if bounds := b.Launch.Bounds; bounds != nil {
+		e.base, e.size, ok = bounds.Clip(r, addr, false)
+	}
+	return ok && e.holds(addr, n)
+}
+
 // Reach checks thread t's access to size bytes at addr, which must be a multiple of align, and returns them.
 // If the access is bad, it reports that, sees to the thread and returns nil. Observers see a good one.
 func (b *Block) Reach(t int, space ir.Space, addr, size, align uint64, mode Mode) []byte {
@@ -159,7 +168,7 @@ func (b *Block) Reach(t int, space ir.Space, addr, size, align uint64, mode Mode
 	}
 	b.accesses++
 	offset, ok := b.find(t, space, addr, size, mode.Kind)
-	if !ok || addr&(align-1) != 0 {
+	if !ok || addr&(align-1) != 0 || b.Launch.Bounds != nil && b.overran(addr) != nil {
 		b.badAccess(t, space, addr, size, align, mode.Kind)
 		return nil
 	}
@@ -276,6 +285,9 @@ func (op *memoryOp) search(b *Block, r *reg) unsafe.Pointer {
 	if b.plain || !b.locate(op.Space, addr, op.mode.Kind, &e) || !e.holds(addr, op.size) || addr&(op.size-1) != 0 {
 		return nil
 	}
+	if b.Launch.Bounds != nil && b.overran(addr) != nil {
+		return nil
+	}
 	if s := &b.sites[op.site]; s.stamp != b.stamp && a.Region != nil && a.Region.Kind != alloctable.Heap {
 		s.roams = 0
 	} else if a.Region != nil {
@@ -355,7 +367,7 @@ func (op *memoryOp) alone(b *Block, t int) unsafe.Pointer {
 // apart checks accesses that go to many global allocations. If all are good, it returns the memory of each
 // of the active threads, in order.
 func (op *memoryOp) apart(b *Block, threads []uint16) []unsafe.Pointer {
-	if b.plain || len(b.accessors) > 0 || window(op.Space) != 0 {
+	if b.plain || len(b.accessors) > 0 || b.Launch.Bounds != nil || window(op.Space) != 0 {
 		return nil
 	}
 	b.values, b.pointers = slices.Grow(b.values[:0], len(threads))[:len(threads)], slices.Grow(b.pointers[:0], len(threads))[:len(threads)]

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/flow"
 )
@@ -35,6 +36,7 @@ func (d *Decoder) assemble() {
 			*target = starts[*target]
 		}
 	}
+	fn.inputs = sync.OnceValue(func() map[int]inputs { return findInputs(fn) })
 	fn.compile(usages)
 }
 

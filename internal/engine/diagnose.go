@@ -94,7 +94,7 @@ func (b *Block) diagnose(t int, space ir.Space, a finding.Access, align uint64) 
 	}
 	r := b.context.Space.Find(a.Address)
 	if r != nil && r.Allows(b.context, a.Address, a.Size, a.Operation != Read.String()) {
-		if f := b.Launch.Bounds.Check(a, b.withArgument); f != nil {
+		if f := b.diagnosePool(a); f != nil {
 			return f
 		}
 		return b.describeGlobal(r, a.Address).Misaligned(a, align)
@@ -105,6 +105,17 @@ func (b *Block) diagnose(t int, space ir.Space, a finding.Access, align uint64) 
 		f.Notes = append(f.Notes, "a GPU would probably not fault here; `ptxemu compare` shows what yours does")
 	}
 	return f
+}
+
+// diagnosePool returns the finding for an access that its allocation allows and a pool in that does not, or nil.
+func (b *Block) diagnosePool(a finding.Access) *finding.Finding {
+	if b.Launch.Bounds == nil {
+		return nil
+	}
+	if left := b.overran(a.Address); left != nil {
+		return b.withArgument(left.Object()).OutOfBounds(a)
+	}
+	return b.Launch.Bounds.Check(a, b.withArgument)
 }
 
 func stray(kind finding.Kind, a finding.Access, message string) *finding.Finding {

@@ -45,12 +45,13 @@ type Function struct {
 	name         func() string // demangled
 	code         []step        // what to run from each of Insts on
 	invariants   []Op
-	live         []flow.Bits   // for each instruction where threads can wait, the slots that they still need
-	starts       []bool        // whether each instruction starts a stretch
-	slots        []reg         // a fresh register file
-	slotOf       map[int]int32 // by index in Body.Regs, for the registers that have a slot to themselves
-	unset        []*Operand    // registers that some path reads before it writes them
-	params       [][]*Operand  // the cells of each parameter
+	inputs       func() map[int]inputs // by register
+	live         []flow.Bits           // for each instruction where threads can wait, the slots that they still need
+	starts       []bool                // whether each instruction starts a stretch
+	slots        []reg                 // a fresh register file
+	slotOf       map[int]int32         // by index in Body.Regs, for the registers that have a slot to themselves
+	unset        []*Operand            // registers that some path reads before it writes them
+	params       [][]*Operand          // the cells of each parameter
 	results      [][]*Operand
 	locals       []*ir.Var // the variables with addresses
 	localBytes   int

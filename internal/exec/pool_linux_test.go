@@ -21,8 +21,10 @@ func TestAnnotatedPool(t *testing.T) {
 		said  []string
 	}{
 		{"overrun", finding.OutOfBounds, 24, []string{
-			"4-byte write just past the end of x", "x is 4000 bytes of pool memory (argument 1), allocated at pool.cu:24", "pool.cu:118",
+			"4-byte write just past the end of x", "x is 4000 bytes of pool memory (argument 1), allocated at pool.cu:24", "pool.cu:124",
 		}},
+		{"neighbour", finding.OutOfBounds, 24, []string{"just past the end of x"}},
+		{"gather", finding.UseAfterFree, 1, []string{"read of z after it was freed", "checked 2 launches"}},
 		{"underrun", finding.OutOfBounds, 1, []string{"just before the start of y"}},
 		{"shrunk", finding.OutOfBounds, 1, []string{"x is 3996 bytes"}},
 		{"nested", finding.OutOfBounds, 1, []string{"just past the end of z"}},

@@ -74,12 +74,9 @@ func (b *Bounds) Piece(addr uint64) (Object, bool) {
 	return Object{}, false
 }
 
-// Check returns the finding for an access that leaves its piece or is in none, or nil. b may be nil.
+// Check returns the finding for an access that leaves its piece or is in none, or nil.
 // describe, if not nil, adds what the caller knows to an object.
 func (b *Bounds) Check(a finding.Access, describe func(Object) Object) *finding.Finding {
-	if b == nil {
-		return nil
-	}
 	if describe == nil {
 		describe = func(o Object) Object { return o }
 	}
@@ -116,6 +113,35 @@ func (b *Bounds) useAfterFree(a finding.Access, o Object, describe func(Object) 
 		f.Notes = []string{fmt.Sprintf("%s ends where it begins, so this may be an overrun of that", describe(before).Title())}
 	}
 	return f
+}
+
+// Overran returns the live piece that an access has left, if addr is in some other part of that piece's heap.
+// The address came from one of pointers, any of which may be a mere number, and if offset is set, from another
+// parameter too.
+func (b *Bounds) Overran(addr uint64, pointers []uint64, offset bool) (left *Piece) {
+	if b.captured != nil && b.captured != b.submitted {
+		return nil // the pointers may be to the pieces of another moment
+	}
+	at := b.submitted.find(addr)
+	heap, hit := at.in, at.below.piece
+	switch {
+	case heap == nil:
+		return nil
+	case !heap.Heap:
+		heap, hit = heap.parent, heap
+	case !at.below.holds(addr):
+		hit = nil
+	}
+	for _, p := range pointers {
+		if hit != nil && p-hit.Base <= hit.Size || p == heap.Base && offset {
+			return nil // a pointer to the piece or its end, or the heap's own plus a distance
+		}
+		// A pointer to the middle of a piece may be another's with a bias, as for an array that counts from one.
+		if in := b.submitted.find(p).in; in != nil && !in.Heap && in.parent == heap && in.Base == p {
+			left = in
+		}
+	}
+	return left
 }
 
 // Whole reports whether the n bytes at addr are exactly a heap. Only its allocator has a reason to touch

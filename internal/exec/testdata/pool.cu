@@ -51,6 +51,12 @@ __global__ void serve(int *volatile *mailbox) {
     **mailbox = 7;
 }
 
+// Reaches other pieces in three ways that are no overrun.
+__global__ void gather(int *heap, int offset, int *end, int **pointers, int rounds) {
+    int t = threadIdx.x;
+    for (int i = 0; i < rounds; i++) heap[t] += heap[offset + t] + end[-1 - t] + *pointers[t];
+}
+
 std::atomic<bool> released;
 
 // Keeps whatever is submitted next in the queue, until released is set.
@@ -131,5 +137,16 @@ int main(int, char **argv) {
     if (use == "copy") pool.take(4000, 100, "y"), cudaMemcpy(host, x, 4004, cudaMemcpyDeviceToHost);
     if (use == "twice") pool.give(x), pool.give(x);
     if (use == "overlap") pool.take(3996, 10, "y");
+    if (use == "neighbour") pool.take(4000, 100, "y"), fill<<<8, 128>>>(x, 1024);
+    if (use == "gather") {
+        int *y = pool.take(4000, 32, "y"), *table[32];
+        for (int i = 0; i < 32; i++) table[i] = i % 2 ? y + i : pool.take(8192 + 8 * i, 1, "z");
+        int **pointers = (int **)pool.take(16384, 64, "pointers");
+        cudaMemcpy(pointers, table, sizeof table, cudaMemcpyHostToDevice);
+        gather<<<1, 32>>>(x, 4000 / sizeof(int), y + 32, pointers, 100);
+        cudaDeviceSynchronize();
+        pool.give(table[30]);
+        gather<<<1, 32>>>(x, 4000 / sizeof(int), y + 32, pointers, 100);
+    }
     cudaDeviceSynchronize();
 }

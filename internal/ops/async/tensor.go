@@ -287,7 +287,7 @@ func (op *tensorOp) store(c *tileCopy) {
 	for r := range c.Runs(&c.start, &c.offsets) {
 		// A GPU clips a row to whole cells, so it writes into the padding after one that ends in mid-cell.
 		spill := tensormap.Run{Offset: r.Offset + r.Size, Size: -r.Size % cellSize, Address: r.Address + r.Size}
-		if r.Inside && write(r) && spill.Size > 0 && global.Region.Holds(spill.Address, spill.Size) {
+		if r.Inside && write(r) && spill.Size > 0 && b.Within(global.Region, spill.Address, spill.Size) {
 			write(spill)
 		}
 	}
