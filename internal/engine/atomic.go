@@ -137,6 +137,10 @@ func (op *atomicOp) Run(b *Block) {
 		op.accumulate(b, mem)
 		return
 	}
+	if mem != nil && len(op.b) == 1 && op.c == nil {
+		op.combine(b, mem, unused)
+		return
+	}
 	var seen uint64
 	op.each(b, mem, func(t int, p unsafe.Pointer) {
 		seen = Mix(seen, b.Addr(&op.Address, t)+uint64(t))
@@ -159,6 +163,29 @@ func (op *atomicOp) Run(b *Block) {
 			}
 		}
 	})
+	if !unused {
+		b.Polled(seen)
+	}
+}
+
+// combine is the general case for one element and one operand, once the accesses are known to be good.
+func (op *atomicOp) combine(b *Block, mem unsafe.Pointer, unused bool) {
+	a, private, combine := &b.access, b.Private(), op.global
+	if a.Space == ir.Shared {
+		combine = op.shared
+	}
+	operand, seen := b.reader(b.reg(op.b[0]), 0), a.Base
+	var out *reg
+	if !unused {
+		out, _ = b.out(op.dst[0])
+	}
+	for _, t := range b.list.Of(b.Active) {
+		old := Update(unsafe.Add(mem, a.Offsets[t]), op.element, private, combine, operand.at(int(t)), 0)
+		if !unused {
+			out.put(int(t), old)
+			seen = Mix(seen+uint64(a.Offsets[t]), old+uint64(t))
+		}
+	}
 	if !unused {
 		b.Polled(seen)
 	}

@@ -250,7 +250,7 @@ func (op *loadOp) Run(b *Block) {
 				_, keep = b.out(dst)
 			}
 			out.Pat = nil
-			if from := unsafe.Add(mem, i*op.element); keep || a.Pattern == nil || !op.loadRows(b, out, from) {
+			if from := unsafe.Add(mem, i*op.element); a.Pattern == nil || !op.loadRows(b, out, from, keep && !b.Active.Dense()) {
 				op.gathers[i](out.data, from, unsafe.Pointer(&a.Offsets[0]), b.Active, &b.list, dst.Type.Mask())
 			}
 		}
@@ -308,8 +308,8 @@ func (op *transferOp) stride(b *Block) int {
 }
 
 // loadRows loads whole warps, inactive lanes too, if their addresses are regular.
-func (op *loadOp) loadRows(b *Block, out *reg, mem unsafe.Pointer) bool {
-	if !op.rows(b, out) || op.signed && op.element < 4 {
+func (op *loadOp) loadRows(b *Block, out *reg, mem unsafe.Pointer, keep bool) bool {
+	if !op.rows(b, out) || op.signed && op.element < 4 || keep && b.Active.Count < 8*(b.Active.Hi-b.Active.Lo) {
 		return false
 	}
 	var move vec.RowMover
@@ -319,10 +319,19 @@ func (op *loadOp) loadRows(b *Block, out *reg, mem unsafe.Pointer) bool {
 	case 0:
 		move = b.kit.LoadSplats[op.element]
 	}
-	if move != nil {
-		move(out.data, mem, &b.access.Offsets[0], b.Active.Lo, b.Active.Hi, op.stride(b))
+	if move == nil {
+		return false
 	}
-	return move != nil
+	to := out
+	if keep {
+		to = &b.spare[out.class]
+		b.allocate(to)
+		to.Pat = nil
+	}
+	if move(to.data, mem, &b.access.Offsets[0], b.Active.Lo, b.Active.Hi, op.stride(b)); keep {
+		b.move(out, to, b.Active, true)
+	}
+	return true
 }
 
 // strong makes a load that may be polling for another thread's store.

@@ -155,8 +155,7 @@ func decodeVote(d *Decoder) {
 		d.Refuse("")
 	}
 	args := d.Args(n, n)
-	d.Dst(&args[0], t)
-	d.Src(&args[1], ir.Pred)
+	dst, vote := d.Dst(&args[0], t), d.Src(&args[1], ir.Pred)
 	count := map[string]func(ayes, all uint32) uint64{
 		"all":    func(ayes, all uint32) uint64 { return bit(ayes == all) },
 		"any":    func(ayes, _ uint32) uint64 { return bit(ayes != 0) },
@@ -169,6 +168,20 @@ func decodeVote(d *Decoder) {
 			ayes |= (*lanes.Words)(m.lanesOf(&p.Frame.regs[p.Inst.Src[0].Slot]))[m.Warp] & p.Lanes
 		}
 		m.Broadcast(0, count(ayes, m.Lanes))
+	}, whole: func(b *Block) bool {
+		ayes := b.predicate(vote)
+		out, _ := b.out(dst)
+		for w := b.Active.Lo; w < b.Active.Hi; w++ {
+			result := uint32(count(ayes[w], 1<<32-1))
+			if out.class == predClass {
+				out.words()[w] = -result
+				continue
+			}
+			for i, warp := 0, vec.At[[lanes.Warp]uint32](out.data, w); i < len(warp); i++ {
+				warp[i] = result
+			}
+		}
+		return true
 	}}, args, 2)
 }
 

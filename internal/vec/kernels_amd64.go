@@ -84,6 +84,18 @@ func minU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func maxU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func minS64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func maxS64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func minU64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func maxU64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func mulLoS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -162,6 +174,12 @@ func shfLWrapB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func bfeU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func popcB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func clzB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func unpackB32B64B32At4(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -175,6 +193,9 @@ func packB64B32B32At4(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func addF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func addRzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func addFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -193,6 +214,12 @@ func mulFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func fmaRnF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func fmaRmF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func fmaRzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func fmaRnFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -228,6 +255,12 @@ func minF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func maxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtSatF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func copysignF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRmiF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -250,6 +283,15 @@ func mulF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func fmaRnF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func negF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func absF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func rcpRnF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func divRnF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -477,6 +519,9 @@ func cvtRniS32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func cvtRziS32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtRziU32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRnF64S32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -592,6 +637,10 @@ func arithmetic() map[string]Kernel {
 		"min.u16":                 minU32,
 		"max.u32":                 maxU32,
 		"max.u16":                 maxU32,
+		"min.s64":                 minS64,
+		"max.s64":                 maxS64,
+		"min.u64":                 minU64,
+		"max.u64":                 maxU64,
 		"mul.lo.s32":              mulLoS32,
 		"mul.lo.u32":              mulLoS32,
 		"mul.wide.u16":            mulLoS32,
@@ -629,12 +678,15 @@ func arithmetic() map[string]Kernel {
 		"shf.r.wrap.b32":          shfRWrapB32,
 		"shf.l.wrap.b32":          shfLWrapB32,
 		"bfe.u32":                 bfeU32,
+		"popc.b32":                popcB32,
+		"clz.b32":                 clzB32,
 		"unpack.b32.b64 b32 at 4": unpackB32B64B32At4,
 		"unpack.b16.b32 b16 at 2": unpackB16B32B16At2,
 		"pack.b32.b16 b16 at 2":   packB32B16B16At2,
 		"pack.b64.b32 b32 at 4":   packB64B32B32At4,
 		"add.f32":                 addF32,
 		"add.rn.f32":              addF32,
+		"add.rz.f32":              addRzF32,
 		"add.ftz.f32":             addFtzF32,
 		"add.rn.ftz.f32":          addFtzF32,
 		"sub.f32":                 subF32,
@@ -647,6 +699,8 @@ func arithmetic() map[string]Kernel {
 		"mul.rn.ftz.f32":          mulFtzF32,
 		"fma.rn.f32":              fmaRnF32,
 		"mad.rn.f32":              fmaRnF32,
+		"fma.rm.f32":              fmaRmF32,
+		"fma.rz.f32":              fmaRzF32,
 		"fma.rn.ftz.f32":          fmaRnFtzF32,
 		"mad.rn.ftz.f32":          fmaRnFtzF32,
 		"div.rn.f32":              divRnF32,
@@ -659,6 +713,8 @@ func arithmetic() map[string]Kernel {
 		"abs.f32":                 absF32,
 		"min.f32":                 minF32,
 		"max.f32":                 maxF32,
+		"cvt.sat.f32.f32":         cvtSatF32F32,
+		"copysign.f32":            copysignF32,
 		"cvt.rmi.f32.f32":         cvtRmiF32F32,
 		"cvt.rni.f32.f32":         cvtRniF32F32,
 		"cvt.rpi.f32.f32":         cvtRpiF32F32,
@@ -671,6 +727,9 @@ func arithmetic() map[string]Kernel {
 		"mul.rn.f64":              mulF64,
 		"fma.rn.f64":              fmaRnF64,
 		"mad.rn.f64":              fmaRnF64,
+		"neg.f64":                 negF64,
+		"abs.f64":                 absF64,
+		"rcp.rn.f64":              rcpRnF64,
 		"div.rn.f64":              divRnF64,
 		"sqrt.rn.f64":             sqrtRnF64,
 		"setp.eq.f32":             setpEqF32,
@@ -787,6 +846,7 @@ func arithmetic() map[string]Kernel {
 		"cvt.rn.f32.u32":          cvtRnF32U32,
 		"cvt.rni.s32.f32":         cvtRniS32F32,
 		"cvt.rzi.s32.f32":         cvtRziS32F32,
+		"cvt.rzi.u32.f32":         cvtRziU32F32,
 		"cvt.rn.f64.s32":          cvtRnF64S32,
 		"cvt.f64.f32":             cvtF64F32,
 		"cvt.rn.f32.f64":          cvtRnF32F64,

@@ -3439,6 +3439,864 @@ test:
 constants:
 	JMP body
 
+// func minS64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·minS64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         319(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y3, Y1, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y3, Y1, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y3, Y1, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y3, Y1, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y1
+	VMOVDQU   (R8), Y2
+	VMOVDQU   32(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y2, Y0, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y3, Y1, Y1
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y1, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y1
+	VMOVDQU   64(R8), Y2
+	VMOVDQU   96(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y2, Y0, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y3, Y1, Y1
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y1, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y1
+	VMOVDQU   128(R8), Y2
+	VMOVDQU   160(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y2, Y0, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y3, Y1, Y1
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y1, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y1
+	VMOVDQU   192(R8), Y2
+	VMOVDQU   224(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y2, Y0, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y3, Y1, Y1
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func maxS64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·maxS64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         319(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y1, Y3, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y1, Y3, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y1, Y3, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VPCMPGTQ     Y3, Y1, Y5
+	VBLENDVPD    Y5, Y1, Y3, Y1
+	VPCMPGTQ     Y4, Y2, Y3
+	VBLENDVPD    Y3, Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y1
+	VMOVDQU   (R8), Y2
+	VMOVDQU   32(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y0, Y2, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y1, Y3, Y1
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y1, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y1
+	VMOVDQU   64(R8), Y2
+	VMOVDQU   96(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y0, Y2, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y1, Y3, Y1
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y1, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y1
+	VMOVDQU   128(R8), Y2
+	VMOVDQU   160(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y0, Y2, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y1, Y3, Y1
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y1, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y1
+	VMOVDQU   192(R8), Y2
+	VMOVDQU   224(R8), Y3
+	VPCMPGTQ  Y2, Y0, Y4
+	VBLENDVPD Y4, Y0, Y2, Y0
+	VPCMPGTQ  Y3, Y1, Y2
+	VBLENDVPD Y2, Y1, Y3, Y1
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func minU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·minU64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         319(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      32(SI), Y3
+	VMOVDQU      (R8), Y4
+	VMOVDQU      32(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      96(SI), Y3
+	VMOVDQU      64(R8), Y4
+	VMOVDQU      96(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      64(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 96(R10)
+	VMOVDQU      128(SI), Y2
+	VMOVDQU      160(SI), Y3
+	VMOVDQU      128(R8), Y4
+	VMOVDQU      160(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      128(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 128(R10)
+	VMOVDQU      160(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 160(R10)
+	VMOVDQU      192(SI), Y2
+	VMOVDQU      224(SI), Y3
+	VMOVDQU      192(R8), Y4
+	VMOVDQU      224(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y5
+	VBLENDVPD    Y4, Y2, Y5, Y2
+	VMOVDQU      Y2, 192(R10)
+	VMOVDQU      224(R10), Y2
+	VBLENDVPD    Y0, Y3, Y2, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y2
+	VMOVDQU   (R8), Y3
+	VMOVDQU   32(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y2, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y2
+	VMOVDQU   64(R8), Y3
+	VMOVDQU   96(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y2, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y2
+	VMOVDQU   128(R8), Y3
+	VMOVDQU   160(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y2, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y2
+	VMOVDQU   192(R8), Y3
+	VMOVDQU   224(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y2, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x8000000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
+// func maxU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·maxU64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         319(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      32(SI), Y3
+	VMOVDQU      (R8), Y4
+	VMOVDQU      32(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      96(SI), Y3
+	VMOVDQU      64(R8), Y4
+	VMOVDQU      96(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      64(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 96(R10)
+	VMOVDQU      128(SI), Y2
+	VMOVDQU      160(SI), Y3
+	VMOVDQU      128(R8), Y4
+	VMOVDQU      160(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      128(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 128(R10)
+	VMOVDQU      160(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 160(R10)
+	VMOVDQU      192(SI), Y2
+	VMOVDQU      224(SI), Y3
+	VMOVDQU      192(R8), Y4
+	VMOVDQU      224(R8), Y5
+	VPXOR        Y1, Y2, Y6
+	VPXOR        Y1, Y4, Y7
+	VPCMPGTQ     Y7, Y6, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y2
+	VPXOR        Y1, Y3, Y4
+	VPXOR        Y1, Y5, Y6
+	VPCMPGTQ     Y6, Y4, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y5
+	VBLENDVPD    Y4, Y2, Y5, Y2
+	VMOVDQU      Y2, 192(R10)
+	VMOVDQU      224(R10), Y2
+	VBLENDVPD    Y0, Y3, Y2, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y2
+	VMOVDQU   (R8), Y3
+	VMOVDQU   32(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y0, Y3, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y2, Y4, Y2
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y2, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y2
+	VMOVDQU   64(R8), Y3
+	VMOVDQU   96(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y0, Y3, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y2, Y4, Y2
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y2, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y2
+	VMOVDQU   128(R8), Y3
+	VMOVDQU   160(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y0, Y3, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y2, Y4, Y2
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y2, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y2
+	VMOVDQU   192(R8), Y3
+	VMOVDQU   224(R8), Y4
+	VPXOR     Y1, Y0, Y5
+	VPXOR     Y1, Y3, Y6
+	VPCMPGTQ  Y6, Y5, Y5
+	VBLENDVPD Y5, Y0, Y3, Y0
+	VPXOR     Y1, Y2, Y3
+	VPXOR     Y1, Y4, Y5
+	VPCMPGTQ  Y5, Y3, Y3
+	VBLENDVPD Y3, Y2, Y4, Y2
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y2, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x8000000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
 // func mulLoS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
 TEXT ·mulLoS32(SB), $320-48
@@ -8635,6 +9493,358 @@ constants:
 	VPBROADCASTQ X2, Y2
 	JMP          body
 
+// func popcB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·popcB32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y5
+	VPAND        Y1, Y5, Y6
+	VPSRLD       $0x01, Y5, Y5
+	VPAND        Y1, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y2, Y5, Y6
+	VPSRLD       $0x02, Y5, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y3, Y5, Y6
+	VPSRLD       $0x04, Y5, Y5
+	VPAND        Y3, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPMULLD      Y4, Y5, Y5
+	VPSRLD       $0x18, Y5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y6
+	VMOVDQU      (R8), Y7
+	VBLENDVPS    Y6, Y5, Y7, Y5
+	VMOVDQU      Y5, (R8)
+	VMOVDQU      32(SI), Y5
+	VPAND        Y1, Y5, Y6
+	VPSRLD       $0x01, Y5, Y5
+	VPAND        Y1, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y2, Y5, Y6
+	VPSRLD       $0x02, Y5, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y3, Y5, Y6
+	VPSRLD       $0x04, Y5, Y5
+	VPAND        Y3, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPMULLD      Y4, Y5, Y5
+	VPSRLD       $0x18, Y5, Y5
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y6
+	VMOVDQU      32(R8), Y7
+	VBLENDVPS    Y6, Y5, Y7, Y5
+	VMOVDQU      Y5, 32(R8)
+	VMOVDQU      64(SI), Y5
+	VPAND        Y1, Y5, Y6
+	VPSRLD       $0x01, Y5, Y5
+	VPAND        Y1, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y2, Y5, Y6
+	VPSRLD       $0x02, Y5, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y3, Y5, Y6
+	VPSRLD       $0x04, Y5, Y5
+	VPAND        Y3, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPMULLD      Y4, Y5, Y5
+	VPSRLD       $0x18, Y5, Y5
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y6
+	VMOVDQU      64(R8), Y7
+	VBLENDVPS    Y6, Y5, Y7, Y5
+	VMOVDQU      Y5, 64(R8)
+	VMOVDQU      96(SI), Y5
+	VPAND        Y1, Y5, Y6
+	VPSRLD       $0x01, Y5, Y5
+	VPAND        Y1, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y2, Y5, Y6
+	VPSRLD       $0x02, Y5, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPAND        Y3, Y5, Y6
+	VPSRLD       $0x04, Y5, Y5
+	VPAND        Y3, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPMULLD      Y4, Y5, Y5
+	VPSRLD       $0x18, Y5, Y5
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y6
+	VBLENDVPS    Y0, Y5, Y6, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VPAND   Y1, Y0, Y5
+	VPSRLD  $0x01, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y2, Y0, Y5
+	VPSRLD  $0x02, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y3, Y0, Y5
+	VPSRLD  $0x04, Y0, Y0
+	VPAND   Y3, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPMULLD Y4, Y0, Y0
+	VPSRLD  $0x18, Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VPAND   Y1, Y0, Y5
+	VPSRLD  $0x01, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y2, Y0, Y5
+	VPSRLD  $0x02, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y3, Y0, Y5
+	VPSRLD  $0x04, Y0, Y0
+	VPAND   Y3, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPMULLD Y4, Y0, Y0
+	VPSRLD  $0x18, Y0, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VPAND   Y1, Y0, Y5
+	VPSRLD  $0x01, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y2, Y0, Y5
+	VPSRLD  $0x02, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y3, Y0, Y5
+	VPSRLD  $0x04, Y0, Y0
+	VPAND   Y3, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPMULLD Y4, Y0, Y0
+	VPSRLD  $0x18, Y0, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VPAND   Y1, Y0, Y5
+	VPSRLD  $0x01, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y2, Y0, Y5
+	VPSRLD  $0x02, Y0, Y0
+	VPAND   Y2, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPAND   Y3, Y0, Y5
+	VPSRLD  $0x04, Y0, Y0
+	VPAND   Y3, Y0, Y0
+	VPADDD  Y0, Y5, Y0
+	VPMULLD Y4, Y0, Y0
+	VPSRLD  $0x18, Y0, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x5555555555555555, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x3333333333333333, AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         $0x0f0f0f0f0f0f0f0f, AX
+	VMOVQ        AX, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         $0x0101010101010101, AX
+	VMOVQ        AX, X4
+	VPBROADCASTQ X4, Y4
+	JMP          body
+
+// func clzB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·clzB32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VPSRLD       $0x08, Y3, Y4
+	VPANDN       Y3, Y4, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $0x17, Y3, Y3
+	VPSUBUSW     Y3, Y1, Y3
+	VPMINSD      Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VPSRLD       $0x08, Y3, Y4
+	VPANDN       Y3, Y4, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $0x17, Y3, Y3
+	VPSUBUSW     Y3, Y1, Y3
+	VPMINSD      Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VPSRLD       $0x08, Y3, Y4
+	VPANDN       Y3, Y4, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $0x17, Y3, Y3
+	VPSUBUSW     Y3, Y1, Y3
+	VPMINSD      Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VPSRLD       $0x08, Y3, Y4
+	VPANDN       Y3, Y4, Y3
+	VCVTDQ2PS    Y3, Y3
+	VPSRLD       $0x17, Y3, Y3
+	VPSUBUSW     Y3, Y1, Y3
+	VPMINSD      Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VPSRLD    $0x08, Y0, Y3
+	VPANDN    Y0, Y3, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y1, Y0
+	VPMINSD   Y2, Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VPSRLD    $0x08, Y0, Y3
+	VPANDN    Y0, Y3, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y1, Y0
+	VPMINSD   Y2, Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VPSRLD    $0x08, Y0, Y3
+	VPANDN    Y0, Y3, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y1, Y0
+	VPMINSD   Y2, Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VPSRLD    $0x08, Y0, Y3
+	VPANDN    Y0, Y3, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y1, Y0
+	VPMINSD   Y2, Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x0000009e0000009e, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x0000002000000020, AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, Y2
+	JMP          body
+
 // func unpackB32B64B32At4(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
 TEXT ·unpackB32B64B32At4(SB), $288-48
@@ -9326,6 +10536,150 @@ next:
 test:
 	CMPQ DX, 136(AX)
 	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x7fffffff7fffffff, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
+// func addRzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·addRzF32(SB), $328-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00007f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         199(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VADDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VADDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VADDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VADDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   (R8), Y2
+	VADDPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   32(SI), Y0
+	VMOVDQU   32(R8), Y2
+	VADDPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   64(R8), Y2
+	VADDPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   96(SI), Y0
+	VMOVDQU   96(R8), Y2
+	VADDPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -10204,6 +11558,346 @@ next:
 test:
 	CMPQ DX, 136(AX)
 	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x7fffffff7fffffff, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
+// func fmaRmF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·fmaRmF32(SB), $488-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00003f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         199(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ         DX, BX
+	IMULQ        R9, BX
+	ADDQ         BX, R8
+	MOVQ         c+24(FP), R10
+	MOVL         $0x00000080, R11
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R10), Y0
+	LEAQ         359(SP), R10
+	ANDQ         $-32, R10
+	VMOVDQA      Y0, (R10)
+	VMOVDQA      Y0, 32(R10)
+	VMOVDQA      Y0, 64(R10)
+	VMOVDQA      Y0, 96(R10)
+	XORL         R11, R11
+
+c_vector:
+	MOVQ   DX, BX
+	IMULQ  R11, BX
+	ADDQ   BX, R10
+	MOVQ   d+0(FP), R12
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R12
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      (R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R12)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VMOVDQU      32(R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R12)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      64(R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R12)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VMOVDQU      96(R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R12), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R12)
+	JMP          next
+
+whole:
+	VMOVDQU     (SI), Y0
+	VMOVDQU     (R8), Y2
+	VMOVDQU     (R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, (R12)
+	VMOVDQU     32(SI), Y0
+	VMOVDQU     32(R8), Y2
+	VMOVDQU     32(R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, 32(R12)
+	VMOVDQU     64(SI), Y0
+	VMOVDQU     64(R8), Y2
+	VMOVDQU     64(R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, 64(R12)
+	VMOVDQU     96(SI), Y0
+	VMOVDQU     96(R8), Y2
+	VMOVDQU     96(R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, 96(R12)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ R11, R10
+	ADDQ $0x00000080, R12
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x7fffffff7fffffff, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
+// func fmaRzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·fmaRzF32(SB), $488-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00007f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         199(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ         DX, BX
+	IMULQ        R9, BX
+	ADDQ         BX, R8
+	MOVQ         c+24(FP), R10
+	MOVL         $0x00000080, R11
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R10), Y0
+	LEAQ         359(SP), R10
+	ANDQ         $-32, R10
+	VMOVDQA      Y0, (R10)
+	VMOVDQA      Y0, 32(R10)
+	VMOVDQA      Y0, 64(R10)
+	VMOVDQA      Y0, 96(R10)
+	XORL         R11, R11
+
+c_vector:
+	MOVQ   DX, BX
+	IMULQ  R11, BX
+	ADDQ   BX, R10
+	MOVQ   d+0(FP), R12
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R12
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      (R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R12)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VMOVDQU      32(R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R12)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      64(R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R12)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VMOVDQU      96(R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VCMPPS       $0x03, Y4, Y4, Y2
+	VBLENDVPS    Y2, Y1, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R12), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R12)
+	JMP          next
+
+whole:
+	VMOVDQU     (SI), Y0
+	VMOVDQU     (R8), Y2
+	VMOVDQU     (R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, (R12)
+	VMOVDQU     32(SI), Y0
+	VMOVDQU     32(R8), Y2
+	VMOVDQU     32(R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, 32(R12)
+	VMOVDQU     64(SI), Y0
+	VMOVDQU     64(R8), Y2
+	VMOVDQU     64(R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, 64(R12)
+	VMOVDQU     96(SI), Y0
+	VMOVDQU     96(R8), Y2
+	VMOVDQU     96(R10), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VCMPPS      $0x03, Y3, Y3, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVDQU     Y0, 96(R12)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ R11, R10
+	ADDQ $0x00000080, R12
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -11744,6 +13438,255 @@ constants:
 	VPBROADCASTQ X1, Y1
 	JMP          body
 
+// func cvtSatF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtSatF32F32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x3f8000003f800000, AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, Y2
+	JMP          body
+
+// func copysignF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·copysignF32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VPAND        Y1, Y2, Y2
+	VPANDN       Y3, Y1, Y3
+	VPOR         Y3, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VPAND        Y1, Y2, Y2
+	VPANDN       Y3, Y1, Y3
+	VPOR         Y3, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VPAND        Y1, Y2, Y2
+	VPANDN       Y3, Y1, Y3
+	VPOR         Y3, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VPAND        Y1, Y2, Y2
+	VPANDN       Y3, Y1, Y3
+	VPOR         Y3, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y2
+	VPAND   Y1, Y0, Y0
+	VPANDN  Y2, Y1, Y2
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, (R10)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y2
+	VPAND   Y1, Y0, Y0
+	VPANDN  Y2, Y1, Y2
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y2
+	VPAND   Y1, Y0, Y0
+	VPANDN  Y2, Y1, Y2
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y2
+	VPAND   Y1, Y0, Y0
+	VPANDN  Y2, Y1, Y2
+	VPOR    Y2, Y0, Y0
+	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x8000000080000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
 // func cvtRmiF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
 TEXT ·cvtRmiF32F32(SB), $160-48
@@ -13124,6 +15067,546 @@ test:
 
 constants:
 	MOVQ         $0x0008000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
+// func negF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·negF64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMOVDQU      32(SI), Y4
+	VPXOR        Y1, Y3, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPXOR        Y1, Y4, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      (R8), Y7
+	VBLENDVPD    Y6, Y3, Y7, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(R8), Y3
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VMOVDQU      96(SI), Y4
+	VPXOR        Y1, Y3, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPXOR        Y1, Y4, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      64(R8), Y7
+	VBLENDVPD    Y6, Y3, Y7, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(R8), Y3
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VMOVDQU      Y3, 96(R8)
+	VMOVDQU      128(SI), Y3
+	VMOVDQU      160(SI), Y4
+	VPXOR        Y1, Y3, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPXOR        Y1, Y4, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      128(R8), Y7
+	VBLENDVPD    Y6, Y3, Y7, Y3
+	VMOVDQU      Y3, 128(R8)
+	VMOVDQU      160(R8), Y3
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VMOVDQU      Y3, 160(R8)
+	VMOVDQU      192(SI), Y3
+	VMOVDQU      224(SI), Y4
+	VPXOR        Y1, Y3, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPXOR        Y1, Y4, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y5
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y6
+	VBLENDVPD    Y5, Y3, Y6, Y3
+	VMOVDQU      Y3, 192(R8)
+	VMOVDQU      224(R8), Y3
+	VBLENDVPD    Y0, Y4, Y3, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y3
+	VPXOR     Y1, Y0, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPXOR     Y1, Y3, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   Y3, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y3
+	VPXOR     Y1, Y0, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPXOR     Y1, Y3, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   Y3, 96(R8)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y3
+	VPXOR     Y1, Y0, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPXOR     Y1, Y3, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, 128(R8)
+	VMOVDQU   Y3, 160(R8)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y3
+	VPXOR     Y1, Y0, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPXOR     Y1, Y3, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, 192(R8)
+	VMOVDQU   Y3, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x8000000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x0008000000000000, AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, Y2
+	JMP          body
+
+// func absF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·absF64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMOVDQU      32(SI), Y4
+	VPANDN       Y3, Y1, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPANDN       Y4, Y1, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      (R8), Y7
+	VBLENDVPD    Y6, Y3, Y7, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(R8), Y3
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VMOVDQU      96(SI), Y4
+	VPANDN       Y3, Y1, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPANDN       Y4, Y1, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      64(R8), Y7
+	VBLENDVPD    Y6, Y3, Y7, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(R8), Y3
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VMOVDQU      Y3, 96(R8)
+	VMOVDQU      128(SI), Y3
+	VMOVDQU      160(SI), Y4
+	VPANDN       Y3, Y1, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPANDN       Y4, Y1, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      128(R8), Y7
+	VBLENDVPD    Y6, Y3, Y7, Y3
+	VMOVDQU      Y3, 128(R8)
+	VMOVDQU      160(R8), Y3
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VMOVDQU      Y3, 160(R8)
+	VMOVDQU      192(SI), Y3
+	VMOVDQU      224(SI), Y4
+	VPANDN       Y3, Y1, Y5
+	VPOR         Y2, Y3, Y6
+	VCMPPD       $0x03, Y3, Y3, Y3
+	VBLENDVPD    Y3, Y6, Y5, Y3
+	VPANDN       Y4, Y1, Y5
+	VPOR         Y2, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y5, Y4
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y5
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y6
+	VBLENDVPD    Y5, Y3, Y6, Y3
+	VMOVDQU      Y3, 192(R8)
+	VMOVDQU      224(R8), Y3
+	VBLENDVPD    Y0, Y4, Y3, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y3
+	VPANDN    Y0, Y1, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPANDN    Y3, Y1, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   Y3, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y3
+	VPANDN    Y0, Y1, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPANDN    Y3, Y1, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   Y3, 96(R8)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y3
+	VPANDN    Y0, Y1, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPANDN    Y3, Y1, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, 128(R8)
+	VMOVDQU   Y3, 160(R8)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y3
+	VPANDN    Y0, Y1, Y4
+	VPOR      Y2, Y0, Y5
+	VCMPPD    $0x03, Y0, Y0, Y0
+	VBLENDVPD Y0, Y5, Y4, Y0
+	VPANDN    Y3, Y1, Y4
+	VPOR      Y2, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y4, Y3
+	VMOVDQU   Y0, 192(R8)
+	VMOVDQU   Y3, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x8000000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x0008000000000000, AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, Y2
+	JMP          body
+
+// func rcpRnF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·rcpRnF64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      32(SI), Y3
+	VDIVPD       Y2, Y1, Y2
+	VDIVPD       Y3, Y1, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R8), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(R8), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      96(SI), Y3
+	VDIVPD       Y2, Y1, Y2
+	VDIVPD       Y3, Y1, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      64(R8), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(R8), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 96(R8)
+	VMOVDQU      128(SI), Y2
+	VMOVDQU      160(SI), Y3
+	VDIVPD       Y2, Y1, Y2
+	VDIVPD       Y3, Y1, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      128(R8), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 128(R8)
+	VMOVDQU      160(R8), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 160(R8)
+	VMOVDQU      192(SI), Y2
+	VMOVDQU      224(SI), Y3
+	VDIVPD       Y2, Y1, Y2
+	VDIVPD       Y3, Y1, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y5
+	VBLENDVPD    Y4, Y2, Y5, Y2
+	VMOVDQU      Y2, 192(R8)
+	VMOVDQU      224(R8), Y2
+	VBLENDVPD    Y0, Y3, Y2, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y2
+	VDIVPD  Y0, Y1, Y0
+	VDIVPD  Y2, Y1, Y2
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y2, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 96(SI), Y2
+	VDIVPD  Y0, Y1, Y0
+	VDIVPD  Y2, Y1, Y2
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU Y2, 96(R8)
+	VMOVDQU 128(SI), Y0
+	VMOVDQU 160(SI), Y2
+	VDIVPD  Y0, Y1, Y0
+	VDIVPD  Y2, Y1, Y2
+	VMOVDQU Y0, 128(R8)
+	VMOVDQU Y2, 160(R8)
+	VMOVDQU 192(SI), Y0
+	VMOVDQU 224(SI), Y2
+	VDIVPD  Y0, Y1, Y0
+	VDIVPD  Y2, Y1, Y2
+	VMOVDQU Y0, 192(R8)
+	VMOVDQU Y2, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x3ff0000000000000, AX
 	VMOVQ        AX, X1
 	VPBROADCASTQ X1, Y1
 	JMP          body
@@ -21189,6 +23672,171 @@ constants:
 	MOVQ         $0x4f0000004f000000, AX
 	VMOVQ        AX, X1
 	VPBROADCASTQ X1, Y1
+	JMP          body
+
+// func cvtRziU32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRziU32F32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU    (SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, (R8)
+	VMOVDQU    32(SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, 32(R8)
+	VMOVDQU    64(SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, 64(R8)
+	VMOVDQU    96(SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x0000000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x4f0000004f000000, AX
+	VMOVQ        AX, X2
+	VPBROADCASTQ X2, Y2
 	JMP          body
 
 // func cvtRnF64S32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)

@@ -58,6 +58,13 @@ func integers() {
 	kernel("max.s32", "w=ww", binary(VPMAXSD))
 	kernel("min.u{32,16}", "w=ww", binary(VPMINUD))
 	kernel("max.u{32,16}", "w=ww", binary(VPMAXUD))
+	for name, greater := range ordered(map[string]func(a, b vector) vector{
+		"s64": func(a, b vector) vector { return do(VPCMPGTQ, a, b) },
+		"u64": func(a, b vector) vector { return do(VPCMPGTQ, do(VPXOR, a, splat64(1<<63)), do(VPXOR, b, splat64(1<<63))) },
+	}) {
+		kernel("min."+name, "d=dd", lanewise(func(a, b, _ vector) vector { return do(VBLENDVPD, a, b, greater(a, b)) }))
+		kernel("max."+name, "d=dd", lanewise(func(a, b, _ vector) vector { return do(VBLENDVPD, b, a, greater(a, b)) }))
+	}
 	products()
 	quotients()
 	bitFields()
@@ -144,6 +151,19 @@ func bitFields() {
 		return do(VPANDN, beyond, do(VPSRLVD, a, do(VPAND, start, splat32(0xFF))))
 	}))
 
+	kernel("popc.b32", "w=w", unary(func(a vector) vector {
+		fold := func(a vector, shift uint8, mask uint32) vector {
+			return do(VPADDD, do(VPAND, a, splat32(mask)), do(VPAND, do(VPSRLD, a, U8(shift)), splat32(mask)))
+		}
+		bytes := fold(fold(fold(a, 1, 0x55555555), 2, 0x33333333), 4, 0x0F0F0F0F)
+		return do(VPSRLD, do(VPMULLD, bytes, splat32(0x01010101)), U8(24))
+	}))
+	kernel("clz.b32", "w=w", unary(func(a vector) vector {
+		// The exponent of a as a float, once the bit that could round it up is cleared.
+		exponent := do(VPSRLD, do(VCVTDQ2PS, do(VPANDN, do(VPSRLD, a, U8(8)), a)), U8(23))
+		return do(VPMINSD, do(VPSUBUSW, splat32(127+31), exponent), splat32(32))
+	}))
+
 	kernel("unpack.b32.b64 b32 at 4", "w=d", func(a, _, _ row) row { return row{halves(a, 1)} })
 	kernel("unpack.b16.b32 b16 at 2", "w=w", unary(func(a vector) vector { return do(VPSRLD, a, U8(16)) }))
 	kernel("pack.b32.b16 b16 at 2", "w=ww", lanewise(func(a, b, _ vector) vector { return do(VPOR, a, do(VPSLLD, b, U8(16))) }))
@@ -172,10 +192,10 @@ func floats() {
 			return c
 		})
 	}
-	single("add{,.rn}{,.ftz}.f32", "w=ww", binary(VADDPS))
+	single("add{,.rn}{,.ftz}.f32; add.rz.f32", "w=ww", binary(VADDPS))
 	single("sub{,.rn}{,.ftz}.f32", "w=ww", binary(VSUBPS))
 	single("mul{,.rn}{,.ftz}.f32", "w=ww", binary(VMULPS))
-	single("{fma,mad}.rn{,.ftz}.f32", "w=www", fused(VFMADD231PS))
+	single("{fma,mad}.rn{,.ftz}.f32; fma.{rm,rz}.f32", "w=www", fused(VFMADD231PS))
 	single("div.rn{,.ftz}.f32", "w=ww", binary(VDIVPS))
 	single("rcp.rn{,.ftz}.f32", "w=w", unary(func(a vector) vector { return do(VDIVPS, splat32(math.Float32bits(1)), a) }))
 	single("sqrt.rn{,.ftz}.f32", "w=w", unary(func(a vector) vector { return do(VSQRTPS, a) }))
@@ -192,6 +212,12 @@ func floats() {
 	}
 	single("min.f32", "w=ww", extreme(VMINPS, VPOR))
 	single("max.f32", "w=ww", extreme(VMAXPS, VPAND))
+	kernel("cvt.sat.f32.f32", "w=w", unary(func(a vector) vector {
+		return do(VMINPS, do(VMAXPS, a, splat32(0)), splat32(math.Float32bits(1)))
+	}))
+	kernel("copysign.f32", "w=ww", lanewise(func(a, b, _ vector) vector {
+		return do(VPOR, do(VPAND, a, splat32(1<<31)), do(VPANDN, splat32(1<<31), b))
+	}))
 	for name, mode := range ordered(map[string]uint8{"rni": 8, "rmi": 9, "rpi": 10, "rzi": 11}) {
 		single("cvt."+name+".f32.f32", "w=w", unary(func(a vector) vector { return do(VROUNDPS, a, U8(mode)) }))
 	}
@@ -205,6 +231,9 @@ func floats() {
 		VFMADD231PD(a, b, out)
 		return prefer(b, prefer(c, out))
 	}))
+	kernel("neg.f64", "d=d", unary(func(a vector) vector { return prefer(a, do(VPXOR, a, splat64(1<<63))) }))
+	kernel("abs.f64", "d=d", unary(func(a vector) vector { return prefer(a, do(VPANDN, splat64(1<<63), a)) }))
+	kernel("rcp.rn.f64", "d=d", unary(func(a vector) vector { return do(VDIVPD, splat64(math.Float64bits(1)), a) }))
 	kernel("div.rn.f64", "d=dd", binary(VDIVPD))
 	kernel("sqrt.rn.f64", "d=d", unary(func(a vector) vector { return do(VSQRTPD, a) }))
 }
@@ -267,6 +296,11 @@ func conversions() {
 			return do(VPANDN, isNaN(a), do(VPXOR, do(convert, a), large))
 		}))
 	}
+	kernel("cvt.rzi.u32.f32", "w=w", unary(func(a vector) vector {
+		a = do(VMAXPS, a, splat32(0))
+		low, high := do(VCVTTPS2DQ, a), do(VCVTTPS2DQ, do(VSUBPS, a, splat32(math.Float32bits(1<<31))))
+		return do(VPOR, low, do(VPAND, do(VPOR, high, do(VPSRAD, high, U8(31))), do(VPSRAD, low, U8(31))))
+	}))
 	kernel("cvt.rn.f64.s32", "d=w", func(a, _, _ row) row { return widen(VCVTDQ2PD, a[0]) })
 	kernel("cvt.f64.f32", "d=w", func(a, _, _ row) row { return widen(VCVTPS2PD, a[0]) })
 	kernel("cvt.rn.f32.f64", "w=d", func(a, _, _ row) row { return row{narrowed(VCVTPD2PSY, a)} })

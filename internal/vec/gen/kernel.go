@@ -197,28 +197,32 @@ func (o operand) seek(w reg.GPVirtual) {
 }
 
 // kernel emits a vec.Kernel for the forms listed. shape is the class of the result, "=", and those of the sources.
-// A name's "{a,b}" stands for each of a and b. The forms with .ftz get a copy that runs with subnormals flushed.
+// A name's "{a,b}" stands for each of a and b. Forms that flush subnormals or round otherwise than to nearest get
+// a copy that runs with the CPU set to do so.
 func kernel(forms, shape string, compute recipe) {
-	var plain, flushed []string
+	byControl := map[uint32][]string{}
 	for _, form := range expand(strings.Split(forms, "; ")) {
-		if strings.Contains(form, ".ftz") {
-			flushed = append(flushed, form)
-		} else {
-			plain = append(plain, form)
+		var control uint32
+		for _, modifier := range strings.Split(form, ".") {
+			control |= controlBits[modifier]
 		}
+		byControl[control] = append(byControl[control], form)
 	}
-	for i, names := range [][]string{plain, flushed} {
-		if len(names) > 0 {
-			name := identifier(names[0])
-			for _, form := range names {
-				if strings.Contains(form, ".") { // the moves are no forms
-					fmt.Fprintf(&table, "%q: %s,\n", form, name)
-				}
+	for control, names := range ordered(byControl) {
+		name := identifier(names[0])
+		for _, form := range names {
+			if strings.Contains(form, ".") { // the moves are no forms
+				fmt.Fprintf(&table, "%q: %s,\n", form, name)
 			}
-			function(name, shape, compute, i == 1)
 		}
+		function(name, shape, compute, control)
 	}
 }
+
+// controlBits is what modifiers add to the defaults of the MXCSR register.
+var controlBits = map[string]uint32{"ftz": 1<<15 | 1<<6, "rm": 1 << 13, "rp": 2 << 13, "rz": 3 << 13}
+
+const controlDefaults = 0x1F80
 
 func expand(patterns []string) (names []string) {
 	for _, pattern := range patterns {
@@ -243,20 +247,19 @@ func identifier(form string) string {
 	return strings.Join(words, "")
 }
 
-func function(name, shape string, compute recipe, flush bool) {
+func function(name, shape string, compute recipe, control uint32) {
 	begin(name, "(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)")
 	withConstants(func() {
-		var control Mem
-		if flush {
-			const flushToZero, denormalsAreZero, defaults = 1 << 15, 1 << 6, 0x1F80
-			control = AllocLocal(8)
-			VSTMXCSR(control)
-			MOVL(U32(defaults|flushToZero|denormalsAreZero), control.Offset(4))
-			VLDMXCSR(control.Offset(4))
+		var saved Mem
+		if control != 0 {
+			saved = AllocLocal(8)
+			VSTMXCSR(saved)
+			MOVL(U32(controlDefaults|control), saved.Offset(4))
+			VLDMXCSR(saved.Offset(4))
 		}
 		loop(shape, compute)
-		if flush {
-			VLDMXCSR(control)
+		if control != 0 {
+			VLDMXCSR(saved)
 		}
 		VZEROUPPER()
 		RET()
