@@ -23,6 +23,8 @@ var builtins = map[string]builtin{
 	"__assertfail": {5, assertFail},
 	"malloc":       {1, func(b *Block, t int, args []uint64) uint64 { return b.Launch.Heap.allocate(b, t, args[0]) }},
 	"free":         {1, func(b *Block, t int, args []uint64) uint64 { return b.Launch.Heap.free(b, t, args[0]) }},
+
+	"cudaGraphSetConditional": {2, setCondition},
 }
 
 func undefinedFunction(pos ir.Pos, f *ir.Func) error {
@@ -116,6 +118,15 @@ func assertFail(b *Block, t int, args []uint64) uint64 {
 	}
 	b.punish(t, AssertFailed, b.record(place, &finding.Finding{Kind: finding.Trap, Message: fmt.Sprintf("assertion `%s` failed", condition)}))
 	b.retire(t)
+	return 0
+}
+
+func setCondition(b *Block, t int, args []uint64) uint64 {
+	if set := b.Launch.SetCondition; set == nil || !set(args[0], uint32(args[1])) {
+		b.punish(t, IllegalAddress, b.record(b.Here(t, finding.RoleAccess), &finding.Finding{
+			Kind: finding.APIMisuse, Message: fmt.Sprintf("cudaGraphSetConditional is given %#x, which is no conditional handle", args[0]),
+		}))
+	}
 	return 0
 }
 

@@ -43,6 +43,9 @@ type Launch struct {
 	// Bounds, if set, confine accesses in the program's own pools to their pieces.
 	Bounds *memory.Bounds
 
+	// SetCondition, if set, serves cudaGraphSetConditional. It reports whether there is such a condition.
+	SetCondition func(handle uint64, value uint32) bool
+
 	// Stalled, if set, is called when every thread is waiting for memory to change. It lets anything else
 	// that could change it run for a moment (the host, another stream), and reports whether there is any.
 	Stalled func() bool

@@ -7,7 +7,7 @@ import (
 
 func TestDriverGraphsPoolsAndIPC(t *testing.T) {
 	for version, compiler := range map[string]func(testing.TB) string{"13": nvcc, "12": nvcc12} {
-		for _, scenario := range []string{"contexts", "modules", "copies", "graphs", "capture", "pools", "sharing"} {
+		for _, scenario := range []string{"contexts", "modules", "copies", "graphs", "capture", "conditionals", "pools", "sharing"} {
 			t.Run(version+"/"+scenario, func(t *testing.T) {
 				program := cudaProgram(t, compiler(t), "testdata/driver.cu", "-lcuda")
 				want := "done\n"

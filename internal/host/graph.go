@@ -48,9 +48,27 @@ func (g *Graph) lock() (unlock func()) {
 	return g.sys.mu.Unlock
 }
 
-func (g *Graph) check(*Context, Call) error {
+func (g *Graph) check(c *Context, call Call) error {
 	if len(g.sorted()) < len(g.nodes) {
 		return errorf(InvalidValue, "the graph has a cycle")
+	}
+	for _, n := range g.nodes {
+		for _, child := range Subgraphs(n.work) {
+			if err := child.check(c, call); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Subgraphs returns the graphs that a node's work holds.
+func Subgraphs(w Work) []*Graph {
+	switch w := w.(type) {
+	case *Graph:
+		return []*Graph{w}
+	case *Conditional:
+		return w.Bodies
 	}
 	return nil
 }
@@ -140,8 +158,11 @@ func (g *Graph) clone() *Graph {
 	copies := make(map[*Node]*Node, len(g.nodes))
 	for _, n := range g.nodes {
 		s := n.step
-		if child, ok := s.work.(*Graph); ok {
-			s.work = child.clone()
+		switch w := s.work.(type) {
+		case *Graph:
+			s.work = w.clone()
+		case *Conditional:
+			s.work = w.clone()
 		}
 		copies[n] = clone.add(s, n.after)
 		copies[n].original = n
@@ -165,7 +186,7 @@ func (g *Graph) find(original *Node) (*Node, error) {
 		if n.original == original {
 			return n, nil
 		}
-		if child, ok := n.work.(*Graph); ok {
+		for _, child := range Subgraphs(n.work) {
 			if found, err := child.find(original); err == nil {
 				return found, nil
 			}

@@ -148,6 +148,7 @@ func (l *Launch) begin(o *op) (*engine.Launch, error) {
 	launch.StackLimit, launch.Heap, launch.Resources = int(c.limits[LimitStack]), c.heap, c.objects
 	launch.Output, launch.Asserts = p.hooks.Output, p.hooks.Asserts
 	launch.Bounds = o.bounds
+	launch.SetCondition = c.sys.setCondition
 	launch.Stalled = func() bool {
 		o.bounds.Inform()
 		more := c.sys.stall(o)

@@ -62,16 +62,7 @@ type queue struct {
 func (s *System) enqueue(o *op, after []*op) *op {
 	q := &s.queue
 	o.Clock = q.host
-	for _, earlier := range after {
-		switch {
-		case earlier == nil:
-		case earlier.done:
-			o.Clock = o.Clock.Join(earlier.Clock)
-		default:
-			earlier.blocked = append(earlier.blocked, o)
-			o.blockers++
-		}
-	}
+	o.follow(after)
 	if o.ctx != nil {
 		o.ctx.pending++
 	}
@@ -82,6 +73,20 @@ func (s *System) enqueue(o *op, after []*op) *op {
 		s.dispatch()
 	}
 	return o
+}
+
+// follow makes an op that is not yet ready wait for others.
+func (o *op) follow(after []*op) {
+	for _, earlier := range after {
+		switch {
+		case earlier == nil:
+		case earlier.done:
+			o.Clock = o.Clock.Join(earlier.Clock)
+		default:
+			earlier.blocked = append(earlier.blocked, o)
+			o.blockers++
+		}
+	}
 }
 
 func (q *queue) push(o *op) {

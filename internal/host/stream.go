@@ -191,8 +191,14 @@ func (s *Stream) schedule(c *Context, call Call, w Work, captured *memory.Layout
 		after = append(after, w.Event.at)
 	case *Graph:
 		after = s.scheduleNodes(w.sorted(), after)
+	case *Conditional:
+		after = (&branch{w.clone(), s, o}).decide(after)
 	case *GraphExec:
-		after = s.scheduleNodes(w.nodes, append(after, w.last))
+		after = append(after, w.last)
+		if resets := conditionResets(nil).in(w.graph); resets != nil {
+			after = []*op{c.sys.enqueue(&op{ctx: c, work: resets}, after)}
+		}
+		after = s.scheduleNodes(w.nodes, after)
 		w.last = o
 	}
 	return c.sys.enqueue(o, after)

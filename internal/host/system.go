@@ -58,6 +58,8 @@ type System struct {
 	defined   *defined.Checker // among observers, or nil
 	log       log
 
+	conditions sync.Map // *GraphCondition by ID, which kernels use without the lock
+
 	mu           sync.Mutex
 	queue        queue
 	failure      error

@@ -79,7 +79,7 @@ func (c *call) forgetNode(n *host.Node) {
 	c.forget(n)
 	c.settings.Delete(nodeArguments{n})
 	c.settings.Delete(nodeAttributes{n})
-	if child, ok := n.Work().(*host.Graph); ok {
+	for _, child := range host.Subgraphs(n.Work()) {
 		c.forgetGraph(child)
 	}
 }

@@ -23,6 +23,7 @@ const (
 	nodeAlloc
 	nodeFree
 	nodeBatch
+	nodeConditional
 )
 
 var nodeTypeNames = []string{
@@ -52,6 +53,8 @@ func typeOfNode(n *host.Node) uint32 {
 		return nodeFree
 	case *host.WaitValue:
 		return nodeBatch
+	case *host.Conditional:
+		return nodeConditional
 	}
 	return nodeEmpty
 }
@@ -198,6 +201,8 @@ func anyWork(c *call, at uint64) (host.Work, error) {
 		return allocWork(c, ptr[allocParams](at))
 	case kind == nodeFree:
 		return &host.GraphFree{Addr: first}, nil
+	case kind == nodeConditional:
+		return conditionalWork(c, ptr[conditionalParams](at))
 	case kind < uint32(len(nodeTypeNames)):
 		return nil, c.unsupported("a graph's " + nodeTypeNames[kind] + " node")
 	}

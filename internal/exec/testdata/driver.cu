@@ -395,10 +395,63 @@ void sharing() {
     OK(cuMemAddressFree((CUdeviceptr)mapped, size));
 }
 
+__global__ void below(cudaGraphConditionalHandle handle, int *number, int limit) { cudaGraphSetConditional(handle, *number < limit); }
+
+// Adds a conditional node after the graph's last, whose bodies append digit, digit + 1 and so on.
+cudaGraph_t *branch(cudaGraph_t graph, cudaGraphConditionalHandle handle, cudaGraphConditionalNodeType type, unsigned size, int *n, int digit) {
+    cudaGraphNode_t nodes[8], added;
+    size_t count = 8;
+    OK(cudaGraphGetNodes(graph, nodes, &count));
+    cudaGraphNodeParams params = {cudaGraphNodeTypeConditional};
+    params.conditional = {handle, type, size};
+#if CUDA_VERSION >= 13000
+    OK(cudaGraphAddNode(&added, graph, nodes, nullptr, count, &params));
+#else
+    OK(cudaGraphAddNode(&added, graph, nodes, count, &params));
+#endif
+    void *args[] = {&n, &digit};
+    cudaKernelNodeParams kernel = {(void *)step, 1, 1, 0, args, nullptr};
+    for (unsigned i = 0; i < size; i++, digit++) OK(cudaGraphAddKernelNode(&added, params.conditional.phGraph_out[i], nullptr, 0, &kernel));
+    return params.conditional.phGraph_out;
+}
+
+void conditionals() {
+    int *n = number(), limit = 100;
+    cudaGraph_t graph;
+    OK(cudaGraphCreate(&graph, 0));
+    auto condition = [](cudaGraph_t in, unsigned initial) {
+        cudaGraphConditionalHandle handle;
+        OK(cudaGraphConditionalHandleCreate(&handle, in, initial, cudaGraphCondAssignDefault));
+        return handle;
+    };
+    cudaGraphConditionalHandle again = condition(graph, 1);
+    cudaGraph_t loop = branch(graph, again, cudaGraphCondTypeWhile, 1, n, 1)[0];
+    cudaGraphNode_t first, test;
+    size_t count = 1;
+    OK(cudaGraphGetNodes(loop, &first, &count));
+    void *args[] = {&again, &n, &limit};
+    cudaKernelNodeParams kernel = {(void *)below, 1, 1, 0, args, nullptr};
+    OK(cudaGraphAddKernelNode(&test, loop, &first, 1, &kernel));
+    branch(graph, condition(graph, 0), cudaGraphCondTypeIf, 1, n, 9);
+    branch(graph, condition(graph, 3), cudaGraphCondTypeSwitch, 3, n, 7);
+    cudaGraph_t otherwise = branch(graph, condition(graph, 0), cudaGraphCondTypeIf, 2, n, 2)[1];
+    branch(otherwise, condition(otherwise, 2), cudaGraphCondTypeSwitch, 3, n, 4);
+
+    cudaGraphExec_t exec;
+    OK(cudaGraphInstantiate(&exec, graph, 0));
+    OK(cudaGraphDestroy(graph));
+    OK(cudaGraphLaunch(exec, 0));
+    IS(fetch(n), 11136);
+    OK(cudaGraphLaunch(exec, 0)); // the loop's condition starts true again
+    IS(fetch(n), 11136136);
+    OK(cudaGraphExecDestroy(exec));
+    OK(cudaFree(n));
+}
+
 int main(int argc, char **argv) {
     struct { const char *name; void (*run)(); } scenarios[] = {
         {"contexts", contexts}, {"modules", modules}, {"copies", copies}, {"graphs", graphs},
-        {"capture", capture}, {"pools", pools}, {"sharing", sharing}};
+        {"capture", capture}, {"conditionals", conditionals}, {"pools", pools}, {"sharing", sharing}};
     for (auto scenario : scenarios) {
         if (argc > 1 && strcmp(argv[1], scenario.name) == 0) {
             scenario.run();
