@@ -8,8 +8,20 @@ import (
 
 // A blend is a weighted sum for each channel, whose weights add up to one in fixed point.
 type blend struct {
-	sums    [4]float64
-	started bool
+	sums      [4]float64
+	exponents [4]int // the largest among the values in each sum
+	started   bool
+}
+
+// add adds to a channel the sum over four texels, of which the largest has the given exponent.
+func (b *blend) add(c int, sum float64, exponent int) {
+	if b.started {
+		// The accumulator shifts by four bits at a time, and drops what falls out.
+		exponent = max(exponent, b.exponents[c])
+		lowest := lowestBit(exponent&^3, singlePrecision)
+		sum = (math.Floor(sum*power(-lowest)) + math.Floor(b.sums[c]*power(-lowest))) * power(lowest)
+	}
+	b.sums[c], b.exponents[c] = sum, exponent
 }
 
 // share splits a weight in two, the second part being the given fraction of it. The parts are whole numbers, so
@@ -19,77 +31,83 @@ func share(weight, fraction, tie int64) (first, second int64) {
 	return weight - second, second
 }
 
+// A quad is up to four texels of one slice: those that have some weight.
+type quad struct {
+	n       int
+	texels  [4][]byte
+	weights [4]int64
+}
+
+func (q *quad) add(texel []byte, weight int64) {
+	q.texels[q.n], q.weights[q.n] = texel, weight
+	q.n++
+}
+
 // blendLevel adds the texels round a lookup, which together have the given weight.
 func (u *Unit) blendLevel(b *blend, m *Image, l *Lookup, weight int64) {
 	x, y, z := u.footprint(m, l, u.linear)
 	near, far := share(weight, z.weight, 1)
-	for side, weight := range [2]int64{near, far} {
-		if weight == 0 {
+	for _, side := range [2]struct{ slice, weight int64 }{{z.first, near}, {z.second, far}} {
+		if side.weight == 0 {
 			continue
 		}
-		var weights [4]int64
-		var texels [4]Texel
-		left, right := share(weight, x.weight, 1)
-		weights[0], weights[2] = share(left, y.weight, 0)
-		weights[1], weights[3] = share(right, y.weight, 1)
-		for i, w := range weights {
-			if w != 0 {
-				texels[i] = u.texel(m, x.index[i%2], y.index[i/2], z.index[side])
+		var q quad
+		left, right := share(side.weight, x.weight, 1)
+		for _, column := range [2]struct{ x, weight, tie int64 }{{x.first, left, 0}, {x.second, right, 1}} {
+			upper, lower := share(column.weight, y.weight, column.tie)
+			if upper > 0 {
+				q.add(u.texel(m, column.x, y.first, side.slice), upper)
+			}
+			if lower > 0 {
+				q.add(u.texel(m, column.x, y.second, side.slice), lower)
 			}
 		}
 		for c := range int(u.format.Channels) {
-			if sum := u.weigh(&texels, &weights, c); b.started {
-				b.sums[c] += sum
-			} else {
-				b.sums[c] = sum
-			}
+			sum, exponent := u.weigh(&q, c)
+			b.add(c, sum, exponent)
 		}
 		b.started = true
 	}
 }
 
-// Before they are weighed, floating-point values are aligned with the largest, and cut this many bits below its lowest.
-const guardBits = 4
+// How many bits the significands of floating-point channels have.
+const singlePrecision, halfPrecision = 24, 11
 
-// precision returns how many bits a floating-point channel's significand has.
-func (u *Unit) precision() int {
-	if u.format.Bits == 32 {
-		return 24
-	}
-	return 11
+// lowestBit returns the power of two at which floating-point values are cut before they are weighed, given the
+// biased exponent of the largest.
+func lowestBit(exponent, precision int) int {
+	const bias, guardBits = 127, 4
+	return exponent - bias + 1 - precision - guardBits
 }
 
-// weigh returns the weighted sum of one channel of four texels. A texel with no weight is zero, and has no effect.
-func (u *Unit) weigh(texels *[4]Texel, weights *[4]int64, c int) float64 {
+// weigh returns the weighted sum of one channel of a quad, and the largest exponent there.
+func (u *Unit) weigh(q *quad, c int) (float64, int) {
 	if u.format.Fraction && !u.encoded(c) {
 		var sum int64
-		for i, w := range weights {
-			sum += w * int64(int32(texels[i][c]))
+		for i, w := range q.weights[:q.n] {
+			sum += w * int64(int32(u.format.channel(q.texels[i], c)))
 		}
-		return float64(sum)
+		return float64(sum), 0
 	}
-	const sign, exponent, bias = 1 << 31, 0xff << 23, 127
+	const sign, exponent = 1 << 31, 0xff << 23
 	var values [4]uint32
 	var largest uint32
-	for i := range values {
-		v := texels[i][c]
-		if u.encoded(c) {
-			v = math.Float32bits(fromSRGB(v))
-		} else if u.format.Bits == 16 {
-			v = u.format.widen(v)
-		} else if v&exponent == 0 {
+	for i, texel := range q.texels[:q.n] {
+		v := u.value(texel, c)
+		if v&exponent == 0 {
 			v &= sign
 		}
 		values[i], largest = v, max(largest, v&exponent)
 	}
-	lowest := int(largest>>23) - bias + 1 - u.precision() - guardBits
-	sum, up := math.Copysign(0, -1), power(-lowest)
-	for i, w := range weights {
-		if w != 0 {
-			sum += float64(math.Trunc(float64(math.Float32frombits(values[i]))*up) * float64(w))
-		}
+	lowest := lowestBit(int(largest>>23), singlePrecision)
+	if u.format.Bits < 32 {
+		lowest = lowestBit(int(largest>>23), halfPrecision)
 	}
-	return sum * power(lowest)
+	sum, up := math.Copysign(0, -1), power(-lowest)
+	for i, w := range q.weights[:q.n] {
+		sum += float64(math.Trunc(float64(math.Float32frombits(values[i]))*up) * float64(w))
+	}
+	return sum * power(lowest), int(largest >> 23)
 }
 
 func power(n int) float64 { return math.Float64frombits(uint64(1023+n) << 52) }

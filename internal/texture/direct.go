@@ -1,79 +1,113 @@
 package texture
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 
 	"github.com/ptxemu/ptxemu/internal/lanes"
 )
 
-// Direct is a quick Sample, in the first slice, for the threads whose lookup is a single texel inside the texture:
-// the commonest case by far. xs and ys are the threads' coordinates, and out their results, nil for a channel that
-// is not wanted. It returns the threads that it has left alone.
+// Direct is a quick Sample, in the first slice, for the threads whose lookup is a single texel: the commonest case
+// by far. xs and ys are the threads' coordinates, and out their results, nil for a channel that is not wanted.
+// It returns the threads that it has left alone.
 func (u *Unit) Direct(threads *lanes.Set, xs, ys []uint32, out *[4][]uint32) (rest lanes.Set) {
-	// These give a lone texel the same value whether or not they blend it.
-	exact := !u.linear || u.format.Number != Signed
-	if u.Data == nil || len(u.Levels) > 1 || u.srgb || !exact {
+	// Blending changes even a lone texel of signed fractions.
+	if u.Data == nil || len(u.Levels) > 1 || u.linear && u.format.Number == Signed {
 		return *threads
 	}
-	m, f := &u.Levels[0], u.format
-	width, height := uint64(m.Width), uint64(m.Height)
-	plain, floats := !f.Fraction && (f.Number != Float || f.Bits == 32), u.linear && f.Number == Float
+	var offsets [lanes.Warp]uint64
 	for w := threads.Lo; w < threads.Hi; w++ {
-		var missed uint32
-		for word := threads.Words[w]; word != 0; word &= word - 1 {
-			t := w*lanes.Warp + bits.TrailingZeros32(word)
-			x, y := u.whole(xs[t]), u.whole(ys[t])
-			if u.scaled {
-				x, y = u.wholeScaled(xs[t], m.Width), u.wholeScaled(ys[t], m.Height)
-			}
-			if x >= width || y >= height {
-				missed |= word & -word
-				continue
-			}
-			data := u.Data[y*m.Pitch+x*u.size:]
-			var texel Texel
-			usual := true
-			for c := range int(f.Channels) {
-				v := f.channel(data, c)
-				if !plain {
-					v = f.widen(v)
-				}
-				// Blending changes subnormal numbers and NaNs.
-				texel[c], usual = v, usual && (!floats || v == 0 || v>>23&0xff-1 < 0xfe)
-			}
-			if !usual {
-				missed |= word & -word
-				continue
-			}
-			for c := range out {
-				if out[c] != nil {
-					out[c][t] = texel[c]
-				}
+		first, word := w*lanes.Warp, threads.Words[w]
+		found := u.locate(&offsets, word, (*[lanes.Warp]uint32)(xs[first:]), (*[lanes.Warp]uint32)(ys[first:]))
+		// A result may share a register with a coordinate, so a thread gets all its channels or none.
+		var values [len(out)][lanes.Warp]uint32
+		for c := range int(u.format.Channels) {
+			if out[c] != nil {
+				found &= u.load(&values[c], &offsets, found, c)
 			}
 		}
-		rest.AddWord(w, missed)
+		for c, results := range out {
+			if results != nil {
+				scatter((*[lanes.Warp]uint32)(results[first:]), &values[c], found)
+			}
+		}
+		rest.AddWord(w, word&^found)
 	}
 	return rest
 }
 
-// nowhere is outside every texture.
-const nowhere = math.MaxUint64
+func lowest(word uint32) uint { return uint(bits.TrailingZeros32(word)) % lanes.Warp }
 
-// whole returns the one texel that a coordinate in texels reads, or nowhere if it is negative or there may be two.
-func (u *Unit) whole(at uint32) uint64 {
-	const limit = 0x4a800000 // 2^22, as a float32; negative numbers and NaNs are above it too
-	x := math.Float32frombits(at)
-	if i := int32(x); at < limit && (!u.linear || x == float32(i)+0.5) {
-		return uint64(i)
-	}
-	return nowhere
+// locate sets the offset in Data of each of a warp's lookups that is a single texel, and returns their lanes.
+func (u *Unit) locate(offsets *[lanes.Warp]uint64, word uint32, xs, ys *[lanes.Warp]uint32) uint32 {
+	m := &u.Levels[0]
+	clear(offsets[:])
+	word = u.along(0, m.Width, u.size, offsets, word, xs)
+	return u.along(1, m.Height, m.Pitch, offsets, word, ys)
 }
 
-// wholeScaled is whole for a normalised coordinate.
-func (u *Unit) wholeScaled(at uint32, size int64) uint64 {
-	if p := u.position(math.Float32frombits(at), size, u.linear); p&(one-1) == 0 {
-		return uint64(p >> fractionBits)
+// along is the part of locate for one axis, which has size texels that are stride bytes apart.
+func (u *Unit) along(axis int, size int64, stride uint64, offsets *[lanes.Warp]uint64, word uint32, at *[lanes.Warp]uint32) uint32 {
+	r := u.ruler(size, u.linear)
+	for others := r.inside(size, stride, offsets, at) & word; others != 0; others &= others - 1 {
+		i := lowest(others)
+		p := r.position(math.Float32frombits(at[i]))
+		if index := u.modes[axis].apply(p>>fractionBits, size); index >= 0 && p&(one-1) == 0 {
+			offsets[i] += uint64(index) * stride
+		} else {
+			word &^= 1 << i
+		}
 	}
-	return nowhere
+	return word
+}
+
+// inside is along for the lanes, active or not, that need no address mode. It returns the others.
+func (r ruler) inside(size int64, stride uint64, offsets *[lanes.Warp]uint64, at *[lanes.Warp]uint32) (others uint32) {
+	// As bits, negative numbers and NaNs are above this limit of 2^22 too. Below it, conversion rounds down.
+	const limit = 0x4a800000
+	for i, x := range at {
+		p := r.place(int64(math.Float32frombits(x) * (1 << coordinateBits)))
+		// The rotation makes any fraction huge.
+		if index := bits.RotateLeft64(uint64(p), -fractionBits); x < limit && index < uint64(size) {
+			offsets[i] += index * stride
+		} else {
+			others |= 1 << (i % lanes.Warp)
+		}
+	}
+	return others
+}
+
+// load reads one channel of the lanes' texels, and returns the lanes in which that is the result.
+func (u *Unit) load(values *[lanes.Warp]uint32, offsets *[lanes.Warp]uint64, word uint32, c int) uint32 {
+	if u.format.Bits == 32 {
+		data := u.Data[4*c:]
+		for rest := word; rest != 0; rest &= rest - 1 {
+			i := lowest(rest)
+			values[i] = binary.LittleEndian.Uint32(data[offsets[i]:])
+		}
+	} else {
+		for rest := word; rest != 0; rest &= rest - 1 {
+			i := lowest(rest)
+			values[i] = u.value(u.Data[offsets[i]:], c)
+		}
+	}
+	if u.linear && u.format.Number == Float { // blending changes subnormal numbers and NaNs
+		for i, v := range values {
+			if v>>23&0xff-1 >= 0xfe && v != 0 {
+				word &^= 1 << i
+			}
+		}
+	}
+	return word
+}
+
+func scatter(to, from *[lanes.Warp]uint32, word uint32) {
+	if word == math.MaxUint32 {
+		*to = *from
+		return
+	}
+	for ; word != 0; word &= word - 1 {
+		to[lowest(word)] = from[lowest(word)]
+	}
 }

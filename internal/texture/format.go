@@ -33,11 +33,9 @@ func (f Format) Narrow() bool { return f.Number != Float && f.Bits < 32 }
 // A Texel is four channels, as they are stored or as registers hold them.
 type Texel [4]uint32
 
-// channel returns channel i of a stored texel, with a signed integer extended.
+// channel returns channel i of a stored texel of 8 or 16 bits a channel, with a signed integer extended.
 func (f Format) channel(data []byte, i int) uint32 {
 	switch {
-	case f.Bits == 32:
-		return binary.LittleEndian.Uint32(data[4*i:])
 	case f.Bits == 16 && f.Number == Signed:
 		return uint32(int16(binary.LittleEndian.Uint16(data[2*i:])))
 	case f.Bits == 16:

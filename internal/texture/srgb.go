@@ -1,7 +1,7 @@
 package texture
 
 // fromSRGB returns the linear intensity that a byte of sRGB stands for.
-func fromSRGB(v uint32) float32 { return float32(srgbTable[uint8(v)]) / (1 << 14) }
+func fromSRGB(v byte) float32 { return float32(srgbTable[v]) / (1 << 14) }
 
 // srgbTable is what an NVIDIA H200 gives, in units of 2^-14. No rounding of the standard's curve reproduces it.
 var srgbTable = [256]uint16{

@@ -1,6 +1,9 @@
 package texture
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Positions, levels of detail and weights have this many bits after the point.
 const (
@@ -23,6 +26,7 @@ type Unit struct {
 	scaled bool
 	linear bool
 	srgb   bool
+	border stored
 }
 
 // Bind points the unit at a texture.
@@ -34,7 +38,9 @@ func (u *Unit) Bind(o *Object) {
 	u.linear = s.Linear && u.Floats()
 	u.srgb = s.SRGB && u.format.Fraction && u.format.Number == Unsigned && u.format.Bits == 8
 	for i, mode := range u.modes {
-		if mode != Border && !s.Normalised {
+		if mode == Border {
+			u.storeBorder()
+		} else if !u.scaled {
 			u.modes[i] = Clamp
 		}
 	}
@@ -50,70 +56,86 @@ type Lookup struct {
 	Layer  uint32
 }
 
-// texel returns the stored channels at a position, which is the border if any coordinate is negative.
-func (u *Unit) texel(m *Image, x, y, slice int64) (t Texel) {
-	var data []byte
-	switch addr := m.Row(y, slice) + uint64(x)*u.size; {
+// texel returns the bytes at a position, which are the border's if any coordinate is negative.
+func (u *Unit) texel(m *Image, x, y, slice int64) []byte {
+	addr := m.Row(y, slice) + uint64(x)*u.size
+	switch {
 	case x|y|slice < 0:
-		return u.border()
+		return u.border[:]
 	case u.Data != nil:
-		data = u.Data[addr-u.Levels[0].Addr:]
-	default:
-		if data = u.Read(addr, u.size); data == nil {
-			return t
-		}
+		return u.Data[addr-u.Levels[0].Addr:]
 	}
-	for i := range int(u.format.Channels) {
-		t[i] = u.format.channel(data, i)
+	if data := u.Read(addr, u.size); data != nil {
+		return data
 	}
-	return t
+	return zeros[:]
 }
 
-// border returns the border colour as if it were stored.
-func (u *Unit) border() (t Texel) {
-	for i, x := range u.Sampler.Border[:u.format.Channels] {
+// A stored is room for the bytes of any texel.
+type stored [16]byte
+
+var zeros stored
+
+// storeBorder puts the border colour in the texture's format.
+func (u *Unit) storeBorder() {
+	var t Texel
+	for i, x := range u.Sampler.Border {
 		if t[i] = math.Float32bits(x); !u.Floats() {
 			t[i] &= 1<<u.format.Bits - 1
 		}
 	}
-	var data [16]byte
-	u.format.Pack(data[:], t)
-	for i := range int(u.format.Channels) {
-		t[i] = u.format.channel(data[:], i)
+	u.format.Pack(u.border[:], t)
+}
+
+// lone returns the result of reading one texel.
+func (u *Unit) lone(m *Image, x, y, slice int64) (t Texel) {
+	data := u.texel(m, x, y, slice)
+	for c := range int(u.format.Channels) {
+		t[c] = u.value(data, c)
 	}
 	return t
 }
 
-// widen turns stored channels into a result.
-func (u *Unit) widen(t Texel) Texel {
-	for i, v := range t[:u.format.Channels] {
-		if u.encoded(i) {
-			t[i] = math.Float32bits(fromSRGB(v))
-		} else {
-			t[i] = u.format.widen(v)
-		}
+// value returns the register's value for one channel of a texel.
+func (u *Unit) value(data []byte, c int) uint32 {
+	switch {
+	case u.format.Bits == 32:
+		return binary.LittleEndian.Uint32(data[4*c:])
+	case u.encoded(c):
+		return math.Float32bits(fromSRGB(data[c]))
 	}
-	return t
+	return u.format.widen(u.format.channel(data, c))
 }
 
 // encoded reports whether a channel holds sRGB. Alpha never does.
 func (u *Unit) encoded(channel int) bool { return u.srgb && channel < 3 }
 
-// position returns a coordinate in texels, in fixed point: that of the first of two texels and the
-// weight of the second if it is to be blended, and otherwise a whole number.
-func (u *Unit) position(at float32, size int64, blended bool) int64 {
-	x := finite(at)
+// Coordinates, normalised or not, are first cut to this many bits after the point.
+const coordinateBits = 21
+
+// A ruler turns coordinates along one axis into positions: texels in fixed point. A position is a whole
+// number, or if it is to be blended, the first of two texels and the weight of the second.
+type ruler struct{ scale, bias, mask int64 }
+
+func (u *Unit) ruler(size int64, blended bool) ruler {
+	r := ruler{1, 0, -one}
 	if u.scaled {
-		x = math.Floor(x*normalisedSteps) / normalisedSteps * float64(size)
+		r.scale = size
 	}
-	if blended {
-		return int64(math.Floor(float64(x*one)+0.5)) - one/2
+	if blended { // round to nearest, and count from the centre of the first texel
+		r.bias, r.mask = 1<<(coordinateBits-fractionBits-1)-1<<(coordinateBits-1), -1
 	}
-	return int64(math.Floor(x)) << fractionBits
+	return r
 }
 
-// normalisedSteps is how finely a normalised coordinate is resolved.
-const normalisedSteps = 1 << 21
+// place returns the position of a coordinate that is in fixed point already.
+func (r ruler) place(x int64) int64 {
+	return (x*r.scale + r.bias) >> (coordinateBits - fractionBits) & r.mask
+}
+
+func (r ruler) position(at float32) int64 {
+	return r.place(int64(math.Floor(finite(at) * (1 << coordinateBits))))
+}
 
 // apply returns the texel that index i stands for among size, or -1 for the border.
 func (mode AddressMode) apply(i, size int64) int64 {
@@ -134,28 +156,30 @@ func (mode AddressMode) apply(i, size int64) int64 {
 
 // A pair is two neighbouring texels along one axis, and the weight of the second.
 type pair struct {
-	index  [2]int64
-	weight int64
+	first, second, weight int64
 }
 
 func (u *Unit) pair(l *Lookup, axis int, size int64, blended bool) pair {
-	p, mode := u.position(l.At[axis], size, blended)+int64(l.Offset[axis])*one, u.modes[axis]
+	p, mode := u.ruler(size, blended).position(l.At[axis])+int64(l.Offset[axis])*one, u.modes[axis]
 	if mode == Clamp && u.Shape == Volume {
 		p = min(max(p, 0), (size-1)*one)
 	}
 	i := p >> fractionBits
-	return pair{[2]int64{mode.apply(i, size), mode.apply(i+1, size)}, p & (one - 1)}
+	if uint64(i) < uint64(size-1) {
+		return pair{i, i + 1, p & (one - 1)}
+	}
+	return pair{mode.apply(i, size), mode.apply(i+1, size), p & (one - 1)}
 }
 
 // footprint returns the texels round a lookup, along each axis.
 func (u *Unit) footprint(m *Image, l *Lookup, blended bool) (x, y, z pair) {
-	z.index[0] = min(int64(l.Layer), m.Slices-1)
+	z.first = min(int64(l.Layer), m.Slices-1)
 	switch u.Shape {
 	case Volume:
 		z = u.pair(l, 2, m.Slices, blended)
 	case Cube:
 		face, s, t := project(l.At)
-		z.index[0] = min(int64(l.Layer), m.Slices/Faces-1)*Faces + face
+		z.first = min(int64(l.Layer), m.Slices/Faces-1)*Faces + face
 		l = &Lookup{At: [3]float32{s, t}}
 	}
 	if u.Shape != Lines {
@@ -189,7 +213,7 @@ func (u *Unit) Sample(l *Lookup, detail float32) Texel {
 	m := &u.Levels[level]
 	if !u.linear && next == 0 {
 		x, y, z := u.footprint(m, l, false)
-		return u.widen(u.texel(m, x.index[0], y.index[0], z.index[0]))
+		return u.lone(m, x.first, y.first, z.first)
 	}
 	var b blend
 	u.blendLevel(&b, m, l, one-next)
@@ -243,15 +267,15 @@ func (u *Unit) Fetch(at [3]int64, level uint32) Texel {
 	if uint64(at[0]) >= uint64(m.Width) || uint64(at[1]) >= uint64(m.Height) || uint64(at[2]) >= uint64(m.Slices) {
 		return Texel{}
 	}
-	return u.widen(u.texel(m, at[0], at[1], at[2]))
+	return u.lone(m, at[0], at[1], at[2])
 }
 
 // Gather returns one channel of the four texels that blending would use, anticlockwise from the lower left.
 func (u *Unit) Gather(l *Lookup, channel int) (t Texel) {
 	m := &u.Levels[0]
 	x, y, z := u.footprint(m, l, true)
-	for i, corner := range [4][2]int{{0, 1}, {1, 1}, {1, 0}, {0, 0}} {
-		t[i] = u.widen(u.texel(m, x.index[corner[0]], y.index[corner[1]], z.index[0]))[channel]
+	for i, corner := range [4][2]int64{{x.first, y.second}, {x.second, y.second}, {x.second, y.first}, {x.first, y.first}} {
+		t[i] = u.lone(m, corner[0], corner[1], z.first)[channel]
 	}
 	return t
 }

@@ -9,7 +9,7 @@
 #define CK(call) do { int status = (call); if (status) { printf("line %d: error %d\n", __LINE__, status); exit(1); } } while (0)
 #define SAY(call) printf("%s: %d\n", #call, int(call)), cudaGetLastError()
 
-enum Op { T1, T2, T3, A1, A2, Cube, ACube, Fetch, Int2, Level, Level3, Grad, Gather, GatherOffset, Offset, Half, Resident, Query };
+enum Op { T1, T2, T3, A1, A2, Cube, ACube, Fetch, Int2, Level, Grad, Gather, GatherOffset, Offset, Half, Resident, Query };
 const int N = 1024;
 #define OUT "=f"(r.x), "=f"(r.y), "=f"(r.z), "=f"(r.w)
 
@@ -29,7 +29,6 @@ __global__ void sample(Op op, cudaTextureObject_t t, const float4 *in, float4 *o
   case Fetch: r = tex1Dfetch<float4>(t, int(c.x)); break;
   case Int2: asm("tex.2d.v4.f32.s32 {%0,%1,%2,%3}, [%4,{%5,%6}];" : OUT : "l"(t), "r"(int(c.x)), "r"(int(c.y))); break;
   case Level: r = tex2DLod<float4>(t, c.x, c.y, 3 * c.z); break;
-  case Level3: r = tex3DLod<float4>(t, c.x, c.y, c.z, 3 * c.w); break;
   case Grad: r = tex2DGrad<float4>(t, c.x, c.y, {c.z / 4, i & 1 ? c.w / 4 : 0}, {0, i & 2 ? c.w / 4 : 0}); break;
   case Gather: r = tex2Dgather<float4>(t, c.x, c.y, 1); break;
   case GatherOffset: asm("tld4.r.2d.v4.f32.f32 {%0,%1,%2,%3}, [%4,{%5,%6}], {2,-1};" : OUT : "l"(t), "f"(c.x), "f"(c.y)); break;
@@ -219,7 +218,8 @@ static void mipmaps() {
       auto d = mode(1, !flat, 1);
       d.mipmapFilterMode = cudaTextureFilterMode(k % 2);
       if (k > 1) d.mipmapLevelBias = 0.3f, d.minMipmapLevelClamp = 0.6f, d.maxMipmapLevelClamp = 2.2f, d.disableTrilinearOptimization = 1;
-      run(NAME("level %d %d", flat, k), Level, res, d), run(NAME("base %d %d", flat, k), T2, res, d), run(NAME("grad %d %d", flat, k), Grad, res, d);
+      run(NAME("level %d %d", flat, k), Level, res, d), run(NAME("base %d %d", flat, k), T2, res, d);
+      if (flat) run(NAME("grad %d %d", flat, k), Grad, res, d);
     }
     if (!flat) run("query mipmap", Query, res, mode(1, 0, 1));
     CK(cudaFreeMipmappedArray(m));

@@ -87,7 +87,7 @@ func (g *target) integers(b *engine.Block, t int) (at [3]int64) {
 		at[i] = int64(int32(b.Get(o, t)))
 	}
 	if g.layered {
-		at[2] = int64(int32(b.Get(g.layer, t)))
+		at[2] = int64(b.Get(g.layer, t))
 	}
 	return at
 }
