@@ -5,7 +5,8 @@ package engine
 // something watches them, or not all the bytes are there to be used.
 func (b *Block) Window(addr, size uint64, kind AccessKind) []byte {
 	r := b.context.Space.Find(addr)
-	if b.plain || len(b.accessors) > 0 || r == nil || !r.Allows(b.context, addr, size, kind != Read) || r.Store.Lazy() {
+	watched := b.plain || len(b.accessors) > 0 || b.Launch.Bounds != nil
+	if watched || r == nil || !r.Allows(b.context, addr, size, kind != Read) || r.Store.Lazy() {
 		return nil
 	}
 	b.accesses += uint64(b.Active.Count)

@@ -114,7 +114,8 @@ func (c *Context) FreeMipmap(call Call, m *Mipmap) error {
 // ArrayPlace returns the end of a copy of e that starts at byte x of row y of slice z.
 func (c *Context) ArrayPlace(call Call, a *Array, x, y, z uint64, e Extent) (Place, error) {
 	m := &a.image
-	if !e.empty() && !(fits(x, e.Width, m.Pitch) && fits(y, e.Height, uint64(m.Height)) && fits(z, e.Depth, uint64(m.Slices))) {
+	inside := fits(x, e.Width, m.Pitch) && fits(y, e.Height, uint64(m.Height)) && fits(z, e.Depth, uint64(m.Slices))
+	if !inside && !e.empty() {
 		return Place{}, c.outsideArray(call, a, fmt.Sprintf("%d bytes x %d x %d from (%d, %d, %d)", e.Width, e.Height, e.Depth, x, y, z))
 	}
 	return Place{Addr: m.Row(int64(y), int64(z)) + x, Side: DeviceSide, Pitch: m.Pitch, Rows: uint64(m.Height)}, nil
