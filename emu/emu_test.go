@@ -35,7 +35,7 @@ func ExampleRun() {
 	findings, err := emu.Run(context.Background(), emu.Launch{
 		Module: module, Kernel: "number", Block: [3]int{5}, Args: []emu.Arg{emu.Buffer(out)},
 	})
-	fmt.Println(out, err)
+	fmt.Printf("%d %v\n", out, err)
 	fmt.Println(findings[0].Kind == emu.OutOfBounds, findings[0])
 	// Output:
 	// [0 1 2 3] <nil>

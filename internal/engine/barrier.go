@@ -205,7 +205,7 @@ func (b *Block) divergentBarrier(one, other *group) {
 	if b.Launch.SkipSync || b.run.faulted() {
 		return
 	}
-	b.record(b.place(one.frame, one.pc, one.Lowest(), finding.RoleAccess), &finding.Finding{
+	b.ReportAt(b.place(one.frame, one.pc, one.Lowest(), finding.RoleAccess), &finding.Finding{
 		Kind: finding.Sync, Message: "threads of one block wait at different barriers",
 		Locations: b.place(other.frame, other.pc, other.Lowest(), finding.RoleOther),
 		Notes:     []string{"every thread of a block that has not exited must reach the same __syncthreads; move it out of the branch"},

@@ -81,10 +81,10 @@ func (f *Function) Locate(in *Inst, role finding.Role) []finding.Location {
 
 // Report records a finding at the current instruction of thread t, which goes on.
 // Any locations that f has follow those of the instruction.
-func (b *Block) Report(t int, f *finding.Finding) { b.record(b.Here(t, finding.RoleAccess), f) }
+func (b *Block) Report(t int, f *finding.Finding) { b.ReportAt(b.Here(t, finding.RoleAccess), f) }
 
 // ReportAt is Report for an instruction that may be over. The first location of its place must have a thread.
-func (b *Block) ReportAt(place []finding.Location, f *finding.Finding) { b.record(place, f) }
+func (b *Block) ReportAt(place []finding.Location, f *finding.Finding) { _ = b.record(place, f) }
 
 // Fail records a finding about a bad access by thread t. Unless the launch keeps going or the finding is
 // suppressed, the thread is retired after the instruction, and the launch faults.

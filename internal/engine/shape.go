@@ -107,7 +107,7 @@ func (op *aluOp) shaped(b *Block, x, y, z lanes.Value) lanes.Value {
 			return op.offset(op.recall(b, deltas(x), op.second(deltas(x), y), deltas(x)), op.eval(x.Base, y.Base, 0))
 		}
 	case productRule, madRule:
-		if x.Pat != flat && y.Pat != flat || op.widens && !(op.from.extends(x) && op.from.extends(y)) {
+		if x.Pat != flat && y.Pat != flat || op.widens && (!op.from.extends(x) || !op.from.extends(y)) {
 			break
 		}
 		base := op.eval(x.Base, y.Base, z.Base)

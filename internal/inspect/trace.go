@@ -84,7 +84,7 @@ func (t *trace) After(_ *engine.Block, in *engine.Inst) {
 func (t *trace) results() {
 	t.waiting = false
 	for _, dst := range t.in.Dst {
-		if r, named := t.frame.Func.Register(dst); named && t.in.Name != "call" && !(t.in.Waits && dst.Dead) {
+		if r, named := t.frame.Func.Register(dst); named && t.in.Name != "call" && (!t.in.Waits || !dst.Dead) {
 			t.effects = append(t.effects, show(r, t.in.Source, engine.Register{Frame: t.frame, Operand: dst}.Get(t.thread)))
 		}
 	}

@@ -191,18 +191,18 @@ func (g *generator) constant(c class) string {
 }
 
 // assign emits an instruction whose result is a new variable or replaces an old one, perhaps in some
-// threads only, and returns the variable.
-func (g *generator) assign(c class, op string, sources ...any) string {
+// threads only.
+func (g *generator) assign(c class, op string, sources ...any) {
 	if g.chance(12) && g.find(c, true) != nil {
 		op = g.guard() + op
 	} else if g.find(c, true) == nil || g.chance(65-10*g.depth) {
-		return g.keep(c, g.temp(c, op, sources...))
+		g.keep(c, g.temp(c, op, sources...))
+		return
 	}
 	v := g.find(c, true)
 	g.observe(v)
 	v.seen = false
 	g.instruction(op, append([]any{v.name}, sources...)...)
-	return v.name
 }
 
 // guard returns a predicate to put before an instruction.

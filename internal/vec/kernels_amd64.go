@@ -276,10 +276,22 @@ func cvtRziF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func addF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func addRmF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func addRpF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func subF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func mulF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func mulRmF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func mulRpF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func fmaRnF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -721,10 +733,14 @@ func arithmetic() map[string]Kernel {
 		"cvt.rzi.f32.f32":         cvtRziF32F32,
 		"add.f64":                 addF64,
 		"add.rn.f64":              addF64,
+		"add.rm.f64":              addRmF64,
+		"add.rp.f64":              addRpF64,
 		"sub.f64":                 subF64,
 		"sub.rn.f64":              subF64,
 		"mul.f64":                 mulF64,
 		"mul.rn.f64":              mulF64,
+		"mul.rm.f64":              mulRmF64,
+		"mul.rp.f64":              mulRpF64,
 		"fma.rn.f64":              fmaRnF64,
 		"mad.rn.f64":              fmaRnF64,
 		"neg.f64":                 negF64,

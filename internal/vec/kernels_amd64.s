@@ -14324,6 +14324,376 @@ test:
 constants:
 	JMP body
 
+// func addRmF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·addRmF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00003f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU (R8), Y2
+	VMOVDQU 32(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, (R10)
+	VMOVDQU Y1, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 96(SI), Y1
+	VMOVDQU 64(R8), Y2
+	VMOVDQU 96(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU Y1, 96(R10)
+	VMOVDQU 128(SI), Y0
+	VMOVDQU 160(SI), Y1
+	VMOVDQU 128(R8), Y2
+	VMOVDQU 160(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, 128(R10)
+	VMOVDQU Y1, 160(R10)
+	VMOVDQU 192(SI), Y0
+	VMOVDQU 224(SI), Y1
+	VMOVDQU 192(R8), Y2
+	VMOVDQU 224(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, 192(R10)
+	VMOVDQU Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func addRpF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·addRpF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00005f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VADDPD       Y1, Y3, Y1
+	VADDPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU (R8), Y2
+	VMOVDQU 32(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, (R10)
+	VMOVDQU Y1, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 96(SI), Y1
+	VMOVDQU 64(R8), Y2
+	VMOVDQU 96(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU Y1, 96(R10)
+	VMOVDQU 128(SI), Y0
+	VMOVDQU 160(SI), Y1
+	VMOVDQU 128(R8), Y2
+	VMOVDQU 160(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, 128(R10)
+	VMOVDQU Y1, 160(R10)
+	VMOVDQU 192(SI), Y0
+	VMOVDQU 224(SI), Y1
+	VMOVDQU 192(R8), Y2
+	VMOVDQU 224(R8), Y3
+	VADDPD  Y0, Y2, Y0
+	VADDPD  Y1, Y3, Y1
+	VMOVDQU Y0, 192(R10)
+	VMOVDQU Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
 // func subF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
 TEXT ·subF64(SB), $576-48
@@ -14731,6 +15101,376 @@ next:
 test:
 	CMPQ DX, 136(AX)
 	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func mulRmF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·mulRmF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00003f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU (R8), Y2
+	VMOVDQU 32(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, (R10)
+	VMOVDQU Y1, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 96(SI), Y1
+	VMOVDQU 64(R8), Y2
+	VMOVDQU 96(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU Y1, 96(R10)
+	VMOVDQU 128(SI), Y0
+	VMOVDQU 160(SI), Y1
+	VMOVDQU 128(R8), Y2
+	VMOVDQU 160(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, 128(R10)
+	VMOVDQU Y1, 160(R10)
+	VMOVDQU 192(SI), Y0
+	VMOVDQU 224(SI), Y1
+	VMOVDQU 192(R8), Y2
+	VMOVDQU 224(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, 192(R10)
+	VMOVDQU Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func mulRpF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·mulRpF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00005f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VMULPD       Y1, Y3, Y1
+	VMULPD       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU (R8), Y2
+	VMOVDQU 32(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, (R10)
+	VMOVDQU Y1, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 96(SI), Y1
+	VMOVDQU 64(R8), Y2
+	VMOVDQU 96(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU Y1, 96(R10)
+	VMOVDQU 128(SI), Y0
+	VMOVDQU 160(SI), Y1
+	VMOVDQU 128(R8), Y2
+	VMOVDQU 160(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, 128(R10)
+	VMOVDQU Y1, 160(R10)
+	VMOVDQU 192(SI), Y0
+	VMOVDQU 224(SI), Y1
+	VMOVDQU 192(R8), Y2
+	VMOVDQU 224(R8), Y3
+	VMULPD  Y0, Y2, Y0
+	VMULPD  Y1, Y3, Y1
+	VMOVDQU Y0, 192(R10)
+	VMOVDQU Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
 

@@ -223,9 +223,9 @@ func floats() {
 	}
 
 	// A 64-bit NaN keeps its payload, so the order of operands decides which survives.
-	kernel("add{,.rn}.f64", "d=dd", lanewise(func(a, b, _ vector) vector { return do(VADDPD, b, a) }))
+	kernel("add{,.rn,.rm,.rp}.f64", "d=dd", lanewise(func(a, b, _ vector) vector { return do(VADDPD, b, a) }))
 	kernel("sub{,.rn}.f64", "d=dd", lanewise(func(a, b, _ vector) vector { return prefer(b, do(VSUBPD, a, b)) }))
-	kernel("mul{,.rn}.f64", "d=dd", lanewise(func(a, b, _ vector) vector { return do(VMULPD, b, a) }))
+	kernel("mul{,.rn,.rm,.rp}.f64", "d=dd", lanewise(func(a, b, _ vector) vector { return do(VMULPD, b, a) }))
 	kernel("{fma,mad}.rn.f64", "d=ddd", lanewise(func(a, b, c vector) vector {
 		out := do(VMOVDQU, c)
 		VFMADD231PD(a, b, out)
