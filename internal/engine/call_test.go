@@ -115,3 +115,12 @@ func TestPrintf(t *testing.T) {
 		t.Errorf("printed %q: %v, %v", text.String(), result.Findings, err)
 	}
 }
+
+func TestSettingAConditionNeedsItsHandle(t *testing.T) {
+	trial{
+		threads: 1,
+		before:  `.extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);`,
+		body: `.param .b64 handle; .param .b32 value; st.param.b64 [handle], 7; st.param.b32 [value], 1;
+			call cudaGraphSetConditional, (handle, value);`,
+	}.finds(t, finding.APIMisuse, IllegalAddress, "0x7, which is no conditional handle")
+}
