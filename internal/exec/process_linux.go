@@ -30,12 +30,11 @@ func supervise(ctx context.Context, cmd *exec.Cmd) (syscall.WaitStatus, error) {
 	select {
 	case err = <-exited:
 	case <-ctx.Done():
-		tree := family(cmd.Process)
-		signalAll(tree, syscall.SIGTERM)
-		force := time.AfterFunc(patience, func() { signalAll(tree, syscall.SIGKILL) })
+		family := signalFamily([]*os.Process{cmd.Process}, syscall.SIGTERM)
+		force := time.AfterFunc(patience, func() { signalFamily(family, syscall.SIGKILL) })
 		err = <-exited
 		force.Stop()
-		signalAll(tree, syscall.SIGKILL)
+		signalFamily(family, syscall.SIGKILL)
 	}
 	if cmd.ProcessState == nil {
 		return 0, err
@@ -49,10 +48,33 @@ func signalAll(processes []*os.Process, signal os.Signal) {
 	}
 }
 
-// family returns a process and its descendants. The program stays in ptxemu's process group, so that it can use the
+// signalFamily signals processes and their descendants, and returns them all. Each is held still while its children
+// are looked for, so that none is born unseen. The program stays in ptxemu's process group, so that it can use the
 // terminal, which rules out signalling the group.
-func family(root *os.Process) []*os.Process {
-	children := map[int][]int{}
+func signalFamily(generation []*os.Process, signal os.Signal) (family []*os.Process) {
+	seen := map[int]bool{}
+	for len(generation) > 0 {
+		for _, p := range generation {
+			if p.Signal(syscall.SIGSTOP) == nil { // or else it has ended, and its id may be another's
+				family, seen[p.Pid] = append(family, p), true
+			}
+		}
+		generation = nil
+		for pid, parent := range parents() {
+			if seen[parent] && !seen[pid] {
+				child, _ := os.FindProcess(pid) // never fails on Unix
+				generation, seen[pid] = append(generation, child), true
+			}
+		}
+	}
+	signalAll(family, signal)
+	signalAll(family, syscall.SIGCONT)
+	return family
+}
+
+// parents returns the id of each process's parent.
+func parents() map[int]int {
+	parentOf := map[int]int{}
 	folders, _ := os.ReadDir("/proc")
 	for _, folder := range folders {
 		pid, notNumber := strconv.Atoi(folder.Name())
@@ -63,16 +85,8 @@ func family(root *os.Process) []*os.Process {
 		var state string
 		var parent int
 		if _, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent); err == nil {
-			children[parent] = append(children[parent], pid)
+			parentOf[pid] = parent
 		}
 	}
-	tree := []*os.Process{root}
-	for i := 0; i < len(tree); i++ {
-		for _, pid := range children[tree[i].Pid] {
-			if child, err := os.FindProcess(pid); err == nil {
-				tree = append(tree, child)
-			}
-		}
-	}
-	return tree
+	return parentOf
 }
