@@ -28,8 +28,8 @@ const introduction = `# Instructions
 
 <!-- Generated from the instruction tables by "go test ./internal/conformance -run Page -update". -->
 
-ptxemu runs PTX for targets up to sm_90a. A kernel that needs anything else is refused by name, and the module's other
-kernels still run. [Conformance](conformance.md) says how results are held to a GPU's.
+ptxemu runs PTX for targets up to sm_90a. A kernel that needs anything else is refused by name, and the others
+in its module still run. [Conformance](conformance.md) says how results are held to those of a GPU.
 
 ## Not supported
 

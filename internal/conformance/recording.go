@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
+	"github.com/ptxemu/ptxemu/internal/atomicfile"
 	"github.com/ptxemu/ptxemu/internal/gpu"
 )
 
@@ -76,10 +78,10 @@ func (rec *Recording) Save(dir, family string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	return atomicfile.Write(path(dir, family), func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, "%s\n", data)
 		return err
-	}
-	return os.WriteFile(path(dir, family), append(data, '\n'), 0o666)
+	})
 }
 
 // Load reads the recording of a family from dir.

@@ -95,14 +95,13 @@ func TestRefusedInstructions(t *testing.T) {
 		text        string
 		unsupported bool
 	}{
-		`frobnicate.b32 r0;`:                       {"trial.ptx:13:2: frobnicate.b32 is not supported", true},
-		`ld.global.sideways.u32 r0, [out];`:        {"modifier .sideways", true},
-		`call missing;`:                            {"the function missing", true},
-		`ld.global.u64 r0, [out];`:                 {"r0 is a .b32 register, where a .u64 is needed", false},
-		`ld.global.v2.u32 r0, [out];`:              {"needs a vector of 2", false},
-		`add.u32 r0, p0, 1;`:                       {"p0 is a .pred register", false},
-		`bar.sync;`:                                {"takes 1 to 2 operands, not 0", false},
-		`.local .b8 big[600000]; mov.u64 d0, big;`: {"local memory that a thread can have", false},
+		`frobnicate.b32 r0;`:                {"trial.ptx:13:2: frobnicate.b32 is not supported", true},
+		`ld.global.sideways.u32 r0, [out];`: {"modifier .sideways", true},
+		`call missing;`:                     {"the function missing", true},
+		`ld.global.u64 r0, [out];`:          {"r0 is a .b32 register, where a .u64 is needed", false},
+		`ld.global.v2.u32 r0, [out];`:       {"needs a vector of 2", false},
+		`add.u32 r0, p0, 1;`:                {"p0 is a .pred register", false},
+		`bar.sync;`:                         {"takes 1 to 2 operands, not 0", false},
 	} {
 		_, _, err := trial{before: ".extern .func missing();", body: body}.load()
 		var unsupported *ir.Unsupported

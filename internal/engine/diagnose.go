@@ -69,7 +69,7 @@ func (b *Block) repeat(site faultSite, t int, addr, size uint64) *entry {
 		first := int64(addr - m.Address)
 		again.Memory = &finding.Memory{Address: m.Address, First: first, Last: first + int64(size) - 1}
 	}
-	e.Merge(&again)
+	finding.Merge(e.Finding, &again)
 	return e
 }
 

@@ -100,6 +100,7 @@ const (
 type Result struct {
 	Findings   []*finding.Finding // in the order met, merged by place
 	Suppressed []*finding.Finding
+	Dropped    int // findings met after MaxFindings others
 	Fault      Fault
 	Accesses   uint64 // loads, stores and atomics checked, counted by thread
 }

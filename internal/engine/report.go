@@ -10,7 +10,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/finding"
 )
 
-// MaxFindings is how many distinct findings one launch keeps.
+// MaxFindings is how many distinct findings one launch keeps, and how many suppressed ones besides.
 const MaxFindings = 1000
 
 // maxFrames is how many of a deep stack's innermost calls a finding lists.
@@ -23,6 +23,9 @@ type log struct {
 	byKey   map[string]*entry
 	bySite  map[faultSite]*entry // spares wording a bad access that has been seen before
 	serial  int
+	kept    map[bool]int // how many entries there are, by whether they are suppressed
+	dropped int          // findings that there was no room for
+	fault   Fault        // the first, which may be of one of those
 }
 
 // An entry is a finding with the details from the lowest block that met it, whichever core got there first.
@@ -115,7 +118,7 @@ func (b *Block) punish(t int, fault Fault, e *entry) {
 		return
 	}
 	b.run.log.Lock()
-	e.fault = fault
+	e.fault, b.run.log.fault = fault, cmp.Or(b.run.log.fault, fault)
 	b.run.log.Unlock()
 	b.retire(t)
 }
@@ -146,21 +149,24 @@ func (b *Block) record(place []finding.Location, f *finding.Finding) *entry {
 	l.serial++
 	e := l.byKey[key]
 	if e != nil && e.block <= block {
-		e.Merge(f)
+		finding.Merge(e.Finding, f)
 		return e
 	}
 	f.Locations = append(f.Locations, b.Launch.Launched.Locations(finding.RoleLaunched)...)
 	if e != nil {
-		f.Merge(e.Finding)
+		finding.Merge(f, e.Finding)
 		e.Finding, e.block, e.serial = f, block, l.serial
 		return e
 	}
 	e = &entry{Finding: f, block: block, serial: l.serial, suppressed: b.Launch.Suppress != nil && b.Launch.Suppress(f)}
-	if len(l.entries) < MaxFindings {
+	if l.kept[e.suppressed] < MaxFindings {
 		if l.byKey == nil {
-			l.byKey = map[string]*entry{}
+			l.byKey, l.kept = map[string]*entry{}, map[bool]int{}
 		}
 		l.byKey[key], l.entries = e, append(l.entries, e)
+		l.kept[e.suppressed]++
+	} else if !e.suppressed {
+		l.dropped++
 	}
 	for _, o := range b.finders {
 		if !e.suppressed {
@@ -197,6 +203,7 @@ func (l *log) result() (r Result) {
 		}
 		r.Fault = cmp.Or(r.Fault, e.fault)
 	}
+	r.Fault, r.Dropped = cmp.Or(r.Fault, l.fault), l.dropped
 	return r
 }
 

@@ -151,8 +151,8 @@ func (f *Finding) Error() string {
 	return text
 }
 
-// Merge counts other, a repeat of the same bug, in f.
-func (f *Finding) Merge(other *Finding) {
+// Merge counts other, a repeat of the same bug, in f. It is no method, because a Finding's methods are public API.
+func Merge(f, other *Finding) {
 	f.Count += other.Count
 	for _, t := range other.Threads {
 		if len(f.Threads) < MaxThreads && !slices.Contains(f.Threads, t) {

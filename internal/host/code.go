@@ -28,7 +28,6 @@ const (
 	InvalidDirection         Code = 21
 	InvalidFilter            Code = 26
 	InvalidNorm              Code = 27
-	InvalidDeviceFunction    Code = 98
 	InvalidDevice            Code = 101
 	InvalidImage             Code = 200
 	InvalidContext           Code = 201

@@ -12,14 +12,10 @@ const (
 	DefaultMemory = 150109880320
 	MaxDevices    = 64
 
-	// MaxShared is the most shared memory that a block can have, and DefaultShared the most that it can
-	// have without opting in.
-	MaxShared     = 232448
+	// DefaultShared is the most shared memory that a block can have without opting in.
 	DefaultShared = 49152
 
-	Multiprocessors = 132
-	MaxBlockThreads = 1024
-	warpSize        = 32
+	warpSize = 32
 )
 
 const attributePCIBus = 33

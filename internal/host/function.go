@@ -83,10 +83,10 @@ func (f *Function) attribute(a FunctionAttribute) int {
 func (f *Function) maxThreads() int {
 	for _, bound := range []engine.Dim3{f.Func.RequiredThreads, f.Func.MaxThreads} {
 		if bound.Count() > 0 {
-			return min(bound.Count(), MaxBlockThreads)
+			return min(bound.Count(), engine.MaxThreads)
 		}
 	}
-	return MaxBlockThreads
+	return engine.MaxThreads
 }
 
 func constBytes(m *ir.Module) (size int) {
@@ -114,7 +114,7 @@ func (f *Function) SetAttribute(a FunctionAttribute, value int) error {
 	var ok bool
 	switch a {
 	case FuncMaxDynamicShared:
-		ok = 0 <= value && value <= MaxShared-f.SharedBytes
+		ok = 0 <= value && value <= engine.MaxSharedBytes-f.SharedBytes
 	case FuncSharedCarveout:
 		ok = -1 <= value && value <= 100
 	case FuncClusterWidth, FuncClusterHeight, FuncClusterDepth:
@@ -133,7 +133,7 @@ func (f *Function) SetAttribute(a FunctionAttribute, value int) error {
 // OptIn lifts the limits on shared memory and cluster size that CUDA makes a program ask to have lifted.
 func (f *Function) OptIn() {
 	defer f.Module.ctx.lock()()
-	f.attributes[FuncMaxDynamicShared] = MaxShared - f.SharedBytes
+	f.attributes[FuncMaxDynamicShared] = engine.MaxSharedBytes - f.SharedBytes
 	f.attributes[FuncNonPortableCluster] = 1
 }
 
@@ -163,7 +163,7 @@ func (f *Function) BestBlock(limit int, shared func(threads int) uint64) (grid, 
 	for warps := (limit + warpSize - 1) / warpSize; warps > 0; warps-- {
 		threads := min(warps*warpSize, limit)
 		if blocks, _ := f.ActiveBlocks(threads, shared(threads)); blocks*threads > most {
-			most, grid, block = blocks*threads, blocks*Multiprocessors, threads
+			most, grid, block = blocks*threads, blocks*engine.Multiprocessors, threads
 		}
 	}
 	return grid, block
@@ -175,7 +175,7 @@ func (f *Function) SpareShared(blocks, threads int) (int, error) {
 	if blocks <= 0 || threads <= 0 || f.activeBlocks(threads, 0) < blocks {
 		return 0, errorf(InvalidValue, "%d blocks of %d threads do not fit on a multiprocessor", blocks, threads)
 	}
-	return sort.Search(MaxShared, func(n int) bool { return f.activeBlocks(threads, uint64(n+1)) < blocks }), nil
+	return sort.Search(engine.MaxSharedBytes, func(n int) bool { return f.activeBlocks(threads, uint64(n+1)) < blocks }), nil
 }
 
 // MaxClusterSize returns the most blocks that one of the kernel's clusters can have.

@@ -1,5 +1,7 @@
 package host
 
+import "github.com/ptxemu/ptxemu/internal/engine"
+
 // A Limit is a resource limit of a context, numbered as in both APIs.
 type Limit int
 
@@ -15,11 +17,9 @@ const (
 	LimitShared
 )
 
-const maxStack = 512 << 10
-
 var defaultLimits = map[Limit]uint64{
-	LimitStack: 1024, LimitPrintfBuffer: 8650752, LimitHeap: 8 << 20,
-	LimitPendingLaunches: 2048, LimitL2FetchGranularity: 64, LimitPersistingL2: 9830400, LimitShared: MaxShared,
+	LimitStack: engine.DefaultStack, LimitPrintfBuffer: 8650752, LimitHeap: engine.DefaultHeap,
+	LimitPendingLaunches: 2048, LimitL2FetchGranularity: 64, LimitPersistingL2: 9830400, LimitShared: engine.MaxSharedBytes,
 }
 
 // Limit returns a limit's value.
@@ -39,8 +39,8 @@ func (c *Context) SetLimit(l Limit, value uint64) error {
 	switch {
 	case !ok:
 		return UnsupportedLimit
-	case l == LimitStack && value > maxStack:
-		return errorf(InvalidValue, "a thread's stack can be at most %d bytes", maxStack)
+	case l == LimitStack && value > engine.MaxLocalBytes:
+		return errorf(InvalidValue, "a thread's stack can be at most %d bytes", engine.MaxLocalBytes)
 	case l == LimitHeap && value > c.sys.options.Memory:
 		return errorf(OutOfMemory, "the heap cannot be larger than the device's memory")
 	}
@@ -62,7 +62,6 @@ type Setting int
 const (
 	SettingFlags Setting = iota
 	SettingCache
-	SettingSharedBanks
 )
 
 // Setting returns what Set last set, or zero.

@@ -24,7 +24,7 @@ type Summary struct {
 
 	// Findings holds warnings too. It and Suppressed are in the order met, merged by place.
 	Findings, Suppressed []*finding.Finding
-	Dropped              int // findings met after MaxFindings others
+	Dropped              int // findings that there was no room for, here or in a launch
 }
 
 // A log gathers findings. It has a lock of its own, and needs no other.
@@ -48,7 +48,7 @@ type findingList struct {
 func (l *findingList) add(f *finding.Finding) (first, kept bool) {
 	key := place(f)
 	if earlier := l.places[key]; earlier != nil {
-		earlier.Merge(f)
+		finding.Merge(earlier, f)
 		return false, true
 	}
 	if len(l.list) == MaxFindings {
@@ -134,6 +134,7 @@ func (l *log) addLaunch(result *engine.Result) []*finding.Finding {
 	l.mu.Lock()
 	l.launches++
 	l.accesses += result.Accesses
+	l.dropped += result.Dropped
 	for _, f := range result.Suppressed {
 		l.hidden.add(f)
 	}
@@ -161,6 +162,7 @@ func (s Summary) AddTo(rep *report.Report) {
 	rep.Suppressed += len(s.Suppressed)
 	rep.Add(s.Findings...)
 	if s.Dropped > 0 {
-		rep.Notes = append(rep.Notes, fmt.Sprintf("only the first %d distinct findings are kept; %d more were met", MaxFindings, s.Dropped))
+		rep.Notes = append(rep.Notes, fmt.Sprintf("only %d distinct findings are kept for a launch, and %d in all; %d more were met",
+			engine.MaxFindings, MaxFindings, s.Dropped))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // recorder keeps the operations that touch memory, by name.
@@ -190,6 +191,26 @@ func TestGraphRunsInDependencyOrder(t *testing.T) {
 	r.code(err, host.InvalidValue)
 }
 
+func liveHeap() uint64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+func TestFreedAllocationsAreForgottenInTheEnd(t *testing.T) {
+	r := newRig(t, host.Options{})
+	heapAfter := func(rounds int) uint64 {
+		for range rounds {
+			r.ok(r.ctx.Free(anyCall, r.alloc(alloctable.Device, 64), host.FreeDevice))
+		}
+		return liveHeap()
+	}
+	if before, after := heapAfter(memory.KeptFrees), heapAfter(memory.KeptFrees); after > before+before/10 {
+		t.Errorf("the heap grew from %d to %d bytes", before, after)
+	}
+}
+
 func TestMemoryStaysBounded(t *testing.T) {
 	r := newRig(t, host.Options{Observers: []check.Observer{recorder{}}})
 	word, e := r.word(), r.newEvent()
@@ -201,10 +222,7 @@ func TestMemoryStaysBounded(t *testing.T) {
 			r.submit(r.stream, zero(word, 4))
 		}
 		r.ok(r.ctx.Synchronize(anyCall))
-		runtime.GC()
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return stats.HeapAlloc
+		return liveHeap()
 	}
 	if before, after := heapAfter(1000), heapAfter(20000); after > before+500_000 {
 		t.Errorf("the heap grew from %d to %d bytes", before, after)

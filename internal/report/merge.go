@@ -75,7 +75,7 @@ func merge(shards []*Report) *Report {
 		whole.Notes = append(whole.Notes, shard.attributed(shard.Notes)...)
 		for _, f := range shard.all() {
 			if first := seen[identity(f)]; first != nil {
-				first.Merge(f)
+				finding.Merge(first, f)
 			} else {
 				seen[identity(f)] = f
 				whole.Add(f)

@@ -79,7 +79,7 @@ func (l *launch) charge(b *engine.Block, t int, v taint, why use) {
 	}
 	first := &charge{describe(b, t, v, why), v.origin, b.Index, len(l.charges)}
 	if c != nil {
-		first.Merge(c.Finding)
+		finding.Merge(first.Finding, c.Finding)
 	}
 	l.charges[who] = first
 }
@@ -113,7 +113,7 @@ func (l *launch) finish(result *engine.Result) {
 			continue
 		}
 		if i := slices.IndexFunc(found, c.repeats); i >= 0 {
-			found[i].Merge(c.Finding)
+			finding.Merge(found[i].Finding, c.Finding)
 		} else {
 			found = append(found, c)
 		}

@@ -212,7 +212,7 @@ func (b *bug) repeat(c *conflict) {
 		return
 	}
 	first := int64(c.access.Address - c.object.Base)
-	b.finding.Merge(&finding.Finding{
+	finding.Merge(b.finding, &finding.Finding{
 		Count: 1, Threads: []finding.Thread{c.mine.position()},
 		Memory: &finding.Memory{Address: c.object.Base, First: first, Last: first + int64(c.access.Size) - 1},
 	})

@@ -50,6 +50,17 @@ func TestSpelling(t *testing.T) {
 	}
 }
 
+func TestPrintedTextIsBounded(t *testing.T) {
+	p := printer{&process{server: NewServer(nil)}, stdout}
+	line := make([]byte, maxOutput/4)
+	for range 6 {
+		_, _ = p.Write(line)
+	}
+	if _, notes := p.server.Remarks(); len(p.output.text[stdout]) != maxOutput || len(notes) != 1 || !strings.Contains(notes[0], "64 MiB") {
+		t.Errorf("%d bytes are held, with the notes %q", len(p.output.text[stdout]), notes)
+	}
+}
+
 // fakeProgram is a process with a little memory at fakeBase.
 type fakeProgram struct{ memory host.Bytes }
 

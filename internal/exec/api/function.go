@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 
+	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/host"
 )
 
@@ -144,7 +145,7 @@ func defineOccupancy() {
 				return host.InvalidClusterSize
 			}
 			blocks, err := f.ActiveBlocks(l.Block.Count(), uint64(l.Shared))
-			return clusters.from(int32(blocks*host.Multiprocessors/size), err)
+			return clusters.from(int32(blocks*engine.Multiprocessors/size), err)
 		})
 }
 
