@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,15 +29,23 @@ func readText(t *testing.T, path string) string {
 	return string(text)
 }
 
+// pages returns the paths of the README and the manual's pages.
+func pages(t *testing.T) []string {
+	t.Helper()
+	manual, err := fs.Glob(os.DirFS(inRepository(t, ".")), "docs/*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(manual, "README.md")
+}
+
 // TestDocs runs the commands in each page's console blocks, and checks that they print what follows them, where
 // "..." stands for any text. A toml block that starts with a file's name in a comment is first saved as that file.
 func TestDocs(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the commands are written for a POSIX shell")
 	}
-	for _, page := range []string{
-		"README.md", "docs/inspect.md", "docs/run.md", "docs/compare.md", "docs/formats.md", "docs/findings.md", "docs/checks.md", "docs/ci.md",
-	} {
+	for _, page := range pages(t) {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
