@@ -17,6 +17,7 @@ type Frame struct {
 	call     int // the index of the call in Parent
 	depth    int
 	stack    int // bytes that each thread has certainly taken from a stack of run-time size
+	held     int // bytes of local memory that each thread has in it and its callers
 	regs     []reg
 	primed   uint64    // the launch whose invariants regs hold
 	threads  lanes.Set // those in it, or in its callees
@@ -61,9 +62,9 @@ func (w *worker) newFrame(fn *Function, parent *Frame, call int) *Frame {
 			f.locals = append(f.locals, w.newLocal(fn, v))
 		}
 	}
-	f.Parent, f.call, f.depth, f.stack = parent, call, 0, 0
+	f.Parent, f.call, f.depth, f.stack, f.held = parent, call, 0, 0, fn.localBytes
 	if parent != nil {
-		f.depth, f.stack = parent.depth+1, parent.stack+parent.recursion(fn)
+		f.depth, f.stack, f.held = parent.depth+1, parent.stack+parent.recursion(fn), parent.held+fn.localBytes
 		parent.children = append(parent.children, f)
 	}
 	return f
@@ -94,6 +95,10 @@ func (b *Block) callee(fn *Function) *Frame {
 	}
 	if need := f.stack + f.recursion(fn); need > b.run.stackLimit {
 		b.FailAll(IllegalAddress, b.stackOverflow(fmt.Sprintf("call of %s, %d calls deep,", fn.Name(), f.depth+1), need))
+		return nil
+	}
+	if f.held+fn.localBytes > MaxLocalBytes {
+		b.Unsupported(fmt.Sprintf("a chain of calls with more than %d bytes of local memory", MaxLocalBytes), "no GPU gives a thread that much")
 		return nil
 	}
 	return b.newFrame(fn, f, call)

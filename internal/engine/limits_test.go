@@ -8,8 +8,10 @@ import (
 )
 
 func TestLimitsAreNamed(t *testing.T) {
+	const most = `.reg .b64 p; .local .b8 most[400000]; mov.u64 p, most;`
 	for want, c := range map[string]trial{
 		"524288 bytes of local memory":  {body: `.local .b8 big[524289]; mov.u64 d0, big;`},
+		"calls with more than 524288":   {before: `.func f() {` + most + `}`, body: most + `call f;`},
 		"232448 bytes of shared memory": {body: `.shared .b8 big[232449]; mov.u32 r0, big;`},
 		"a block can have 232448":       {body: `.shared .b8 some[448]; mov.u32 r0, some;`, launch: Launch{Shared: 232001}},
 		"is over 64 KiB":                {before: `.func f(.param .b8 s[65537]) { ret; }`, body: `{ .param .b8 s[65537]; call f, (s); }`},
