@@ -181,6 +181,14 @@ func TestEndings(t *testing.T) {
 	run(t, "--timeout", "1s", "sh", "-c", `"$0" hang; exit`, scenarios(t)).expect(t, 2, "timed out")
 }
 
+func TestKernelRunsFromAnExecutable(t *testing.T) {
+	t.Parallel()
+	said, err := exec.Command(ptxemu(t), "run", scenarios(t), "--kernel", "fill", "--arg", "device:s32x1").CombinedOutput()
+	if err != nil || !strings.Contains(string(said), "clean; checked 1 launch") {
+		t.Errorf("%v\n%s", err, said)
+	}
+}
+
 func TestProgramStopsWhenPtxemuDies(t *testing.T) {
 	t.Parallel()
 	cmd := exec.Command(ptxemu(t), "exec", "sh", "-c", `"$0" hang; exit`, scenarios(t))
