@@ -59,6 +59,15 @@ type operation struct {
 
 	shape    engine.Dim3 // of a launch's blocks
 	released bool        // some thread has published its writes to the whole device
+
+	overtaker overtaker // the latest
+}
+
+// An overtaker is an operation that was reported for using an object without waiting for another.
+type overtaker struct {
+	label
+	stamp  check.Stamp
+	object uint64
 }
 
 // A label tells an operation from others, but not from repeats of itself.

@@ -195,7 +195,12 @@ func (c *conflict) newBug() *bug {
 		if mine != theirs && c.crossed[[2]label{theirs, mine}] {
 			return b
 		}
-		c.crossed[[2]label{mine, theirs}] = true
+		// The wait that an earlier operation lacks would serve those that follow it too.
+		op, first := c.mine.actor.op, &c.other.actor.op.overtaker
+		if first.object == c.object.Base && first.label != mine && op.clock.Covers(first.stamp) {
+			return b
+		}
+		c.crossed[[2]label{mine, theirs}], *first = true, overtaker{mine, op.stamp, c.object.Base}
 	}
 	if here := c.mine.locate(finding.RoleAccess); c.block != nil {
 		c.block.ReportAt(here, b.finding)

@@ -54,6 +54,11 @@ func TestStreams(t *testing.T) {
 			s.submit(s.one, &host.Record{Event: e}, s.launch("fill"))
 			s.submit(s.two, &host.Wait{Event: e}, s.launch("use"))
 		}},
+		{"one wait missing before several uses", "read of a", func(s streams) {
+			s.submit(s.one, s.launch("fill"))
+			s.submit(s.two, s.launch("use"), copyOf(s.flag, s.a, 256))
+			s.ok(s.two.Free(host.Call{}, s.a))
+		}},
 		{"host waits", "", func(s streams) {
 			s.submit(s.one, s.launch("fill"))
 			s.ok(s.one.Synchronize(host.Call{}))
