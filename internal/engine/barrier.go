@@ -168,7 +168,7 @@ func (b *Block) complete(id int) {
 		case !op.aligned || op.count != nil:
 		case first == nil:
 			first = g
-		case first.inst() != g.inst():
+		case first.inst() != g.inst() || first.frame != g.frame: // as it would be if the calls were inlined
 			b.divergentBarrier(first, g)
 		}
 	}

@@ -174,6 +174,10 @@ func TestMisusedBarriers(t *testing.T) {
 		setp.lt.u32 p0, t, 32;
 		@p0 bar.sync 0;
 		@!p0 bar.sync 0;`}.finds(t, finding.Sync, NoFault, "different barriers")
+	trial{name: "two calls", threads: 64, before: `.func wait() { bar.sync 0; }`, body: `
+		setp.lt.u32 p0, t, 32;
+		@p0 call wait;
+		@!p0 call wait;`}.finds(t, finding.Sync, NoFault, "different barriers")
 	trial{name: "two numbers", threads: 64, body: `shr.u32 r0, t, 5; bar.sync r0;`}.
 		finds(t, finding.Deadlock, LaunchFailure, "64 of the 64 threads")
 	trial{name: "not in its own mask", threads: 32, body: `vote.sync.any.pred p0, p1, 0xffff;`}.
