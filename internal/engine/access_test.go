@@ -35,9 +35,28 @@ func TestBadAccesses(t *testing.T) {
 		{`ld.param.u32 r0, [buffer+8];`, finding.OutOfBounds, IllegalAddress, "past the end of argument 1"},
 		{`cvta.param.u64 d0, buffer; st.u32 [d0], 0;`, finding.ReadOnly, IllegalAddress, "argument 1"},
 		{`.local .align 4 .b8 l[8]; mov.u64 d0, l; mad.wide.u32 d0, t, 4, d0; st.local.u32 [d0], 0;`, finding.OutOfBounds, IllegalAddress, "8 bytes of local memory"},
+		{depotOfTwo + `add.u64 d0, %SPL, 0; st.local.u32 [d0+8], 0; add.u64 d0, %SPL, 8;`, finding.OutOfBounds, IllegalAddress, "past the end of a local variable"},
+		{depotOfTwo + `add.u64 d0, %SP, 8; ld.u32 r0, [d0-4];`, finding.OutOfBounds, IllegalAddress, "before the start of a local variable"},
+		{depotOfTwo + `add.u64 d0, %SP, 6; ld.u32 r0, [d0];`, finding.Misaligned, MisalignedAddress, "2 bytes off a 4-byte boundary"},
+		{`ld.local.u32 r0, [0x6440000];`, finding.UseAfterReturn, IllegalAddress, "of another block or launch"},
+		{`cvta.local.u64 d0, 0x6440000; ld.global.u32 r0, [d0];`, finding.UseAfterReturn, IllegalAddress, "another block or launch"},
 		{`trap;`, finding.Trap, LaunchFailure, "executed trap"},
 	} {
 		trial{name: c.text, threads: 32, before: arrays, body: c.body}.finds(t, c.kind, c.fault, c.text)
+	}
+}
+
+const depotOfTwo = `.local .align 8 .b8 __local_depot0[16]; .reg .b64 %SP, %SPL;
+	mov.u64 %SPL, __local_depot0; cvta.local.u64 %SP, %SPL;`
+
+func TestADepotIsOneMemoryHoweverItIsReached(t *testing.T) {
+	for _, load := range []string{
+		`ld.u32 r0, [%SP+12];`,
+		`add.u64 d0, %SPL, 8; ld.local.u32 r0, [d0+4];`,
+		`add.s64 d0, %SP, 4; ld.u32 r0, [d0+8];`, // no compiler's way, so the depot stays whole
+	} {
+		trial{name: load, threads: 32, words: 32, body: depotOfTwo + `add.u64 d0, %SP, 8; st.u32 [d0+4], t;` +
+			load + `st.global.u32 [mine], r0;`}.gives(t, func(i int) int { return i })
 	}
 }
 

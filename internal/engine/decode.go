@@ -161,6 +161,7 @@ func (k *Kernel) lowerFunction(fn *Function, request func(*ir.Func) *Function) (
 	if fn.Body, err = fn.Source.Body(); err != nil {
 		return err
 	}
+	fn.depot = cutDepot(fn.Source, fn.Body)
 	d := &Decoder{
 		kernel: k, fn: fn, request: request,
 		uppers: map[int]int{}, cells: map[*ir.Var][]int{}, homes: map[*ir.Var]int{},
@@ -188,7 +189,8 @@ func (k *Kernel) lowerFunction(fn *Function, request func(*ir.Func) *Function) (
 	return nil
 }
 
-func (d *Decoder) decode(in *ir.Inst, index int) {
+func (d *Decoder) decode(written *ir.Inst, index int) {
+	in := d.fn.depot.rewrite(written)
 	d.Inst, d.mods = in, append(d.mods[:0], in.Mods...)
 	start := len(d.insts)
 	def, defined := definitions[in.Op]
@@ -208,6 +210,9 @@ func (d *Decoder) decode(in *ir.Inst, index int) {
 	}
 	if in.Guard != nil {
 		d.applyGuard(start, index+1)
+	}
+	for _, made := range d.insts[start:] {
+		made.Source = written
 	}
 	if len(d.insts) > start {
 		d.insts[start].First = true

@@ -89,7 +89,14 @@ func (b *Block) diagnose(t int, space ir.Space, a finding.Access, align uint64) 
 	case ir.Local:
 		return b.diagnoseLocal(t, a, align)
 	}
-	if other, _ := Resolve(a.Address); other != ir.Global {
+	if other, inner := Resolve(a.Address); other != ir.Global {
+		// nvcc takes a pointer that an earlier launch left in memory for a global one.
+		if local := a; other == ir.Local {
+			local.Address = inner
+			if f := b.diagnoseLocal(t, local, align); f.Kind == finding.UseAfterReturn {
+				return f
+			}
+		}
 		return stray(finding.WildPointer, a, fmt.Sprintf("%s of global memory through a pointer to %s memory", a, other))
 	}
 	r := b.context.Space.Find(a.Address)
@@ -231,6 +238,11 @@ func (b *Block) diagnoseLocal(t int, a finding.Access, align uint64) *finding.Fi
 				l, id = f.locals[n-1], f.locals[n-1].id
 			}
 		}
+	}
+	if l == nil && id > 0 && id < maxLocals && a.Address%(1<<localShift)-localStart < MaxLocalBytes {
+		f := stray(finding.UseAfterReturn, a, fmt.Sprintf("%s of a local variable of another block or launch", a))
+		f.Notes = []string{"a local belongs to one thread and lives until its function returns: pass on global memory instead"}
+		return f
 	}
 	if l == nil {
 		return stray(finding.WildPointer, a, fmt.Sprintf("%s of local memory at %#x, which belongs to nothing", a, a.Address))

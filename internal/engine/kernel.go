@@ -55,6 +55,7 @@ type Function struct {
 	results      [][]*Operand
 	locals       []*ir.Var // the variables with addresses
 	localBytes   int
+	depot        depot
 	memos, sites int
 }
 

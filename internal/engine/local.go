@@ -34,7 +34,7 @@ type local struct {
 	base    uint64
 	size    uint64
 	store   *memory.Store
-	offset  uint64 // in store, for a kernel parameter
+	offset  uint64 // in store, of the first thread's bytes
 	stride  uint64 // from one thread's bytes to the next's; zero for a kernel parameter
 	spread  *lanes.Pattern
 	threads lanes.Set // those for which it is alive
@@ -70,20 +70,24 @@ func (d *Decoder) localAddress(v *ir.Var, t ir.Type) *Operand {
 
 func (w *worker) newLocal(fn *Function, v *ir.Var) *local {
 	name := variableName(v)
-	if strings.HasPrefix(name, "__local_depot") {
+	start, cut := fn.depot.start(v)
+	if cut {
+		name = "a local variable of " + fn.Name()
+	} else if strings.HasPrefix(name, depotPrefix) {
 		name = "the local frame of " + fn.Name()
 	}
 	k := w.Launch.Kernel
 	if i := slices.Index(k.Func.Params, v); i >= 0 {
 		return &local{size: uint64(v.Size), store: w.paramStore, offset: uint64(k.Params[i].Offset), spread: lanes.Flat, param: i + 1}
 	}
-	return w.privateLocal(name, uint64(v.Size))
+	return w.privateLocal(name, start%16, uint64(v.Size))
 }
 
-func (w *worker) privateLocal(name string, size uint64) *local {
-	stride := uint64(roundUp(max(int(size), 1), 16))
+// privateLocal makes an object that starts offset bytes past an aligned address.
+func (w *worker) privateLocal(name string, offset, size uint64) *local {
+	stride := uint64(roundUp(max(int(offset+size), 1), 16))
 	return &local{
-		name: name, size: size, stride: stride, store: memory.Wrap(memory.Aligned(int(stride)*w.Threads), nil),
+		name: name, size: size, offset: offset, stride: stride, store: memory.Wrap(memory.Aligned(int(stride)*w.Threads), nil),
 		spread: w.pattern(stride, func(t int) uint64 { return uint64(t) * stride }).Pat,
 	}
 }
@@ -169,7 +173,7 @@ func decodeAlloca(d *Decoder) {
 				sizes[t] = uint32(n)
 			}
 		}
-		l := b.privateLocal("an alloca in "+fn.Name(), uint64(slices.Max(sizes)))
+		l := b.privateLocal("an alloca in "+fn.Name(), 0, uint64(slices.Max(sizes)))
 		l.sizes, f.locals = sizes, append(f.locals, l)
 		b.open(l, b.Active)
 		b.SetUniform(dst, l.base)
