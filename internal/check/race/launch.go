@@ -18,9 +18,9 @@ type launch struct {
 	records uint32           // made so far
 	posts   map[place]*clock // what has been published to the whole device, by where its flag is
 
-	sites   map[siteKey]*site
-	recent  [128]*site
-	guessed map[*engine.Function]map[*ir.Inst]bool
+	sites  map[siteKey]*site
+	recent [128]*site
+	swaps  swaps
 
 	starting *cluster
 	spares   []*cluster
@@ -33,7 +33,7 @@ type launch struct {
 func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engine.Result) {
 	l := &launch{
 		Checker: c, op: c.begin(op, run.Kernel.Func.Name),
-		sites: map[siteKey]*site{}, guessed: map[*engine.Function]map[*ir.Inst]bool{},
+		sites: map[siteKey]*site{}, swaps: swaps{},
 	}
 	l.op.shape, l.probe.Checker = run.Block, c
 	run.Observers = append(run.Observers, l)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
-	"github.com/ptxemu/ptxemu/internal/ir"
 )
 
 // A site is one way in which an instruction, reached by one chain of calls, or the host accesses memory.
@@ -81,7 +80,7 @@ func (l *launch) intern(k siteKey, f *engine.Function) *site {
 	}
 	switch order := k.mode.Order; {
 	case order == engine.Weak && k.mode.Kind != engine.Atomic, order == engine.Volatile && l.strict:
-		if !l.strict && l.guesses(f)[source] {
+		if !l.strict && l.swaps.guesses(f.Source, source) {
 			s.class = strongRead
 		}
 	default:
@@ -104,45 +103,6 @@ func (s *site) reachesAll(shared bool, by *actor) bool {
 		return s.mode.Order != engine.Volatile && (s.scope > engine.BlockScope || len(by.live.Cluster) == 1)
 	}
 	return s.scope == engine.DeviceScope
-}
-
-// guesses returns f's plain loads that fetch a first guess for a compare-and-swap: they read the address that
-// it swaps, or the value that it compares. NVIDIA's own recipe for new atomics starts so, and a stale guess
-// only costs another try.
-func (l *launch) guesses(f *engine.Function) map[*ir.Inst]bool {
-	loads, ok := l.guessed[f]
-	if ok {
-		return loads
-	}
-	type address struct {
-		reg      int
-		variable *ir.Var
-		offset   int64
-	}
-	addressOf := func(o *ir.Operand) address { return address{o.Elems[0].Reg, o.Elems[0].Var, o.Offset} }
-	swapped, compared := map[address]bool{}, map[int]bool{}
-	for _, in := range f.Insts {
-		if in := in.Source; in.Op == "atom" && slices.Contains(in.Mods, "cas") {
-			if swapped[addressOf(&in.Args[1])] = true; in.Args[2].Kind == ir.RegOp {
-				compared[in.Args[2].Reg] = true
-			}
-		}
-	}
-	feeds := func(in *ir.Inst) bool { return in.Args[0].Kind == ir.RegOp && compared[in.Args[0].Reg] }
-	loads = map[*ir.Inst]bool{}
-	for grown := len(swapped) > 0; grown; {
-		grown = false
-		for _, in := range f.Insts {
-			switch in := in.Source; {
-			case in.Op == "ld" && (feeds(in) || swapped[addressOf(&in.Args[1])]):
-				loads[in] = true
-			case in.Op == "mov" && feeds(in) && in.Args[1].Kind == ir.RegOp && !compared[in.Args[1].Reg]:
-				compared[in.Args[1].Reg], grown = true, true
-			}
-		}
-	}
-	l.guessed[f] = loads
-	return loads
 }
 
 // locate returns the site's source position, where that was inlined, and its callers.
