@@ -76,6 +76,8 @@ func TestFindingsNameTheHostLines(t *testing.T) {
 		"stale":         {finding.UseAfterFree, "cudaMemset"},
 		"dereference":   {finding.DevicePointer, "covers byte 8"},
 		"freed_managed": {finding.UseAfterFree, "ended by SIGSEGV"},
+		"deleted":       {finding.InvalidFree, "free or delete is given"},
+		"captured":      {finding.APIMisuse, "allocate before the capture begins"},
 		"device_result": {finding.DevicePointer, "cudaGetDeviceCount"},
 		"destroyed":     {finding.APIMisuse, "its stream has been destroyed"},
 		"heap":          {finding.HostPointer, "host heap memory"},

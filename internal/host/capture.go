@@ -21,6 +21,16 @@ func (cp *capture) invalidate(call Call, code Code, format string, args ...any) 
 	return cp.streams[0].ctx.misuse(call, code, format, args...)
 }
 
+// SpoilCapture refuses an allocation that the mode of the stream's capture forbids, if there is a capture.
+func (s *Stream) SpoilCapture(call Call) error {
+	defer s.ctx.lock()()
+	if s.capture == nil {
+		return nil
+	}
+	return s.capture.invalidate(call, CaptureUnsupported,
+		"%s is being captured: allocate before the capture begins, or with cudaMallocAsync", s.name)
+}
+
 // blockingCapture returns a stream that is being captured and is ordered with the default stream, or nil.
 func (c *Context) blockingCapture() *Stream {
 	for _, s := range c.streams {

@@ -110,6 +110,9 @@ func (c *Context) freeable(call Call, addr uint64, how Freer) (*allocation, erro
 	default:
 		return a, nil
 	}
+	if live {
+		a.excused = true // the program meant to free it, so its leak is the same bug
+	}
 	f := o.About(finding.InvalidFree, message)
 	if note != "" {
 		f.Notes = []string{note}

@@ -37,13 +37,13 @@ func TestHostSideChecks(t *testing.T) {
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, zero(d, 1<<64-1)) },
 			host.InvalidValue, finding.OutOfBounds, "past the end"},
 		{func(r *rig, _ uint64) error { return r.stream.Submit(anyCall, zero(programBase, 4)) },
-			host.InvalidValue, finding.APIMisuse, "the destination should be device memory, but is host heap memory"},
+			host.InvalidValue, finding.HostPointer, "the destination should be device memory, but is host heap memory"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, host.WriteValue(d+2, 0, 4)) },
 			host.InvalidValue, finding.Misaligned, "2 bytes off a 4-byte boundary"},
 		{func(r *rig, d uint64) error {
 			return sided(r, copyOf(d, programBase, 4), host.HostSide, host.DeviceSide)
 		},
-			host.InvalidValue, finding.APIMisuse, "the source should be device memory"},
+			host.InvalidValue, finding.HostPointer, "the source should be device memory"},
 		{func(r *rig, d uint64) error { return sided(r, copyOf(d, d+8, 4), host.DeviceSide, host.HostSide) },
 			host.Success, finding.APIMisuse, "the source should be host memory"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, copyOf(d, d+4, 16)) },
@@ -189,6 +189,12 @@ func TestLeaksAreGroupedByLine(t *testing.T) {
 	if got, want := leaks[0].Error(), "leak: 200 bytes of device memory never freed, in 2 allocations at main.cu:5"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestAnInvalidFreeIsNotAlsoALeak(t *testing.T) {
+	r := newRig(t, host.Options{Checks: check.Leak})
+	r.code(r.ctx.Free(anyCall, r.word(), host.FreePinned), host.InvalidValue)
+	r.wantFindings(finding.InvalidFree)
 }
 
 func TestVirtualMemory(t *testing.T) {

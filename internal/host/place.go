@@ -152,7 +152,7 @@ func (c *Context) diagnose(a finding.Access) *finding.Finding {
 	if kind := c.process.describe(a.Address); kind != "" {
 		role := map[string]string{"read": "source", "write": "destination"}[a.Operation]
 		f := misusef("the %s should be device memory, but is %s", role, kind)
-		f.Access = &a
+		f.Kind, f.Access = finding.HostPointer, &a
 		f.Notes = []string{"check the order of the arguments and the direction of the copy; the destination comes first"}
 		return f
 	}

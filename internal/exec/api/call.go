@@ -33,6 +33,7 @@ type thread struct {
 
 	contexts    []*host.Context // the stack; the last is current
 	captureMode uint32
+	captures    []*host.Stream // those it is capturing in a mode other than the relaxed one
 }
 
 // A call is one call of an entry point.
@@ -95,7 +96,7 @@ func (t *thread) dispatch(request wire.Request) (reply wire.Order, err error) {
 	}
 	switch {
 	case request.Entry == wire.Fault:
-		c.segmentationFault(request.Word(0))
+		c.segmentationFault(request.Word(0), request.Word(1) != 0)
 		return reply, nil
 	case request.Entry == wire.Exit:
 		t.gone.Store(true)

@@ -2,13 +2,34 @@ package api
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/host"
 )
 
-// lastCaptureMode is the highest cudaStreamCaptureMode. The modes differ in which calls of other threads they
-// forbid during a capture; here none is forbidden, as in the relaxed mode.
-const lastCaptureMode = 2
+// relaxedCapture is the highest cudaStreamCaptureMode. The other two forbid some calls during a capture.
+const relaxedCapture = 2
+
+func (c *call) beginCapture(s *host.Stream, g *host.Graph, after []*host.Node, mode uint32) error {
+	if err := atMost(mode, relaxedCapture); err != nil {
+		return err
+	}
+	err := s.BeginCapture(c.site, g, after)
+	if err == nil && mode != relaxedCapture {
+		c.captures = append(c.captures, s)
+	}
+	return err
+}
+
+// outsideCapture refuses a call that a graph would not repeat, if the thread's own capture forbids it.
+func (c *call) outsideCapture() (err error) {
+	if c.captureMode != relaxedCapture {
+		for _, s := range c.captures {
+			err = cmp.Or(err, s.SpoilCapture(c.site))
+		}
+	}
+	return err
+}
 
 // captureTail is the key, among a process's settings, of the program's copy of a stream's capture dependencies.
 type captureTail struct{ stream *host.Stream }
@@ -46,27 +67,25 @@ func updateCaptureDependencies(c *call, s *host.Stream, list ptr[*host.Node], co
 func init() {
 	define("cuStreamBeginCapture", func(c *call, s *host.Stream) error { return s.BeginCapture(c.site, nil, nil) })
 	define("cudaStreamBeginCapture cuStreamBeginCapture_v2", func(c *call, s *host.Stream, mode uint32) error {
-		if mode > lastCaptureMode {
-			return host.InvalidValue
-		}
-		return s.BeginCapture(c.site, nil, nil)
+		return c.beginCapture(s, nil, nil, mode)
 	})
 	define(inBoth("StreamBeginCaptureToGraph"), func(c *call, s *host.Stream, g *host.Graph, list ptr[*host.Node], _ ptr[edgeData], count uint64, mode uint32) error {
 		after, err := list.loadAll(c, count)
-		if err := cmp.Or(err, atMost(mode, lastCaptureMode)); err != nil {
+		if err != nil {
 			return err
 		}
-		return s.BeginCapture(c.site, g, after)
+		return c.beginCapture(s, g, after, mode)
 	})
 	define(inBoth("StreamEndCapture"), func(c *call, s *host.Stream, result ptr[*host.Graph]) error {
 		g, err := s.EndCapture(c.site)
 		c.settings.Delete(captureTail{s})
+		c.captures = slices.DeleteFunc(c.captures, func(other *host.Stream) bool { return other == s })
 		result.store(c, g)
 		return err
 	})
 	define(inBoth("ThreadExchangeStreamCaptureMode"), func(c *call, at ptr[uint32]) error {
 		mode, err := at.load(c)
-		if err := cmp.Or(err, atMost(mode, lastCaptureMode)); err != nil {
+		if err := cmp.Or(err, atMost(mode, relaxedCapture)); err != nil {
 			return err
 		}
 		at.store(c, c.captureMode)

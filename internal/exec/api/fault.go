@@ -38,10 +38,17 @@ func (c *call) hostAccess(addr uint64) *finding.Finding {
 	return f
 }
 
-func (c *call) segmentationFault(addr uint64) {
-	if f := c.hostAccess(addr); f != nil {
-		c.host.Blame(c.site, f)
+func (c *call) segmentationFault(addr uint64, inFree bool) {
+	f := c.hostAccess(addr)
+	if f == nil {
+		return
 	}
+	if inFree {
+		o := c.system.Space.Nearest(addr).Object()
+		f = o.About(finding.InvalidFree, "free or delete is given "+o.Title())
+		f.Notes = []string{"what CUDA allocates goes back through cudaFree, or cudaFreeHost if it is pinned"}
+	}
+	c.host.Blame(c.site, f)
 }
 
 // badArgument refuses a call that is given a pointer to host memory which it cannot read or write.

@@ -13,6 +13,9 @@ func (c *call) alloc(context current, kind alloctable.Kind, size uint64, flags u
 	if size == 0 {
 		return 0, context.Err()
 	}
+	if err := c.outsideCapture(); err != nil {
+		return 0, err
+	}
 	r, err := context.Alloc(c.site, host.Request{Kind: kind, Size: size, Flags: flags})
 	if err != nil {
 		return 0, err

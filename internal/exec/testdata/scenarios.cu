@@ -51,6 +51,20 @@ static void freed_managed() {
     data[0] = 1; // freed_managed: access
 }
 
+static void deleted() {
+    int *data;
+    cudaMallocManaged(&data, 16); // deleted: allocated
+    delete[] data;
+}
+
+static void captured() {
+    cudaStream_t stream;
+    int *data;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    cudaMalloc(&data, 16); // captured: access
+}
+
 static void device_result() {
     int *count = allocate(1);
     cudaGetDeviceCount(count); // device_result: access
@@ -221,7 +235,7 @@ int main(int argc, char **argv) {
 #define SCENARIO(name) if (argc > 1 && strcmp(argv[1], #name) == 0) return name(), 0;
     SCENARIO(overrun) SCENARIO(stale) SCENARIO(dereference) SCENARIO(freed_managed) SCENARIO(device_result) SCENARIO(destroyed)
     SCENARIO(heap) SCENARIO(big_heap) SCENARIO(stack) SCENARIO(thread_stack) SCENARIO(global)
-    SCENARIO(crash) SCENARIO(segfault) SCENARIO(unsupported) SCENARIO(hang)
+    SCENARIO(crash) SCENARIO(deleted) SCENARIO(captured) SCENARIO(segfault) SCENARIO(unsupported) SCENARIO(hang)
     SCENARIO(managed) SCENARIO(peers) SCENARIO(forks) SCENARIO(repeated) SCENARIO(unsynchronised)
     SCENARIO(trivial) SCENARIO(launches) SCENARIO(copies)
     return 5;

@@ -36,7 +36,7 @@ const (
 	NewThread
 	// Answer carries the one-word result of an order.
 	Answer
-	// Fault reports a segmentation fault at the address in its one word.
+	// Fault reports a segmentation fault at the address in its first word. The second is 1 if it was in libc's free.
 	Fault
 	// Exit says that the process is exiting, and is the last chance to print what its kernels have.
 	Exit

@@ -193,16 +193,22 @@ static int real_sigaction(int number, const struct sigaction *action, struct sig
     return next(number, action, old);
 }
 
+/* Given memory of CUDA's, free faults as it looks for its header. */
+static int in_free(void *instruction) {
+    Dl_info at;
+    return dladdr(instruction, &at) && at.dli_saddr == replaced("free");
+}
+
 static void on_fault(int number, siginfo_t *info, void *context) {
     word address = (word)info->si_addr;
     int saved = errno;
     if (info->si_code > 0 && token && address >= device_start && address < device_end) {
         void *frames[MAX_FRAMES];
-        struct request request = {FAULT, sizeof(word), .body = {address}};
         int count = backtrace(frames, MAX_FRAMES), fd = dial_thread();
+        struct request request = {FAULT, 2 * sizeof(word), .body = {address, count > 2 && in_free(frames[2])}};
         /* The first two frames are this handler and the kernel's trampoline. The third is the instruction
          * itself, where every other frame is the address after a call. */
-        for (int i = 2; i < count; i++) request.body[i - 1] = (word)frames[i] + (i == 2);
+        for (int i = 2; i < count; i++) request.body[i] = (word)frames[i] + (i == 2);
         transmit(fd, &request, count > 2 ? count - 2 : 0, NULL);
         while (recv(fd, &request, 1, 0) < 0 && errno == EINTR) {}
         close(fd);
