@@ -84,7 +84,7 @@ func TestMistakesWithTexturesAreFindings(t *testing.T) {
 		{"leak", finding.Leak, "64 bytes of device memory never freed"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			run(t, "--check", "all", program, test.name).expect(t, 1, test.said).only(t, test.kind)
+			_ = run(t, "--check", "all", program, test.name).expect(t, 1, test.said).only(t, test.kind)
 		})
 	}
 }

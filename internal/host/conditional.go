@@ -136,7 +136,7 @@ func (r conditionResets) in(g *Graph) conditionResets {
 	return r
 }
 
-func (r conditionResets) run(*op) error {
+func (r conditionResets) run(*op) error { //nolint:unparam // the signature is that of all work
 	for _, c := range r {
 		c.value.Store(c.initial)
 	}

@@ -60,7 +60,9 @@ func integers() {
 	kernel("max.u{32,16}", "w=ww", binary(VPMAXUD))
 	for name, greater := range ordered(map[string]func(a, b vector) vector{
 		"s64": func(a, b vector) vector { return do(VPCMPGTQ, a, b) },
-		"u64": func(a, b vector) vector { return do(VPCMPGTQ, do(VPXOR, a, splat64(1<<63)), do(VPXOR, b, splat64(1<<63))) },
+		"u64": func(a, b vector) vector {
+			return do(VPCMPGTQ, do(VPXOR, a, splat64(1<<63)), do(VPXOR, b, splat64(1<<63)))
+		},
 	}) {
 		kernel("min."+name, "d=dd", lanewise(func(a, b, _ vector) vector { return do(VBLENDVPD, a, b, greater(a, b)) }))
 		kernel("max."+name, "d=dd", lanewise(func(a, b, _ vector) vector { return do(VBLENDVPD, b, a, greater(a, b)) }))
