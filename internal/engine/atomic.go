@@ -201,6 +201,14 @@ func (op *atomicOp) accumulate(b *Block, mem unsafe.Pointer) {
 			sum += *vec.At[uint32](values, int(t))
 		}
 		atomic.AddUint32((*uint32)(mem), sum)
+	case b.Private() && b.Active.Dense():
+		for row, end := b.Active.Lo*lanes.Warp/4, b.Active.Hi*lanes.Warp/4; row < end; row++ { // loads first, as in scatter
+			first, second, by := *vec.At[uint64](offsets, 2*row), *vec.At[uint64](offsets, 2*row+1), vec.At[[4]uint32](values, row)
+			*(*uint32)(unsafe.Add(mem, uint32(first))) += by[0]
+			*(*uint32)(unsafe.Add(mem, first>>32)) += by[1]
+			*(*uint32)(unsafe.Add(mem, uint32(second))) += by[2]
+			*(*uint32)(unsafe.Add(mem, second>>32)) += by[3]
+		}
 	case b.Private():
 		for _, t := range threads {
 			*(*uint32)(unsafe.Add(mem, *vec.At[uint32](offsets, int(t)))) += *vec.At[uint32](values, int(t))

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/ptxemu/ptxemu/internal/lanes"
+import (
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/vec"
+)
 
 // Index arithmetic is most of what kernels do, and with patterns it is so little work that getting to it
 // matters. These operations are aluOp.shaped's commonest cases, written out. All else goes to aluOp.Run.
@@ -19,11 +22,20 @@ func (op *aluOp) specialise() Op {
 
 func (r *reg) set(base uint64, pat *lanes.Pattern) { r.Base, r.Pat, r.filled = base, pat, false }
 
+// sparse reports whether so few lanes are active that 64-bit work is quicker thread by thread than in vectors.
+func (b *Block) sparse() bool { return b.Active.Count <= 6*(b.Active.Hi-b.Active.Lo) }
+
 type sumOp aluOp
 
 func (op *sumOp) Run(b *Block) {
 	x, y := b.reg(&op.s[0]), b.reg(&op.s[1])
 	switch {
+	case x.Pat == nil && y.Pat == lanes.Flat && x.class == wideClass && b.sparse():
+		out, _ := b.out(&op.d)
+		in, to, by := x.data, out.data, y.Base
+		for _, t := range b.list.Of(b.Active) {
+			*vec.At[uint64](to, int(t)) = *vec.At[uint64](in, int(t)) + by
+		}
 	case x.Pat == nil || y.Pat == nil:
 		(*aluOp)(op).vector(b, x, y, x)
 	case y.Pat == lanes.Flat && !b.shares(&op.d):
@@ -39,6 +51,16 @@ type productOp aluOp
 
 func (op *productOp) Run(b *Block) {
 	x, y, z := b.reg(&op.s[0]), b.reg(&op.s[1]), b.reg(&op.s[2])
+	if x.Pat == nil && y.Pat == lanes.Flat && z.Pat == lanes.Flat && op.mask>>32 != 0 && op.widens && b.sparse() {
+		sign, base := op.from.sign, z.Base
+		factor := (y.Base ^ sign) - sign
+		out, _ := b.out(&op.d)
+		in, to := x.data, out.data
+		for _, t := range b.list.Of(b.Active) {
+			*vec.At[uint64](to, int(t)) = ((uint64(*vec.At[uint32](in, int(t)))^sign)-sign)*factor + base
+		}
+		return
+	}
 	if x.Pat == nil || y.Pat == nil || z.Pat == nil {
 		(*aluOp)(op).vector(b, x, y, z)
 		return

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/isa"
+	"github.com/ptxemu/ptxemu/internal/vec"
 )
 
 // Function.Insts stays as it was decoded, for whatever watches each instruction. The code that runs otherwise
@@ -59,6 +60,7 @@ func (f *Function) compile(usages []usage) {
 			f.invariants = append(f.invariants, in.Op)
 		}
 	}
+	f.loosen(len(usages))
 	f.code = make([]step, len(f.Insts))
 	for pc, in := range slices.Backward(f.Insts) {
 		after := step{nothing, pc + 1} // no step passes the end of a stretch, where other threads may wait
@@ -74,13 +76,66 @@ func (f *Function) compile(usages []usage) {
 			op = guardedOp{in}
 		case pure:
 			if fused := f.fuse(pc, usages); fused != nil {
-				f.code[pc] = step{fused.specialise(), pc + 2}
-				continue
+				f.code[pc] = step{fused.specialise(), f.beyondInvariants(pc + 2)}
+			} else {
+				f.code[pc] = step{alu.specialise(), f.beyondInvariants(pc + 1)}
 			}
-			op = alu.specialise()
+			continue
+		}
+		if load, ok := op.(*loadOp); ok {
+			op = load.specialise()
 		}
 		f.code[pc] = step{op, pc + 1}
 	}
+}
+
+// loosen spares the work of making a NaN canonical where no instruction can tell one NaN from another.
+func (f *Function) loosen(registers int) {
+	seen := make([]bool, registers) // its bits can be seen
+	copies := map[int][]int{}       // by destination
+	for _, in := range f.Insts {
+		op, pure := in.Op.(*aluOp)
+		for _, src := range in.Src {
+			switch {
+			case src.id < 0 || pure && strings.HasSuffix(in.Form.Name, ".f32") && slices.Contains(blindToNaNs, in.Name):
+			case pure && op.rule == moveRule:
+				copies[op.d.id] = append(copies[op.d.id], src.id)
+			default:
+				seen[src.id] = true
+			}
+		}
+	}
+	var expose func(id int)
+	expose = func(id int) {
+		sources := copies[id]
+		seen[id], copies[id] = true, nil
+		for _, src := range sources {
+			expose(src)
+		}
+	}
+	for id := range seen {
+		if seen[id] {
+			expose(id)
+		}
+	}
+	for _, in := range f.Insts {
+		if op, pure := in.Op.(*aluOp); pure && !seen[op.d.id] {
+			if kernel := vec.Native.Arithmetic[in.Form.Name+vec.Loose]; kernel != nil {
+				op.kernel = kernel
+			}
+		}
+	}
+}
+
+var blindToNaNs = []string{"add", "sub", "mul", "fma", "neg", "abs", "setp"}
+
+// beyondInvariants returns the first instruction from pc on that has to be run, or that starts a stretch. Only a
+// pure instruction may go straight there, since others find out from the program counter which they are.
+func (f *Function) beyondInvariants(pc int) int {
+	for f.Insts[pc].invariant && !f.starts[pc] {
+		pc++
+	}
+	return pc
 }
 
 // fuse returns a mad for the instruction at pc and the next, if they scale an index and add it to a base.

@@ -174,10 +174,10 @@ func (b *Block) detach(words *lanes.Words, flip uint32, pc int) *group {
 // the instruction again afterwards. The instruction must be one that Waits.
 func (b *Block) Single(o *Operand) uint64 {
 	r := b.reg(o)
-	value := r.get(b.Active.Lowest())
 	if r.Pat == lanes.Flat {
-		return value
+		return r.Base
 	}
+	value := r.get(b.Active.Lowest())
 	var others lanes.Set
 	for t := range b.Active.All() {
 		if r.get(t) != value {

@@ -292,18 +292,23 @@ func (op *loadOp) receive(b *Block, t int, p unsafe.Pointer) {
 // rows reports whether the access can be made a row of lanes at a time, with register r.
 func (op *transferOp) rows(b *Block, r *reg) bool {
 	p := b.access.Pattern
-	return p != nil && p.Rows && b.Threads%lanes.Warp == 0 && (r.class == wideClass) == (op.element == 8)
+	return p != nil && p.Rows && b.rowwise && (r.class == wideClass) == (op.element == 8)
 }
 
 // stride returns how far the instruction has moved through global memory since it last ran. It will likely go
 // as far again, and the CPU's own prefetcher does not follow a block's bursts.
 func (op *transferOp) stride(b *Block) int {
-	a, s := &b.access, &b.sites[op.site]
-	if a.Space != ir.Global {
+	if b.access.Space != ir.Global {
 		return 0
 	}
-	stride := int(a.Base - s.last)
-	s.last = a.Base
+	return b.sites[op.site].stride(b.access.Base)
+}
+
+func (s *site) stride(base uint64) int {
+	stride := int(base - s.last)
+	if s.last = base; s.space == ir.Shared {
+		return 0
+	}
 	return stride
 }
 
@@ -347,6 +352,13 @@ func (op *loadOp) strong(b *Block, mem unsafe.Pointer) {
 		for i, dst := range op.data {
 			b.assign(dst, lanes.Uniform(op.value(unsafe.Add(held, i*op.element), dst)))
 		}
+	} else if a := &b.access; mem != nil && a.Space == ir.Shared && op.size == 4 && len(op.data) == 1 {
+		out, _ := b.out(op.data[0])
+		op.gathers[0](out.data, mem, unsafe.Pointer(&a.Offsets[0]), b.Active, &b.list, op.data[0].Type.Mask())
+		for _, t := range b.list.Of(b.Active) {
+			offset := a.Offsets[t]
+			seen += (a.Base + uint64(offset) + 1) * (uint64(*(*uint32)(unsafe.Add(mem, offset)))<<10 | uint64(t))
+		}
 	} else {
 		op.each(b, mem, func(t int, p unsafe.Pointer) {
 			note(t, p)
@@ -363,7 +375,7 @@ type storeOp struct {
 
 func (op *storeOp) Run(b *Block) {
 	mem := op.together(b)
-	if mem == nil || op.mode.Order != Weak {
+	if mem == nil || op.mode.Order != Weak && b.access.Space != ir.Shared { // no other core sees shared memory
 		op.each(b, mem, func(t int, p unsafe.Pointer) { op.send(b, t, p) })
 		return
 	}

@@ -21,6 +21,7 @@ type worker struct {
 	context  *memory.Context
 	kit      *vec.Kit
 	native   bool
+	rowwise  bool // the kit can move rows, and the last warp is whole
 	plain    bool
 	random   *rand.Rand
 	shape    Dim3
@@ -84,6 +85,7 @@ func (r *run) hire() *worker {
 	if w.native, w.plain = l.Path == Fastest, l.Path == Plain; w.native {
 		w.kit = vec.Native
 	}
+	w.rowwise = w.kit.LoadRows[4] != nil && w.Threads%lanes.Warp == 0
 	if l.Random {
 		w.random = rand.New(rand.NewPCG(r.grid, l.Seed))
 	}

@@ -225,6 +225,21 @@ func fmaRzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func fmaRnFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func addF32Loose(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func subF32Loose(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func mulF32Loose(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func fmaRnF32Loose(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func negF32Loose(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func divRnF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -715,6 +730,14 @@ func arithmetic() map[string]Kernel {
 		"fma.rz.f32":              fmaRzF32,
 		"fma.rn.ftz.f32":          fmaRnFtzF32,
 		"mad.rn.ftz.f32":          fmaRnFtzF32,
+		"add.f32 loose":           addF32Loose,
+		"add.rn.f32 loose":        addF32Loose,
+		"sub.f32 loose":           subF32Loose,
+		"sub.rn.f32 loose":        subF32Loose,
+		"mul.f32 loose":           mulF32Loose,
+		"mul.rn.f32 loose":        mulF32Loose,
+		"fma.rn.f32 loose":        fmaRnF32Loose,
+		"neg.f32 loose":           negF32Loose,
 		"div.rn.f32":              divRnF32,
 		"div.rn.ftz.f32":          divRnFtzF32,
 		"rcp.rn.f32":              rcpRnF32,

@@ -12077,6 +12077,614 @@ constants:
 	VPBROADCASTQ X1, Y1
 	JMP          body
 
+// func addF32Loose(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·addF32Loose(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VADDPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VADDPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VADDPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VADDPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVDQU Y0, (R10)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVDQU Y0, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func subF32Loose(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·subF32Loose(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VSUBPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VSUBPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VSUBPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VSUBPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVDQU Y0, (R10)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVDQU Y0, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func mulF32Loose(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·mulF32Loose(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VMULPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VMULPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VMULPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VMULPS       Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVDQU Y0, (R10)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVDQU Y0, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func fmaRnF32Loose(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·fmaRnF32Loose(SB), $480-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ         DX, BX
+	IMULQ        R9, BX
+	ADDQ         BX, R8
+	MOVQ         c+24(FP), R10
+	MOVL         $0x00000080, R11
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R10), Y0
+	LEAQ         351(SP), R10
+	ANDQ         $-32, R10
+	VMOVDQA      Y0, (R10)
+	VMOVDQA      Y0, 32(R10)
+	VMOVDQA      Y0, 64(R10)
+	VMOVDQA      Y0, 96(R10)
+	XORL         R11, R11
+
+c_vector:
+	MOVQ   DX, BX
+	IMULQ  R11, BX
+	ADDQ   BX, R10
+	MOVQ   d+0(FP), R12
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R12
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VMOVDQU      (R10), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y1
+	VMOVDQU      (R12), Y2
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VMOVDQU      Y1, (R12)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VMOVDQU      32(R10), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y1
+	VMOVDQU      32(R12), Y2
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VMOVDQU      64(R10), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y1
+	VMOVDQU      64(R12), Y2
+	VBLENDVPS    Y1, Y3, Y2, Y1
+	VMOVDQU      Y1, 64(R12)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VMOVDQU      96(R10), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R12), Y1
+	VBLENDVPS    Y0, Y3, Y1, Y0
+	VMOVDQU      Y0, 96(R12)
+	JMP          next
+
+whole:
+	VMOVDQU     (SI), Y0
+	VMOVDQU     (R8), Y1
+	VMOVDQU     (R10), Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVDQU     Y2, (R12)
+	VMOVDQU     32(SI), Y0
+	VMOVDQU     32(R8), Y1
+	VMOVDQU     32(R10), Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVDQU     Y2, 32(R12)
+	VMOVDQU     64(SI), Y0
+	VMOVDQU     64(R8), Y1
+	VMOVDQU     64(R10), Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVDQU     Y2, 64(R12)
+	VMOVDQU     96(SI), Y0
+	VMOVDQU     96(R8), Y1
+	VMOVDQU     96(R10), Y2
+	VFMADD231PS Y0, Y1, Y2
+	VMOVDQU     Y2, 96(R12)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ R11, R10
+	ADDQ $0x00000080, R12
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func negF32Loose(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·negF32Loose(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	MOVQ         $0x8000000080000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+	JMP          body
+
 // func divRnF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
 TEXT ·divRnF32(SB), $320-48

@@ -25,6 +25,9 @@ const (
 	Keep
 )
 
+// Loose follows a form's name in that of a quicker kernel, which may give any NaN where the form gives its own.
+const Loose = " loose"
+
 // A RowMover copies rows of lanes, for the warps in [lo, hi), between a register and memory. Each row
 // lies at mem plus the offset of its first lane. The memory ahead bytes further on is fetched into the cache;
 // it need not exist.

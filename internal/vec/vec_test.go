@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -127,6 +128,17 @@ func checkKernel(t *testing.T, kernel Kernel, form *isa.Form) {
 func TestKernelsEqualTheirForms(t *testing.T) {
 	for name, kernel := range Native.Arithmetic {
 		t.Run(name, func(t *testing.T) {
+			name, loose := strings.CutSuffix(name, Loose)
+			if exact := kernel; loose {
+				kernel = func(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64) {
+					exact(d, a, b, c, set, flags)
+					for lane := range set.All() {
+						if x := At[uint32](d, lane); *x<<1 > 0xFF<<24 {
+							*x = math.MaxInt32
+						}
+					}
+				}
+			}
 			form := formNamed(name)
 			if form == nil || form.Name != name {
 				t.Fatal("no form has this name")
