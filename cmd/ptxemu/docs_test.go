@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,6 +18,7 @@ import (
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(console|toml)\n(.*?)^```$")
 	namedFile   = regexp.MustCompile(`^# (\S+\.toml)\n`)
+	localLink   = regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`)
 	shownStep   = regexp.MustCompile(`(?s)^((?:[^\n]*\\\n)*[^\n]*)\n?(.*)`)
 )
 
@@ -37,6 +39,22 @@ func pages(t *testing.T) []string {
 		t.Fatal(err)
 	}
 	return append(manual, "README.md")
+}
+
+func TestLinks(t *testing.T) {
+	readme := readText(t, inRepository(t, "README.md"))
+	for _, page := range pages(t) {
+		if page != "README.md" && !strings.Contains(readme, "]("+page+")") {
+			t.Errorf("the README does not list %s", page)
+		}
+		for _, link := range localLink.FindAllStringSubmatch(readText(t, inRepository(t, page)), -1) {
+			target := inRepository(t, filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page))))
+			heading := regexp.MustCompile(`(?im)^#+ \W*` + strings.ReplaceAll(link[2], "-", `\W+`) + `\W*$`)
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !heading.MatchString(readText(t, target)) {
+				t.Errorf("%s: %s leads nowhere", page, link[0])
+			}
+		}
+	}
 }
 
 // TestDocs runs the commands in each page's console blocks, and checks that they print what follows them, where

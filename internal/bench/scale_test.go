@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os/exec"
+	"os"
 	"regexp"
 	"sync"
 	"testing"
@@ -96,7 +96,7 @@ func BenchmarkPointerChase(b *testing.B) {
 // BenchmarkFirstKernel times a Thrust module from its text to its first kernel being ready to start,
 // and then ten renamed copies of it as one module.
 func BenchmarkFirstKernel(b *testing.B) {
-	text := must(exec.Command(testenv.Tool(b, "NVCC", "nvcc"), "-std=c++17", "-arch=sm_90", "-lineinfo", "-ptx", "-o", "-", dir+"thrust_algorithms.cu").Output())
+	text := must(os.ReadFile(testenv.Compile(b, testenv.Tool(b, "NVCC", "nvcc"), "--extended-lambda", "-arch=sm_90", "-lineinfo", "-ptx", dir+"thrust_algorithms.cu")))
 	kernel := string(regexp.MustCompile(`\.entry (\w*RadixSortOnesweep\w+)`).FindSubmatch(text)[1])
 	first, last := bytes.Index(text, []byte(".address_size 64"))+len(".address_size 64"), bytes.Index(text, []byte("\t.file"))
 	for _, copies := range []int{1, 10} {

@@ -35,7 +35,7 @@ type run struct {
 	alone   bool
 	halted  atomic.Bool
 	retired atomic.Bool
-	helpers sync.WaitGroup
+	helpers helpers
 
 	_          [64]byte // what follows is written all the time
 	next, done atomic.Int64
@@ -51,8 +51,8 @@ type run struct {
 	accesses uint64
 }
 
-// soloTime is about what it costs to wake another core.
-const soloTime = 30 * time.Microsecond
+// soloTime is how long a launch must last to be worth another core.
+const soloTime = 10 * time.Microsecond
 
 // errQuiet halts a launch whose findings already say why it cannot finish.
 var errQuiet = errors.New("halted")
@@ -81,7 +81,7 @@ func (l *Launch) Run(ctx context.Context) (Result, error) {
 	}
 	r.stalls.join()
 	r.work()
-	r.helpers.Wait()
+	r.helpers.wait()
 
 	result := r.log.result()
 	result.Accesses = r.accesses
@@ -151,7 +151,7 @@ func (r *run) recruit() {
 	r.alone = false
 	for range r.jobs - 1 {
 		r.stalls.join()
-		r.helpers.Go(r.work)
+		r.helpers.start(r.work)
 	}
 }
 
