@@ -13,8 +13,9 @@ type shape struct {
 	offsets []uint32       // its deltas, or else how far each thread is past the first
 }
 
-// A shapeCache gives the same shape for the same accesses, as long as there is room.
-type shapeCache [1 << 10]*shape
+// A shapeCache gives the same shape for the same accesses, as long as there is room. Each place holds several:
+// two instructions of one loop that took turns in it would both pass for irregular, and be checked lane by lane.
+type shapeCache [1 << 9][4]*shape
 
 // find returns the shape of a, where that starts, and whether the instruction on that line has had it before.
 func (c *shapeCache) find(a *engine.Access, line int) (s *shape, base uint64, seen bool) {
@@ -27,9 +28,9 @@ func (c *shapeCache) find(a *engine.Access, line int) (s *shape, base uint64, se
 		least = a.Offsets[threads.Lowest()]
 	}
 	hash = engine.Mix(hash, uint64(a.Offsets[threads.Highest()]-least))
-	slot := &c[engine.Mix(hash, uint64(threads.Lo))%uint64(len(c))]
-	if s = *slot; s != nil && s.size == a.Size && s.threads == *threads {
-		if a.Pattern != nil && s.pattern == a.Pattern || s.fits(a.Offsets, least) {
+	ways := &c[engine.Mix(hash, uint64(threads.Lo))%uint64(len(c))]
+	for _, s := range ways {
+		if s != nil && s.size == a.Size && s.threads == *threads && (a.Pattern != nil && s.pattern == a.Pattern || s.fits(a.Offsets, least)) {
 			s.pattern = a.Pattern
 			return s, a.Base + uint64(least), true
 		}
@@ -43,7 +44,8 @@ func (c *shapeCache) find(a *engine.Access, line int) (s *shape, base uint64, se
 			}
 		}
 	}
-	*slot = s
+	copy(ways[1:], ways[:])
+	ways[0] = s
 	return s, a.Base + uint64(least), false
 }
 
