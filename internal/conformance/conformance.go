@@ -23,6 +23,7 @@ var Families = []Family{
 	{"warp", warpCases},
 	{"movement", movementCases},
 	{"async", asyncCases},
+	{"miscellany", miscellanyCases},
 	{"mma", mmaCases},
 	{"wmma", wmmaCases},
 	{"wgmma", wgmmaCases},
