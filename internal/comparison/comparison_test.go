@@ -62,7 +62,7 @@ func TestRecordedVerdicts(t *testing.T) {
 	for verdict, names := range map[Verdict]string{
 		Equal:   "clean pointers linked cluster cooperative approximate",
 		Silent:  "one_byte over_read neighbour use_after_free foreign_context",
-		Faults:  "far host_argument host_in_struct",
+		Faults:  "far host_argument host_in_struct trap brkpt",
 		Differs: "contraction atomic_order",
 	} {
 		for name := range strings.FieldsSeq(names) {

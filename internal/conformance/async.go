@@ -115,7 +115,7 @@ func (c *asyncCase) done() Case {
 }
 
 func asyncCases() []Case {
-	cases := []Case{copyCase(), mbarrierCase(), clusterCase(), tensorMapCase()}
+	cases := []Case{copyCase(), mbarrierCase(), clusterCase(), tensorMapCase(), globalMapCase()}
 	for _, r := range []struct {
 		t              ir.Type
 		global, shared string
@@ -160,10 +160,13 @@ func copyCase() Case {
 	c.step("cp.async.mbarrier.arrive", policy+cached+"cp.async.mbarrier.arrive.shared.b64 [bar];\nbar.sync 0;\n"+
 		"@%first mbarrier.arrive.shared.b64 _, [bar];\n"+landed)
 	c.step("cp.async.mbarrier.arrive.noinc", "@%first mbarrier.init.shared.b64 [bar], 64;\nbar.sync 0;\n"+policy+cached+
-		"cp.async.mbarrier.arrive.noinc.shared.b64 [bar];\n"+landed)
+		"cp.async.mbarrier.arrive.noinc.shared::cta.b64 [bar];\n"+landed)
 	c.step("cp.async.bulk to shared::cta", "@%first cp.async.bulk.prefetch.L2.global [%in], 2048;\n"+expectTile+
 		"cp.async.bulk.shared::cta.global"+onBarrier+" [%cell], [%from+1024], 16, [bar];\n"+landed)
 	c.stepOut("cp.async.bulk to global", "@%first cp.async.bulk.global.shared::cta.bulk_group [%out+32], [source+16], 496;")
+	c.stepOut("cp.async.bulk to global, hinted", policy+"@%first cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%out], [source], 512, %state;\n"+
+		"@%first cp.reduce.async.bulk.global.shared::cta.bulk_group.L2::cache_hint.add.u32 [%out+512], [source], 512, %state;\n"+
+		"cp.async.bulk.commit_group;\ncp.async.bulk.wait_group.read 0;")
 	return c.done()
 }
 
@@ -228,7 +231,10 @@ st.shared.v4.b32 [%cell], {%r0, %r1, %r2, %r3};`)
 	for _, form := range []struct {
 		suffix, value string
 		size          int
-	}{{"b32", "%r0", 4}, {"b64", "%d1", 8}, {"v2.b32", "{%r3, %r0}", 8}, {"v4.b32", "{%r0, %r1, %r2, %r3}", 16}, {"v2.b64", "{%d1, %d0}", 16}} {
+	}{
+		{"b32", "%r0", 4}, {"b64", "%d1", 8}, {"v2.b32", "{%r3, %r0}", 8}, {"v4.b32", "{%r0, %r1, %r2, %r3}", 16}, {"v2.b64", "{%d1, %d0}", 16},
+		{"u32", "%r1", 4}, {"s32", "%r1", 4}, {"f32", "%r1", 4}, {"u64", "%d0", 8}, {"s64", "%d0", 8}, {"f64", "%d0", 8},
+	} {
 		name := "st.async.weak.shared::cluster" + onBarrier + "." + form.suffix
 		c.step(name, scattered(name, form.size, form.value))
 	}
@@ -256,19 +262,45 @@ func tensorMapCase() Case {
 			"element_stride.b32 0, 1", "element_stride.b32 1, 2", fmt.Sprint("elemtype.b32 ", element),
 			"interleave_layout.b32 0", fmt.Sprint("swizzle_mode.b32 ", element%2*3), fmt.Sprint("fill_mode.b32 ", min(element/6, 1)),
 		} {
-			name, value, _ := strings.Cut(field, " ")
-			fmt.Fprintf(&text, "@%%first tensormap.replace.tile.%s [map], %s;\n", strings.Replace(name, ".", ".shared::cta.b1024.", 1), value)
+			text.WriteString("@%first " + replace(field, "shared::cta", "map"))
 		}
+		scopes := spellings(anyScope)
 		text.WriteString(`bar.warp.sync -1;
-tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [global_map], [map], 128;
+tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.` + scopes[element%len(scopes)] + `.sync.aligned [global_map], [map], 128;
 cvta.global.u64 %d0, global_map;
 fence.proxy.tensormap::generic.acquire.gpu [%d0], 128;
 bar.warp.sync -1;
 mov.u32 %r0, 0;
 mov.u32 %r1, 1;
-@%first cp.async.bulk.prefetch.tensor.2d.L2.global [%d0, {%r0, %r1}];
+@%first prefetch.tensormap [%d0];
+@%first cp.async.bulk.prefetch.tensor.2d.L2.global.tile [%d0, {%r0, %r1}];
 ` + expectTile + "@%first cp.async.bulk.tensor.2d.shared::cta.global" + onBarrier + " [tile], [%d0, {%r0, %r1}], [bar];\nskip:\n}\n")
 		c.step(fmt.Sprint("tensormap.replace, element type ", element), text.String()+landed)
 	}
 	return c.done()
+}
+
+// globalMapCase has one thread of a cluster of two edit a tensor map in global memory, for 256 words in a row.
+func globalMapCase() Case {
+	c := newAsyncCase(2, ir.U32)
+	aim := func(address string) string {
+		text := "setp.eq.and.u32 %q, %rank, 0, %first;\nmov.u32 %r0, 8;\nmov.b16 %mask, 3;\ncvta.global.u64 %d0, global_map;\n"
+		for _, field := range []string{
+			"global_address.b64 " + address, "rank.b32 0", "box_dim.b32 0, 256", "global_dim.b32 0, 250", "element_stride.b32 0, 1", "elemtype.b32 2",
+		} {
+			text += "@%q " + replace(field, "global", "global_map")
+		}
+		return text + "@%q fence.proxy.tensormap::generic.release.gpu;\n@%q fence.proxy.tensormap::generic.acquire.gpu [%d0], 128;\n"
+	}
+	c.step("cp.async.bulk.tensor multicast", aim("%in")+expectTile+meet+
+		"@%q cp.async.bulk.tensor.1d.shared::cluster.global"+onBarrier+".multicast::cluster [tile], [%d0, {%r0}], [bar], %mask;\n"+landed)
+	c.stepOut("cp.reduce.async.bulk.tensor", aim("%out")+
+		"@%q cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.tile.bulk_group [%d0, {%r0}], [source];")
+	return c.done()
+}
+
+// replace returns the instruction that sets a field, given as "name.type value", of the tensor map in a variable.
+func replace(field, space, variable string) string {
+	name, value, _ := strings.Cut(field, " ")
+	return fmt.Sprintf("tensormap.replace.tile.%s [%s], %s;\n", strings.Replace(name, ".", "."+space+".b1024.", 1), variable, value)
 }

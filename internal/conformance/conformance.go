@@ -23,6 +23,7 @@ var Families = []Family{
 	{"warp", warpCases},
 	{"movement", movementCases},
 	{"async", asyncCases},
+	{"qualifiers", qualifierCases},
 	{"miscellany", miscellanyCases},
 	{"mma", mmaCases},
 	{"wmma", wmmaCases},

@@ -1,42 +1,97 @@
 package conformance
 
 import (
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/randkernel"
+	"github.com/ptxemu/ptxemu/internal/testenv"
 )
 
-var notInTheSuite = []string{
-	"tex", "tld4", "txq", "suld.b", "sust.b", "sust.p", "sured", "suq", // recorded through a whole program, in internal/exec
-	"trap", "brkpt", // they end the launch, and leave nothing to record
-	"setmaxnreg", "istypep", // not recorded
+// placeholders are the words of a syntax line that stand for modifiers, with those that every use of the word allows.
+var placeholders = map[string][]string{
+	"sem": {"relaxed"}, "scope": {"cta", "cluster"}, "space": {"global"}, "cache": {"L2::cache_hint"},
+	"cop": {"cg", "cs"}, "op": {"add", "min", "max", "inc", "dec", "and", "or", "xor"}, "rnd": {"rn", "rz", "rm", "rp"},
+	"priority": {"L2::evict_first", "L2::evict_last"},
+	"type":     nil, "shape": nil, "atype": nil, "btype": nil, "ctype": nil, "dtype": nil,
 }
 
-// The forms of package isa have a case each by construction. This holds the other instructions to having one.
-func TestEveryDefinedInstructionIsRecorded(t *testing.T) {
+// notOnTheCard are forms that an sm_90 GPU cannot run: 32-byte accesses came later, and 32-bit addresses went before.
+var notOnTheCard = []string{"ld with v8", "st with v8", "cvta with u32"}
+
+// recordedPTX returns every kernel whose outcome on a GPU some test replays.
+func recordedPTX(t *testing.T) []string {
+	t.Helper()
 	var texts []string
 	for _, family := range Families {
 		for _, c := range family.Cases() {
 			texts = append(texts, c.PTX)
 		}
 	}
-	for seed := range uint64(50) {
+	for seed := range uint64(100) {
 		texts = append(texts, randkernel.Generate(seed, randkernel.Options{}).PTX)
 	}
-	used := map[string]bool{}
-	for _, text := range texts {
+	files := []string{"../../testdata/compare/ending.ptx"}
+	for _, program := range []string{"texture", "tensor"} {
+		nvcc := testenv.Tool(t, "NVCC", "nvcc")
+		files = append(files, testenv.Compile(t, nvcc, "-ptx", "-w", "-arch=sm_90", "../exec/testdata/"+program+".cu"))
+	}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		texts = append(texts, string(text))
+	}
+	return texts
+}
+
+// The forms of package isa have a case each by construction. This holds every other syntax line to having one for
+// each of its modifiers.
+func TestEveryDefinedFormIsRecorded(t *testing.T) {
+	t.Parallel()
+	recorded := map[string]bool{}
+	for _, text := range recordedPTX(t) {
 		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || r == ';' || r == '{' }) {
-			opcode, modifiers, _ := strings.Cut(word, ".")
-			first, _, _ := strings.Cut(modifiers, ".")
-			used[opcode], used[opcode+"."+first] = true, true
+			recorded[word] = true
 		}
 	}
+	byOpcode := map[string][][]string{}
+	for word := range recorded {
+		parts := strings.Split(word, ".")
+		byOpcode[parts[0]] = append(byOpcode[parts[0]], parts)
+	}
+	fixed, modifier := regexp.MustCompile(`^\w+(\.\w+)*`), regexp.MustCompile(`(::)?\w+(::\w+)*`)
 	for _, d := range engine.Definitions() {
-		if excused := slices.Contains(notInTheSuite, d.Name); used[d.Name] == excused {
-			t.Errorf("%s: in a recorded kernel: %v; listed as in none: %v", d.Name, used[d.Name], excused)
+		for _, line := range d.Syntax {
+			name, _, _ := strings.Cut(line, " ")
+			stem := slices.DeleteFunc(strings.Split(fixed.FindString(name), "."), func(word string) bool { _, is := placeholders[word]; return is })
+			for _, word := range modifier.FindAllString(name, -1) {
+				wanted, isPlaceholder := placeholders[word]
+				if !isPlaceholder {
+					wanted = []string{word}
+				}
+				for _, want := range wanted {
+					form := strings.Join(stem, ".") + " with " + want
+					has := func(parts []string) bool { return mentions(parts, want) && mentions(parts, stem...) }
+					if !slices.ContainsFunc(byOpcode[stem[0]], has) && !slices.Contains(notOnTheCard, form) {
+						t.Errorf("no recorded kernel has %s", form)
+					}
+				}
+			}
 		}
 	}
+}
+
+// mentions reports whether an instruction has all these modifiers. A syntax line may give one in pieces, as in "shared{::cta}".
+func mentions(parts []string, words ...string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool {
+		return !slices.ContainsFunc(parts, func(part string) bool {
+			return strings.Contains("::"+part+"::", "::"+strings.TrimPrefix(word, "::")+"::")
+		})
+	})
 }

@@ -35,10 +35,37 @@ const miscellany = Header + `
 	st.global.v4.u32 [out], {mask, first, kept, t};
 }`
 
+// trading has one warpgroup give up registers that the other then takes, and both call a function together.
+const trading = Header + `
+.func (.reg .b32 twice) double(.reg .b32 x) {
+	add.u32 twice, x, x;
+	ret.uni;
+}
+.visible .entry test(.param .u64 input, .param .u64 output) .maxnreg 64 {
+	.reg .pred gives;
+	.reg .b32 t, v;
+	.reg .b64 out;
+	ld.param.u64 out, [output];
+	mov.u32 t, %tid.x;
+	mad.wide.u32 out, t, 4, out;
+	call.uni (v), double, (t);
+	setp.lt.u32 gives, t, 128;
+	@gives bra give;
+	setmaxnreg.inc.sync.aligned.u32 72;
+	st.global.u32 [out], v;
+	ret;
+give:
+	setmaxnreg.dec.sync.aligned.u32 40;
+	st.global.u32 [out], t;
+}`
+
 func miscellanyCases() []Case {
 	const threads = 40 // the second warp is partial
 	return []Case{{
 		PTX: miscellany, Blocks: 1, Threads: threads, Input: []byte{1, 2, 3, 4},
 		Results: []Result{{Name: "activemask, ldu, alloca and hints", Size: 16 * threads}},
+	}, {
+		PTX: trading, Blocks: 1, Threads: 256, Input: []byte{0},
+		Results: []Result{{Name: "setmaxnreg and uniform calls", Size: 4 * 256}},
 	}}
 }

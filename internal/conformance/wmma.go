@@ -83,9 +83,13 @@ func (m storedMatrix) cases(name string) (cases []Case) {
 	if store {
 		global = "[%out]"
 	}
+	shared := ".shared"
+	if m.bits != 16 {
+		shared += "::cta"
+	}
 	for _, way := range []struct{ space, address, stride string }{
 		{".global", global, ""},
-		{".shared", "[%tile+64]", fmt.Sprintf(", %d", wide)},
+		{shared, "[%tile+64]", fmt.Sprintf(", %d", wide)},
 		{"", global, ", %t0"},
 	} {
 		tr := trial{name: name + way.space + "." + m.name, blocks: 1, threads: 32, shared: size, fillShared: anyWordAt}
@@ -94,7 +98,7 @@ func (m storedMatrix) cases(name string) (cases []Case) {
 		if store {
 			f.name, f.fill = "a", anyWord
 			operands = way.address + ", " + f.String()
-			if tr.keepShared = way.space == ".shared"; !tr.keepShared {
+			if tr.keepShared = way.space == shared; !tr.keepShared {
 				tr.direct = size
 			}
 		}

@@ -10,9 +10,9 @@ import (
 
 // PTX ISA, "Parallel Synchronization and Communication Instructions: bar, barrier".
 func init() {
-	for _, name := range []string{"bar", "barrier"} {
-		Define(name, decodeBarrier, name+"{.cta}.sync{.aligned} a{, b}", name+"{.cta}.arrive{.aligned} a, b",
-			name+"{.cta}.red.{popc,and,or}{.aligned}.type d, a{, b}, {!}c")
+	for name, aligned := range map[string]string{"bar": "", "barrier": "{.aligned}"} {
+		Define(name, decodeBarrier, name+"{.cta}.sync"+aligned+" a{, b}", name+"{.cta}.arrive"+aligned+" a, b",
+			name+"{.cta}.red.{popc,and,or}"+aligned+".type d, a{, b}, {!}c")
 	}
 }
 
@@ -38,7 +38,7 @@ type barrierOp struct {
 func decodeBarrier(d *Decoder) {
 	d.Has("cta")
 	kind := d.Need("sync", "arrive", "red")
-	op := &barrierOp{arrive: kind == "arrive", aligned: d.Has("aligned") || d.Inst.Op == "bar"}
+	op := &barrierOp{arrive: kind == "arrive", aligned: d.Inst.Op == "bar" || d.Has("aligned")}
 	var args []ir.Operand
 	switch kind {
 	case "red":

@@ -17,7 +17,7 @@ enum Home { Param, Const, Global };
 enum { U8, U16, U32, S32, U64, S64, F16, F32, F64, BF16, F32Ftz, TF32, TF32Ftz };
 const int kSizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
 
-struct Job { int op, rank, im2col, skew, at[5]; u16 offsets[3]; };
+struct Job { int op, rank, im2col, prefetch, skew, at[5]; u16 offsets[3]; };
 
 struct Case {
   std::string name;
@@ -52,8 +52,9 @@ struct Case {
 #define AT5 "{%2, %3, %4, %5, %6}"
 #define ISSUE(text) asm volatile(text ::"r"(tile), "l"(map), "r"(j.at[0]), "r"(j.at[1]), "r"(j.at[2]), "r"(j.at[3]), "r"(j.at[4]), \
                                  "r"(bar), "h"(j.offsets[0]), "h"(j.offsets[1]), "h"(j.offsets[2]) : "memory")
-#define LOAD(n, mode, more) \
-  ISSUE("cp.async.bulk.tensor." #n "d.shared::cluster.global" mode ".mbarrier::complete_tx::bytes [%0], [%1, " AT##n "], [%7]" more ";")
+#define LOAD(n, mode, more) do { \
+  if (j.prefetch) ISSUE("cp.async.bulk.prefetch.tensor." #n "d.L2.global" mode " [%1, " AT##n "]" more ";"); \
+  ISSUE("cp.async.bulk.tensor." #n "d.shared::cluster.global" mode ".mbarrier::complete_tx::bytes [%0], [%1, " AT##n "], [%7]" more ";"); } while (0)
 #define STORE(n, name, mode) ISSUE(name ".async.bulk.tensor." #n "d.global.shared::cta" mode ".bulk_group [%1, " AT##n "], [%0];")
 #define TILED(n) if (j.rank == n && !j.im2col) { if (j.op == Load) LOAD(n, ".tile", ""); if (j.op == Store) STORE(n, "cp", ""); }
 #define IM2COL(n, offsets) if (j.rank == n && j.im2col) { \
@@ -105,7 +106,7 @@ template <class T, class... V> void set(T *to, V... values) { ((*to++ = values),
 void list_copies() {
   using S = std::string;
   for (int rank = 1; rank <= 5; rank++) {
-    BOTH(S("rank") + rank, j.rank = rank; set(j.at, 8, 1, 1, 1, 0));
+    BOTH(S("rank") + rank, j.rank = rank; j.prefetch = 1; set(j.at, 8, 1, 1, 1, 0));
     BOTH(S("clipped, rank") + rank, j.rank = rank; set(j.at, 32, 4, 3, 2, 2));
     CASE(S("load negative, rank") + rank, j.rank = rank; set(j.at, -8, -1, -2, -1, 0));
     BOTH(S("strided, rank") + rank, j.rank = rank; set(c.steps, 1, 3, 2, 1, 2); set(c.box, 16, 5, 4, 2, 3); set(j.at, 8, 2, 0, 1, 0));
@@ -130,7 +131,7 @@ void list_copies() {
   }
   for (int rank = 3; rank <= 5; rank++) {
     auto column = [=](Case &c) { c.job.im2col = 1; c.job.rank = rank; set(c.dims, 24, 6, 5, 3, 3); };
-    BOTH(S("im2col, rank") + rank, column(c); set(j.at, 8, 2, 1, 1, 1));
+    BOTH(S("im2col, rank") + rank, column(c); j.prefetch = 1; set(j.at, 8, 2, 1, 1, 1));
     BOTH(S("im2col clipped, rank") + rank, column(c); c.pixels = 100; set(j.at, 16, 3, 2, 2, 2));
     BOTH(S("im2col inset, rank") + rank, column(c); set(c.lower, 1, 0, 1); set(c.upper, -2, -1, 0); set(j.at, 0, 2, 1, 1, 0));
     BOTH(S("im2col strided, rank") + rank, column(c); set(c.steps, 1, 2, rank > 3 ? 3 : 1, rank > 4 ? 2 : 1); set(j.at, 0, 3, 1, 0, 0));

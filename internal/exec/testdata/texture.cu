@@ -9,9 +9,12 @@
 #define CK(call) do { int status = (call); if (status) { printf("line %d: error %d\n", __LINE__, status); exit(1); } } while (0)
 #define SAY(call) printf("%s: %d\n", #call, int(call)), cudaGetLastError()
 
-enum Op { T1, T2, T3, A1, A2, Cube, ACube, Fetch, Int2, Level, Grad, Gather, GatherOffset, Offset, Half, Resident, Query };
+enum Op { T1, T2, T3, A1, A2, Cube, ACube, Fetch, Int2, Level, Grad, Gather, GatherOffset, Offset, Half, Resident, Query,
+          Base, Halves, Words, GatherWords, GatherA2, GatherCube, GatherACube, QueryLevel, TypeTest };
 const int N = 1024;
 #define OUT "=f"(r.x), "=f"(r.y), "=f"(r.z), "=f"(r.w)
+#define AT "l"(t), "f"(c.x), "f"(c.y), "f"(c.z), "r"(layer)
+#define MOVE "mov.b32 %0, a; mov.b32 %1, b; mov.b32 %2, c; mov.b32 %3, d;}"
 
 __global__ void sample(Op op, cudaTextureObject_t t, const float4 *in, float4 *out) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -36,6 +39,16 @@ __global__ void sample(Op op, cudaTextureObject_t t, const float4 *in, float4 *o
   case Half: asm("{.reg .b32 a, b; tex.2d.v2.f16x2.f32 {a,b}, [%2,{%3,%4}]; mov.b32 %0, a; mov.b32 %1, b;}" : "=f"(r.x), "=f"(r.y) : "l"(t), "f"(c.x), "f"(c.y)); break;
   case Resident: r = tex2D<float4>(t, c.x, c.y, &resident), r.w = resident; break;
   case Query: asm("txq.width.b32 %0, [%4]; txq.height.b32 %1, [%4]; txq.depth.b32 %2, [%4]; txq.level.width.b32 %3, [%4], 1;" : OUT : "l"(t)); break;
+  case Base: asm("tex.base.2d.v4.f32.f32 {%0,%1,%2,%3}, [%4,{%5,%6}];" : OUT : AT); break;
+  case Halves: asm("{.reg .b16 a, b, c, d; tex.2d.v4.f16.f32 {a,b,c,d}, [%4,{%5,%6}]; mov.b32 %0, {a,b}; mov.b32 %1, {c,d}; mov.b32 %2, 0; mov.b32 %3, 0;}" : OUT : AT); break;
+  case Words: asm("{.reg .b32 a, b, c, d; tex.2d.v4.u32.f32 {a,b,c,d}, [%4,{%5,%6}];" MOVE : OUT : AT); break;
+  case GatherWords: asm("{.reg .b32 a, b, c, d, e; tld4.b.2d.v4.u32.f32 {a,b,e,e}, [%4,{%5,%6}]; tld4.a.2d.v4.s32.f32 {e,e,c,d}, [%4,{%5,%6}];" MOVE : OUT : AT); break;
+  case GatherA2: asm("tld4.b.a2d.v4.f32.f32 {%0,%1,%2,%3}, [%4,{%8,%5,%6,%6}];" : OUT : AT); break;
+  case GatherCube: asm("tld4.a.cube.v4.f32.f32 {%0,%1,%2,%3}, [%4,{%5,%6,%7,%7}];" : OUT : AT); break;
+  case GatherACube: asm("tld4.g.acube.v4.f32.f32 {%0,%1,%2,%3}, [%4,{%8,%5,%6,%7}];" : OUT : AT); break;
+  case QueryLevel: asm("txq.level.width.b32 %0, [%4], 0; txq.level.height.b32 %1, [%4], 0; txq.level.depth.b32 %2, [%4], 0; mov.b32 %3, 0;" : OUT : AT); break;
+  case TypeTest: asm("{.reg .pred p; istypep.texref p, %4; selp.b32 %0, 1, 2, p; istypep.samplerref p, %4; selp.b32 %1, 1, 2, p;"
+                     "istypep.surfref p, %4; selp.b32 %2, 1, 2, p; mov.b32 %3, 0;}" : OUT : AT); break;
   }
   out[i] = r;
 }
@@ -56,6 +69,45 @@ __global__ void surface(int op, cudaSurfaceObject_t s, float4 *out) {
   case 8: asm("suq.width.b32 %0, [%4]; suq.height.b32 %1, [%4]; suq.depth.b32 %2, [%4]; mov.b32 %3, 0;" : OUT : "l"(s)); break;
   case 9: r = {surf2DLayeredread<float>(s, 4 * x, y, z, cudaBoundaryModeClamp), surf2DLayeredread<float>(s, 4 * x, y, z, cudaBoundaryModeZero)}; break;
   }
+  out[i] = r;
+}
+
+// Surface instructions: the channels of 32 bits in a texel, the units of x in a texel, where the last
+// thread of a row goes, and the text around the geometry.
+#define ON_LAYERS(F) \
+  F(4, 16, 7, "suld.b.", ".cg.v2.b64.trap {p,q}, ", "; mov.b64 {%0,%1}, p; mov.b64 {%2,%3}, q") \
+  F(1, 4, 10, "suld.b.", ".cs.v2.b16.clamp {g,h}, ", "; mov.b32 %0, {h,g}") \
+  F(1, 4, 7, "sust.b.", ".cg.v4.b8.trap ", ", {g,h,h,g}") \
+  F(1, 4, 10, "sust.b.", ".cs.v2.b16.clamp ", ", {g,h}") \
+  F(2, 8, 10, "sust.b.", ".b64.zero ", ", p")
+#define ON_PLAIN(F) \
+  F(2, 1, 7, "sust.p.", ".v2.b32.trap ", ", {%0,%1}") \
+  F(1, 1, 10, "sust.p.", ".b32.clamp ", ", %0") \
+  F(1, 4, 7, "sured.b.max.", ".u32.trap ", ", %0") \
+  F(1, 4, 10, "sured.b.and.", ".b32.clamp ", ", %0") \
+  F(1, 4, 10, "sured.b.or.", ".b32.zero ", ", %0") \
+  F(2, 8, 7, "sured.b.add.", ".u64.trap ", ", p") \
+  F(2, 8, 7, "sured.b.max.", ".s64.trap ", ", p") \
+  F(1, 1, 7, "sured.p.min.", ".b32.trap ", ", %0") \
+  F(2, 1, 7, "sured.p.max.", ".b64.trap ", ", p")
+#define ISSUE(before, geometry, after, at, data) \
+  asm volatile("{.reg .b16 g, h; .reg .b64 p, q; mov.b32 {g,h}, %0; mov.b64 p, {%0,%1}; " before geometry after "[%4," at "]" data ";}" \
+               : "+r"(r.x), "+r"(r.y), "+r"(r.z), "+r"(r.w) : "l"(s), "r"(x), "r"(y), "r"(z))
+#define PLAIN(channels, step, last, before, after, data) if (form-- == 0) { \
+  x = step * (x == 7 ? last : x); \
+  if (shape == 0) ISSUE(before, "1d", after, "{%5}", data); \
+  if (shape == 1) ISSUE(before, "2d", after, "{%5,%6}", data); \
+  if (shape == 2) ISSUE(before, "3d", after, "{%5,%6,%7,0}", data); }
+#define LAYERED(channels, step, last, before, after, data) { const bool chosen = form == 0; PLAIN(channels, step, last, before, after, data) \
+  if (chosen && shape == 3) ISSUE(before, "a1d", after, "{%7,%5}", data); \
+  if (chosen && shape == 4) ISSUE(before, "a2d", after, "{%7,%5,%6,0}", data); }
+
+// Each thread has a texel of its own. Texel 10 lies outside.
+__global__ void surfaceForm(int form, int shape, cudaSurfaceObject_t s, uint4 *out) {
+  int x = threadIdx.x, y = threadIdx.y, z = threadIdx.z;
+  unsigned i = x + 8 * y + 32 * z;
+  uint4 r = {i * 0x9e3779b9, i * 0x85ebca6b};
+  ON_LAYERS(LAYERED) ON_PLAIN(PLAIN)
   out[i] = r;
 }
 
@@ -249,6 +301,43 @@ static void surfaces() {
   }
 }
 
+// The forms that the other groups leave out.
+static void forms() {
+  smallIntegers();
+  spread(-6, 12);
+  auto point = mode(1, 0, 0);
+  run("base", Base, array(f4, {7, 5, 0}), mode(1, 1, 0));
+  run("halves", Halves, array(f4, {7, 5, 0}), point);
+  run("type test", TypeTest, array(f4, {7, 5, 0}), point);
+  run("query level", QueryLevel, array(f4, {7, 5, 3}), point);
+  auto words = array({32, 32, 32, 32, cudaChannelFormatKindUnsigned}, {7, 5, 0}, cudaArrayTextureGather);
+  run("words", Words, words, point), run("gather words", GatherWords, words, point);
+  run("gather a2d", GatherA2, array(f4, {7, 5, 3}, cudaArrayLayered), point);
+  run("gather cube", GatherCube, array(f4, {4, 4, 6}, cudaArrayCubemap), mode(1, 0, 1));
+  run("gather acube", GatherACube, array(f4, {4, 4, 12}, cudaArrayCubemap | cudaArrayLayered), mode(1, 0, 1));
+
+#define DESCRIBE(channels, step, last, before, after, data) {channels, before after},
+#define COUNT(...) +1
+  const struct { int channels; const char *text; } all[] = {ON_LAYERS(DESCRIBE) ON_PLAIN(DESCRIBE)};
+  const cudaExtent extents[] = {{8, 0, 0}, {8, 4, 0}, {8, 4, 2}, {8, 0, 2}, {8, 4, 2}};
+  for (auto &f : all)
+    for (int form = &f - all, shape = 0; shape < (form < ON_LAYERS(COUNT) ? 5 : 3); shape++) {
+      for (auto &d : data) d = rnd();
+      int n = f.channels;
+      auto e = extents[shape];
+      auto res = array({32, n > 1 ? 32 : 0, n > 2 ? 32 : 0, n > 2 ? 32 : 0, cudaChannelFormatKindSigned}, e,
+                       cudaArraySurfaceLoadStore | (shape > 2 ? cudaArrayLayered : 0));
+      cudaSurfaceObject_t s;
+      CK(cudaCreateSurfaceObject(&s, &res));
+      CK(cudaMemset(out, 0, sizeof results));
+      surfaceForm<<<1, dim3(8, e.height + !e.height, e.depth + !e.depth)>>>(form, shape, s, (uint4 *)out);
+      CK(cudaMemcpy(results, out, sizeof results, cudaMemcpyDeviceToHost));
+      copy(current, results + 512, false);
+      CK(cudaDestroySurfaceObject(s));
+      show(NAME("%sshape %d", f.text, shape));
+    }
+}
+
 static void calls() {
   cudaArray_t a, b;
   auto f = cudaCreateChannelDesc(16, 16, 0, 0, cudaChannelFormatKindUnsigned);
@@ -314,7 +403,7 @@ int main(int argc, char **argv) {
   CK(cudaMalloc(&in, sizeof coords));
   CK(cudaMalloc(&out, sizeof results));
 #define GROUP(f) if (!strcmp(argv[1], #f)) f()
-  GROUP(weights); GROUP(shapes); GROUP(mismatches); GROUP(formats); GROUP(mipmaps); GROUP(surfaces); GROUP(calls); GROUP(mistakes);
+  GROUP(weights); GROUP(shapes); GROUP(mismatches); GROUP(formats); GROUP(mipmaps); GROUP(surfaces); GROUP(forms); GROUP(calls); GROUP(mistakes);
   CK(cudaFreeArray(current));
   CK(cudaFree(in));
   CK(cudaFree(out));

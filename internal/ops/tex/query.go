@@ -42,17 +42,15 @@ func decodeQuery(d *engine.Decoder, surface bool) {
 	}))
 }
 
+// decodeTypeTest gives false, as a GPU does: the test is for references, and a register can only hold an object.
 func decodeTypeTest(d *engine.Decoder) {
-	kind := d.Need("texref", "samplerref", "surfref")
+	d.Need("texref", "samplerref", "surfref")
 	args := d.Args(2, 2)
-	handle, dst := d.Src(&args[1], ir.U64), d.Dst(&args[0], ir.Pred)
+	d.Src(&args[1], ir.U64)
+	dst := d.Dst(&args[0], ir.Pred)
 	d.Emit(engine.OpFunc(func(b *engine.Block) {
 		for t := range b.Active.All() {
-			var is uint64
-			if o, _ := objects(b).Use(b.Get(handle, t), kind == "surfref"); o != nil && kind != "samplerref" {
-				is = 1
-			}
-			b.Set(dst, t, is)
+			b.Set(dst, t, 0)
 		}
 	}))
 }

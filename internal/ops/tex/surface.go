@@ -15,7 +15,7 @@ import (
 func init() {
 	engine.Define("suld.b", decodeLoad, "suld.b.{1d,2d,3d,a1d,a2d}{.cop}{.v2,.v4}.{b8,b16,b32,b64}{.trap,.clamp,.zero} d, [a, b]")
 	engine.Define("sust.b", decodeStore, "sust.b.{1d,2d,3d,a1d,a2d}{.cop}{.v2,.v4}.{b8,b16,b32,b64}{.trap,.clamp,.zero} [a, b], c")
-	engine.Define("sust.p", decodeFormattedStore, "sust.p.{1d,2d,3d,a1d,a2d}{.v2,.v4}.b32{.trap,.clamp,.zero} [a, b], c")
+	engine.Define("sust.p", decodeFormattedStore, "sust.p.{1d,2d,3d}{.v2,.v4}.b32{.trap,.clamp,.zero} [a, b], c")
 	engine.Define("sured", decodeReduction,
 		"sured.{b,p}.{add,min,max,and,or}.{1d,2d,3d}.{u32,s32,b32,u64,s64,b64}{.trap,.clamp,.zero} [a, b], c")
 }
