@@ -1,8 +1,8 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -12,44 +12,52 @@ import (
 	"github.com/ptxemu/ptxemu/internal/host"
 )
 
-// peakMegabytes returns how far the process's resident memory rises while work runs.
-func peakMegabytes(b *testing.B, work func()) float64 {
-	highest := func() (kilobytes float64) {
-		_, text, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "VmHWM:")
-		must(fmt.Sscan(text, &kilobytes))
-		return kilobytes
-	}
+// resident forgets the process's peak of resident memory so far, and returns a function that gives the next, in MB.
+func resident(b *testing.B) (peak func() float64) {
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		b.Fatalf("measuring memory needs Linux: %v", err)
 	}
-	before := highest()
-	work()
-	return (highest() - before) * 1024 / 1e6
+	return func() (kilobytes float64) {
+		_, text, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), "VmHWM:")
+		must(fmt.Sscan(text, &kilobytes))
+		return kilobytes * 1024 / 1e6
+	}
 }
 
-// BenchmarkMemory reports the memory that saxpy takes over the device memory that it touches, at two sizes.
+// peakMegabytes returns how far the process's resident memory rises while work runs.
+func peakMegabytes(b *testing.B, work func()) float64 {
+	peak := resident(b)
+	before := peak()
+	work()
+	return peak() - before
+}
+
+// BenchmarkMemory reports how far each program raises the process's peak memory, over the device memory that it touches.
 func BenchmarkMemory(b *testing.B) {
-	for _, checks := range []check.Set{check.Default, check.All} {
-		for _, n := range []int{10e6, 100e6} {
-			b.Run(fmt.Sprintf("%s/%dMB", strings.Join(checks.Names(), ","), 8*n/1e6), func(b *testing.B) {
-				var peak float64
-				for b.Loop() {
-					peak = peakMegabytes(b, func() {
-						h := start(b, must(os.ReadFile(dir+"saxpy.ptx")), "saxpy", host.Options{Checks: checks})
-						defer h.close()
-						x, y, chunk := h.allocate(4*n), h.allocate(4*n), make([]byte, 1e6)
-						for at := uint64(0); at < uint64(4*n); at += uint64(len(chunk)) {
-							h.check(errors.Join(h.context.Write(host.Call{}, x+at, chunk), h.context.Write(host.Call{}, y+at, chunk)))
+	for name, checks := range map[string]check.Set{"default": check.Default, "all-checks": check.All} {
+		for _, p := range programs {
+			for _, scale := range []int{1, 10} {
+				b.Run(fmt.Sprintf("%s/%s/x%d", name, p.name, scale), func(b *testing.B) {
+					taken, touched := math.Inf(1), 0.0
+					for b.Loop() {
+						peak := resident(b)
+						before := peak()
+						h := start(b, must(os.ReadFile(dir+p.name+".ptx")), p.name, host.Options{Checks: checks})
+						h.repeats, h.scale = max(p.repeats/scale/scale, 2), scale
+						h.ready = func() { resident(b) } // the inputs were the host's until now
+						p.run(h)
+						taken, touched = min(taken, peak()-before), 0
+						for _, size := range h.sizes {
+							touched += float64(size) / 1e6
 						}
-						for range 2 {
-							h.launch(dim{(n + 255) / 256, 1, 1}, dim{256, 1, 1}, uint64(n), f32(0.7), x, y)
-						}
-					})
-				}
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(peak/(8*float64(n)/1e6), "x-device-memory")
-			})
+						h.close()
+					}
+					b.ReportMetric(0, "ns/op")
+					b.ReportMetric(touched, "device-MB")
+					b.ReportMetric(taken/touched, "x-device-memory")
+				})
+			}
 		}
 	}
 }
