@@ -29,7 +29,9 @@ func (h *harness) floats(n int) uint64 {
 }
 
 // side scales one side of a square of whole tiles.
-func (h *harness) side(n int) int { return int(math.Round(float64(n/16)*math.Sqrt(float64(h.scale)))) * 16 }
+func (h *harness) side(n int) int {
+	return int(math.Round(float64(n/16)*math.Sqrt(float64(h.scale)))) * 16
+}
 
 func f32(x float32) uint64 { return uint64(math.Float32bits(x)) }
 

@@ -268,13 +268,15 @@ func (op *memoryOp) fits(e *extent, v lanes.Value) bool {
 // and lie in the span bytes from start. start is aligned, and span is at least the size of one.
 func (op *memoryOp) narrow(b *Block, r *reg, start, span uint64) bool {
 	base, limit, set := start-op.Offset, span-op.size, b.Active
-	switch addresses := b.lanesOf(r); {
+	switch p := r.Pat; {
+	case p != nil && (r.class != wideClass || uint64(p.Span)|(r.Base-base+maxWindow/2) < maxWindow): // nothing wraps in 32 bits
+		return b.kit.Narrow32(&b.offsets[0], unsafe.Pointer(&p.Delta[0]), set, base-r.Base, limit, op.size-1)
 	case r.class != wideClass:
-		return b.kit.Narrow32(&b.offsets[0], addresses, set, base, limit, op.size-1)
+		return b.kit.Narrow32(&b.offsets[0], r.data, set, base, limit, op.size-1)
 	case set.Count > 8*(set.Hi-set.Lo):
-		return b.kit.Narrow64(&b.offsets[0], addresses, set, base, limit, op.size-1)
+		return b.kit.Narrow64(&b.offsets[0], b.lanesOf(r), set, base, limit, op.size-1)
 	default:
-		return narrowFew(unsafe.Pointer(&b.offsets[0]), addresses, b.list.Of(set), base, limit, op.size-1)
+		return narrowFew(unsafe.Pointer(&b.offsets[0]), b.lanesOf(r), b.list.Of(set), base, limit, op.size-1)
 	}
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -81,6 +82,7 @@ type atomicOp struct {
 	element        int
 	global, shared Combiner
 	adds           bool // of 32-bit integers
+	addsFloats     bool
 	swaps          bool // a 128-bit exchange, which compares first if c is there
 	dst, b, c      []*Operand
 }
@@ -96,6 +98,7 @@ func decodeAtomic(d *Decoder) {
 	t := d.Type(ir.B16, ir.B32, ir.B64, ir.B128, ir.U32, ir.U64, ir.S32, ir.S64, ir.F16, ir.BF16, ir.F16x2, ir.BF16x2, ir.F32, ir.F64)
 	op.size, op.element = uint64(n*t.Size()), min(t.Size(), 8)
 	op.adds, op.swaps = name == "add" && n == 1 && (t == ir.U32 || t == ir.S32), t == ir.B128 && (name == "exch" || name == "cas")
+	op.addsFloats = name == "add" && n == 1 && t == ir.F32
 	if op.size > 16 || n > 1 && t.Integer() || t == ir.B128 && !op.swaps {
 		d.Refuse("")
 	}
@@ -133,14 +136,28 @@ func (b *Block) Private() bool {
 func (op *atomicOp) Run(b *Block) {
 	mem := op.together(b)
 	unused := len(op.dst) == 0 || len(op.dst) == 1 && op.dst[0].Dead
-	if mem != nil && op.adds && unused {
+	switch {
+	case mem == nil || len(op.b) > 1 || op.c != nil:
+		op.general(b, mem, unused)
+	case op.adds && unused:
 		op.accumulate(b, mem)
-		return
-	}
-	if mem != nil && len(op.b) == 1 && op.c == nil {
+	case op.addsFloats && unused && b.Private():
+		op.accumulateFloats(b, mem)
+	case op.adds && b.access.Pattern == lanes.Flat:
+		op.share(b, mem)
+	default:
 		op.combine(b, mem, unused)
-		return
 	}
+}
+
+func (op *atomicOp) combiner(b *Block) Combiner {
+	if b.access.Space == ir.Shared {
+		return op.shared
+	}
+	return op.global
+}
+
+func (op *atomicOp) general(b *Block, mem unsafe.Pointer, unused bool) {
 	var seen uint64
 	op.each(b, mem, func(t int, p unsafe.Pointer) {
 		seen = Mix(seen, b.Addr(&op.Address, t)+uint64(t))
@@ -148,16 +165,12 @@ func (op *atomicOp) Run(b *Block) {
 			seen = Mix(seen, op.swap(b, t, p))
 			return
 		}
-		combine := op.global
-		if b.access.Space == ir.Shared {
-			combine = op.shared
-		}
 		for i, operand := range op.b {
 			var c uint64
 			if op.c != nil {
 				c = b.Get(op.c[i], t)
 			}
-			old := Update(unsafe.Add(p, i*op.element), op.element, b.Private(), combine, b.Get(operand, t), c)
+			old := Update(unsafe.Add(p, i*op.element), op.element, b.Private(), op.combiner(b), b.Get(operand, t), c)
 			if seen = Mix(seen, old); !unused {
 				b.Set(op.dst[i], t, old)
 			}
@@ -170,10 +183,7 @@ func (op *atomicOp) Run(b *Block) {
 
 // combine is the general case for one element and one operand, once the accesses are known to be good.
 func (op *atomicOp) combine(b *Block, mem unsafe.Pointer, unused bool) {
-	a, private, combine := &b.access, b.Private(), op.global
-	if a.Space == ir.Shared {
-		combine = op.shared
-	}
+	a, private, combine := &b.access, b.Private(), op.combiner(b)
 	operand, seen := b.reader(b.reg(op.b[0]), 0), a.Base
 	var out *reg
 	if !unused {
@@ -218,6 +228,36 @@ func (op *atomicOp) accumulate(b *Block, mem unsafe.Pointer) {
 			atomic.AddUint32((*uint32)(unsafe.Add(mem, *vec.At[uint32](offsets, int(t)))), *vec.At[uint32](values, int(t)))
 		}
 	}
+}
+
+// accumulateFloats is accumulate for floats in private memory.
+func (op *atomicOp) accumulateFloats(b *Block, mem unsafe.Pointer) {
+	const ordinary = 27 << 23 // a sum this large is the same whether or not subnormal values are flushed
+	values, offsets := b.lanesOf(b.reg(op.b[0])), unsafe.Pointer(&b.access.Offsets[0])
+	for _, t := range b.list.Of(b.Active) {
+		cell, value := (*uint32)(unsafe.Add(mem, *vec.At[uint32](offsets, int(t)))), *vec.At[uint32](values, int(t))
+		sum := math.Float32bits(math.Float32frombits(*cell) + math.Float32frombits(value))
+		if sum&math.MaxInt32-ordinary >= 0xFF<<23-ordinary {
+			sum = uint32(op.combiner(b)(uint64(*cell), uint64(value), 0))
+		}
+		*cell = sum
+	}
+}
+
+// share adds all the threads' integers to one counter at once, and gives each what it would have found there.
+func (op *atomicOp) share(b *Block, mem unsafe.Pointer) {
+	values, threads := b.lanesOf(b.reg(op.b[0])), b.list.Of(b.Active)
+	var sum uint32
+	for _, t := range threads {
+		sum += *vec.At[uint32](values, int(t))
+	}
+	old := atomic.AddUint32((*uint32)(mem), sum) - sum
+	seen := Mix(b.access.Base+uint64(threads[0]), uint64(old)<<32|uint64(sum))
+	out, _ := b.out(op.dst[0])
+	for _, t := range threads {
+		old, *vec.At[uint32](out.data, int(t)) = old+*vec.At[uint32](values, int(t)), old
+	}
+	b.Polled(seen)
 }
 
 // Update replaces the size bytes at p, which are aligned, with combine of them, and returns what they were.

@@ -12,7 +12,7 @@ import (
 
 type (
 	gatherFunc  func(reg, mem, offsets unsafe.Pointer, set *lanes.Set, list *lanes.List, mask uint64)
-	scatterFunc func(reg, mem, offsets unsafe.Pointer, threads []uint16)
+	scatterFunc func(reg, mem, offsets unsafe.Pointer, set *lanes.Set, list *lanes.List)
 )
 
 type element interface {
@@ -71,8 +71,17 @@ func scatterFrom[R vec.Word](size int) scatterFunc {
 	return [...]scatterFunc{1: scatter[uint8, R], 2: scatter[uint16, R], 4: scatter[uint32, R], 8: scatter[uint64, R]}[size]
 }
 
-func scatter[M element, R vec.Word](reg, mem, offsets unsafe.Pointer, threads []uint16) {
+func scatter[M element, R vec.Word](reg, mem, offsets unsafe.Pointer, set *lanes.Set, list *lanes.List) {
 	// Loads go first, in batches: a CPU that may not guess past a store waits for its address.
+	if set.Dense() {
+		for row, end := set.Lo*lanes.Warp/4, set.Hi*lanes.Warp/4; row < end; row++ {
+			in, at := vec.At[[4]R](reg, row), vec.At[[4]uint32](offsets, row)
+			p0, p1, p2, p3 := unsafe.Add(mem, at[0]), unsafe.Add(mem, at[1]), unsafe.Add(mem, at[2]), unsafe.Add(mem, at[3])
+			*(*M)(p0), *(*M)(p1), *(*M)(p2), *(*M)(p3) = M(in[0]), M(in[1]), M(in[2]), M(in[3])
+		}
+		return
+	}
+	threads := list.Of(set)
 	for ; len(threads) >= 4; threads = threads[4:] {
 		t0, t1, t2, t3 := int(threads[0]), int(threads[1]), int(threads[2]), int(threads[3])
 		p0, p1 := unsafe.Add(mem, *vec.At[uint32](offsets, t0)), unsafe.Add(mem, *vec.At[uint32](offsets, t1))

@@ -82,8 +82,8 @@ func (f *Function) compile(usages []usage) {
 			}
 			continue
 		}
-		if load, ok := op.(*loadOp); ok {
-			op = load.specialise()
+		if transfer, ok := op.(interface{ specialise() Op }); ok {
+			op = transfer.specialise()
 		}
 		f.code[pc] = step{op, pc + 1}
 	}

@@ -73,6 +73,15 @@ type transferOp struct {
 	element int // bytes
 	signed  bool
 	data    []*Operand
+	records vec.RecordMover // if there is one for the vector that it moves
+}
+
+// recordMover chooses from movers, if the registers are as wide as the elements.
+func (op *transferOp) recordMover(movers map[vec.Record]vec.RecordMover) vec.RecordMover {
+	if slices.ContainsFunc(op.data, func(o *Operand) bool { return (o.class == wideClass) != (op.element == 8) }) {
+		return nil
+	}
+	return movers[vec.Record{Elements: len(op.data), Bytes: op.element}]
 }
 
 // decodeTransfer consumes the modifiers of a load or store. A 128-bit value is two elements.
@@ -110,6 +119,7 @@ func decodeLoad(d *Decoder) {
 	for _, dst := range op.data {
 		d.writes(dst)
 	}
+	op.records = op.recordMover(vec.Native.LoadRecords)
 	load := &loadOp{transferOp: op, pointers: op.element == 8 && t.Integer()}
 	for _, dst := range op.data {
 		load.gathers = append(load.gathers, gatherFor(op.element, op.signed, dst.class))
@@ -152,6 +162,7 @@ func decodeStore(d *Decoder) {
 func (d *Decoder) emitStore(op *transferOp, data []*Operand) *Inst {
 	op.mode.Kind, op.data = Write, data
 	d.bind(&op.memoryOp)
+	op.records = op.recordMover(vec.Native.StoreRecords)
 	store := &storeOp{transferOp: op}
 	for _, src := range data {
 		store.scatters = append(store.scatters, scatterFor(op.element, src.class))
@@ -243,6 +254,12 @@ func (op *loadOp) Run(b *Block) {
 		for i, dst := range op.data {
 			b.assign(dst, lanes.Uniform(op.value(unsafe.Add(mem, i*op.element), dst)))
 		}
+	case op.records != nil && b.native && (b.Active.Dense() || a.Pattern != nil && !slices.ContainsFunc(op.data, b.keeps)):
+		for i, dst := range op.data {
+			out, _ := b.out(dst)
+			b.fields[i] = out.data
+		}
+		op.records(&b.fields, mem, &a.Offsets[0], b.Active.Lo, b.Active.Hi)
 	default:
 		for i, dst := range op.data {
 			out, keep := b.reg(dst), false
@@ -380,16 +397,23 @@ func (op *storeOp) Run(b *Block) {
 		return
 	}
 	a := &b.access
+	if op.records != nil && b.native && b.Active.Dense() {
+		for i, src := range op.data {
+			b.fields[i] = b.lanesOf(b.reg(src))
+		}
+		op.records(&b.fields, mem, &a.Offsets[0], b.Active.Lo, b.Active.Hi)
+		return
+	}
 	for i, src := range op.data {
 		r, to := b.reg(src), unsafe.Add(mem, i*op.element)
 		move := b.kit.StoreRows[op.element]
 		switch rows := move != nil && op.rows(b, r) && a.Pattern.Step == uint32(op.element); {
 		case rows && b.Active.Dense():
 			move(b.lanesOf(r), to, &a.Offsets[0], b.Active.Lo, b.Active.Hi, op.stride(b))
-		case rows && op.element == 4 && b.Active.Count > 6*(b.Active.Hi-b.Active.Lo):
-			b.kit.StoreSome32(b.lanesOf(r), to, &a.Offsets[0], b.Active)
+		case rows && op.element >= 4 && !b.sparse():
+			b.kit.StoreSome[op.element](b.lanesOf(r), to, 0, &a.Offsets[0], b.Active)
 		default:
-			op.scatters[i](b.lanesOf(r), to, unsafe.Pointer(&a.Offsets[0]), b.list.Of(b.Active))
+			op.scatters[i](b.lanesOf(r), to, unsafe.Pointer(&a.Offsets[0]), b.Active, &b.list)
 		}
 	}
 }

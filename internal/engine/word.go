@@ -7,43 +7,132 @@ import (
 	"github.com/ptxemu/ptxemu/internal/vec"
 )
 
-// A wordLoadOp is the commonest load, of one 32-bit word to a 32-bit register. It has the commonest case of that
-// written out: an address with a pattern, in the object that the instruction went to last, with nothing watching.
+// The commonest loads and stores move one word, of 32 or 64 bits, with a register as wide. These operations have
+// the commonest case of that written out: an address with a pattern, in the object that the instruction went to
+// last, with nothing watching.
+
+func (op *transferOp) movesWord() bool {
+	return len(op.data) == 1 && op.mode.Order == Weak && op.element >= 4 && (op.element == 8) == (op.data[0].class == wideClass)
+}
+
+// startIn returns how far past the start of the site's object the base of address v lies, which may be before
+// it. It reports whether the active threads' accesses are all aligned and inside the object, and whether the
+// others' are too. Threads that guard a halo or the upper half of a tree have theirs outside.
+func (op *memoryOp) startIn(b *Block, s *site, v lanes.Value) (start int, active, all bool) {
+	p, offset := v.Pat, (v.Base+op.Offset-s.base)&op.mask
+	if (offset+s.base|uint64(p.Bits))&(op.size-1) != 0 || s.size < op.size {
+		return 0, false, false
+	}
+	limit := s.size - op.size
+	if offset <= limit && uint64(p.Span) <= limit-offset {
+		return int(offset), true, true
+	}
+	if !p.Rising {
+		return 0, false, false
+	}
+	least := uint64(p.Delta[b.Active.Lowest()%lanes.Max])
+	first, spread := (offset+least)&op.mask, uint64(p.Delta[b.Active.Highest()%lanes.Max])-least
+	return int(first - least), first <= limit && spread <= limit-first, false
+}
+
 type wordLoadOp struct {
 	*loadOp
 	d Operand
 }
 
 func (op *loadOp) specialise() Op {
-	if op.size != 4 || len(op.data) != 1 || op.data[0].class != wordClass || op.mode.Order != Weak {
+	if !op.movesWord() {
 		return op
 	}
 	return &wordLoadOp{op, *op.data[0]}
 }
 
 func (op *wordLoadOp) Run(b *Block) {
-	at := &op.memoryOp
-	r, out, s := b.reg(&at.base), b.reg(&op.d), &b.sites[at.site]
-	p := r.Pat
-	if p == nil && s.stamp == b.stamp && s.roams <= roaming && len(b.accessors) == 0 && op.gather(b, r, s) {
-		return
-	}
-	if p == nil || p == lanes.Flat || s.stamp != b.stamp || !at.fits(&s.extent, r.Value) ||
-		len(b.accessors) > 0 || out.data == nil || b.shares(&op.d) {
-		op.loadOp.Run(b)
-		return
-	}
-	offset, set := (r.Base+at.Offset)&at.mask-s.base, b.Active
-	mem, rows := unsafe.Add(s.mem, offset), p.Rows && b.rowwise
-	b.accesses, out.Pat = b.accesses+uint64(set.Count), nil
-	switch {
-	case rows && p.Step == 4:
-		b.kit.LoadRows[4](out.data, mem, &p.Delta[0], set.Lo, set.Hi, s.stride(s.offset+offset))
-	case rows && p.Step == 0:
-		b.kit.LoadSplats[4](out.data, mem, &p.Delta[0], set.Lo, set.Hi, 0)
+	r, s := b.reg(&op.base), &b.sites[op.site]
+	switch p := r.Pat; {
+	case s.stamp != b.stamp || len(b.accessors) > 0 || s.roams > roaming:
+	case p == nil:
+		if op.size == 4 && op.gather(b, r, s) {
+			return
+		}
 	default:
-		gather[uint32, uint32](out.data, mem, unsafe.Pointer(&p.Delta[0]), set, &b.list, 1<<32-1)
+		if op.pointers {
+			b.notePointerLoad(op.loadOp)
+		}
+		if op.patterned(b, r.Value, s) {
+			return
+		}
 	}
+	op.loadOp.Run(b)
+}
+
+func (op *wordLoadOp) patterned(b *Block, address lanes.Value, s *site) bool {
+	p, set, size := address.Pat, b.Active, op.size%9
+	start, active, all := op.startIn(b, s, address)
+	rows := p.Rows && p.Step == uint32(size) && b.rowwise
+	if !active || start < 0 && !rows {
+		return false
+	}
+	if b.accesses += uint64(set.Count); p == lanes.Flat {
+		b.assign(&op.d, lanes.Uniform(peek(unsafe.Add(s.mem, start), int(size))))
+		return true
+	}
+	out, keep := b.reg(&op.d), false
+	if out.data == nil || b.shares(&op.d) {
+		_, keep = b.out(&op.d)
+	}
+	out.Pat = nil
+	switch whole := all && (!keep || set.Dense()); {
+	case rows && whole:
+		b.kit.LoadRows[size](out.data, unsafe.Add(s.mem, start), &p.Delta[0], set.Lo, set.Hi, s.stride(s.offset+uint64(start)))
+	case whole && p.Rows && p.Step == 0 && b.rowwise:
+		b.kit.LoadSplats[size](out.data, unsafe.Add(s.mem, start), &p.Delta[0], set.Lo, set.Hi, 0)
+	case rows:
+		b.kit.LoadSome[size](out.data, s.mem, start, &p.Delta[0], set)
+	default:
+		op.gathers[0](out.data, unsafe.Add(s.mem, start), unsafe.Pointer(&p.Delta[0]), set, &b.list, ^uint64(0))
+	}
+	return true
+}
+
+type wordStoreOp struct {
+	*storeOp
+	value Operand
+}
+
+func (op *storeOp) specialise() Op {
+	if !op.movesWord() {
+		return op
+	}
+	return &wordStoreOp{op, *op.data[0]}
+}
+
+func (op *wordStoreOp) Run(b *Block) {
+	r, s := b.reg(&op.base), &b.sites[op.site]
+	if r.Pat == nil || s.stamp != b.stamp || len(b.accessors) > 0 || !op.patterned(b, r.Value, s) {
+		op.storeOp.Run(b)
+	}
+}
+
+func (op *wordStoreOp) patterned(b *Block, address lanes.Value, s *site) bool {
+	p, set, size, value := address.Pat, b.Active, op.size%9, b.reg(&op.value)
+	start, active, all := op.startIn(b, s, address)
+	rows := p.Rows && p.Step == uint32(size) && b.rowwise
+	if !active || start < 0 && !rows {
+		return false
+	}
+	switch b.accesses += uint64(set.Count); {
+	case p == lanes.Flat || set.Count == 1:
+		t := set.Highest()
+		poke(unsafe.Add(s.mem, start+int(p.Delta[t])), int(size), value.get(t))
+	case rows && all && set.Dense():
+		b.kit.StoreRows[size](b.lanesOf(value), unsafe.Add(s.mem, start), &p.Delta[0], set.Lo, set.Hi, s.stride(s.offset+uint64(start)))
+	case rows && (start < 0 || !b.sparse()):
+		b.kit.StoreSome[size](b.lanesOf(value), s.mem, start, &p.Delta[0], set)
+	default:
+		op.scatters[0](b.lanesOf(value), unsafe.Add(s.mem, start), unsafe.Pointer(&p.Delta[0]), set, &b.list)
+	}
+	return true
 }
 
 // gather is the next commonest case: 64-bit addresses with no pattern, for few threads in each warp.

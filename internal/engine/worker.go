@@ -58,6 +58,7 @@ type worker struct {
 	values   []uint64
 	pointers []unsafe.Pointer
 	scratch  []unsafe.Pointer
+	fields   [4]unsafe.Pointer
 	spare    [classes]reg
 	sources  [lanes.Warp]uint8
 	buffer   buffer

@@ -29,13 +29,14 @@ type Pattern struct {
 	// If Rows, the deltas rise by Step within every row of lanes. If Linear, they do so throughout.
 	Step         uint32
 	Rows, Linear bool
+	Rising       bool // no delta is less than the one before
 
 	Delta []uint32 // for whole warps; lanes past the block's last thread repeat it
 	Odd   Words    // the low bit of each delta: the pattern as a predicate
 }
 
 // Flat is the pattern of a value that all threads share.
-var Flat = &Pattern{Rows: true, Linear: true, Delta: make([]uint32, Max)}
+var Flat = &Pattern{Rows: true, Linear: true, Rising: true, Delta: make([]uint32, Max)}
 
 // Describe returns values, one for each thread of a block, as a Value. They are 64 bits wide if wide and
 // 32 otherwise. Pat is nil if they are too far apart for a pattern.
@@ -59,13 +60,14 @@ func Describe(values []uint64, wide bool) Value {
 	case span > math.MaxUint32:
 		return Value{}
 	}
-	p := &Pattern{Span: uint32(span), Rows: true, Linear: true, Delta: make([]uint32, (len(values)+Warp-1)/Warp*Warp)}
+	p := &Pattern{Span: uint32(span), Rows: true, Linear: true, Rising: true, Delta: make([]uint32, (len(values)+Warp-1)/Warp*Warp)}
 	p.Step = uint32(values[1] - values[0])
 	for t := range p.Delta {
 		delta := uint32(values[min(t, len(values)-1)] - base)
 		p.Delta[t] = delta
 		p.Bits |= delta
 		p.Odd[t/Warp] |= delta & 1 << (t % Warp)
+		p.Rising = p.Rising && (t == 0 || delta >= p.Delta[t-1])
 		if t > 0 && uint64(delta) != uint64(p.Delta[t-1])+uint64(p.Step) {
 			p.Rows = p.Rows && t%Row == 0
 			p.Linear = p.Linear && t >= len(values)

@@ -20,6 +20,17 @@ const (
 // A segment holds the coefficients for 1/64 of a table's range, or 1/128 for reciprocals.
 type segment struct{ constant, linear, square int32 }
 
+// Tables returns the coefficients of the reciprocal, the reciprocal root, the root, the power, the logarithm
+// and the sine, for the vector kernels.
+func Tables() (all [6][128][3]int32) {
+	for i, table := range [][]segment{reciprocals[:], reciprocalRoots[:], roots[:], powers[:], logarithms[:], sines[:]} {
+		for j, s := range table {
+			all[i][j] = [3]int32{s.constant, s.linear, s.square}
+		}
+	}
+	return all
+}
+
 // at evaluates the segment at x/2^17 of its length.
 func (s *segment) at(x uint32) int64 {
 	x &= 1<<17 - 1

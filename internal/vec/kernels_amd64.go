@@ -36,6 +36,9 @@ func xorB64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func notB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func notB16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func notB64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -72,6 +75,15 @@ func negS64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func absS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func negS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func minS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func maxS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func minS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -100,6 +112,12 @@ func mulLoS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func mulLoS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func madLoS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func mulHiU16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func mulWideS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -132,6 +150,18 @@ func mulLoS64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func madLoS64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func mulHiU64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func mulHiS64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func dp4aS32S32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func dp4aU32U32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func divS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -151,6 +181,9 @@ func shlB16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func shrU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func shrS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func shrS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -178,6 +211,18 @@ func popcB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func clzB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func bfindU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func bfindShiftamtU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func brevB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func prmtB32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func unpackB32B64B32At4(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -258,6 +303,12 @@ func sqrtRnF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func sqrtRnFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func negFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func absFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func negF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -267,10 +318,19 @@ func absF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func minF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func minFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func maxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func maxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtSatF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtFtzSatF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func copysignF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -279,13 +339,37 @@ func copysignF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func cvtRmiF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtRmiFtzF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRmiF64F64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRniF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRniFtzF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRniF64F64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func cvtRpiF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtRpiFtzF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRpiF64F64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRziF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRziFtzF32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRziF64F64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func addF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -298,6 +382,12 @@ func addRpF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func subF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func subRmF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func subRpF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func mulF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -322,6 +412,18 @@ func rcpRnF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func divRnF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func divRmF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func divRpF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func maxF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func minF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func sqrtRnF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -459,16 +561,16 @@ func setpEqS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func setpNeS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
-func setpGtS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+func setpGtS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
-func setpLtS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+func setpLtS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
-func setpLeS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+func setpLeS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
-func setpGeS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+func setpGeS16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func setpGtU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -481,6 +583,18 @@ func setpLeU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func setpGeU32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func setpGtS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func setpLtS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func setpLeS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func setpGeS32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func setpEqS64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -537,19 +651,43 @@ func cvtU32S8(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func cvtRnF32S32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtRnF32S16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtU16S8(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRnF32U32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func cvtRniS32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtRniFtzS32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRziS32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRziFtzS32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func cvtRziU32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtRziFtzU32F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRnF64S32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRnF64U32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRniS32F64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRziS32F64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func cvtF64F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
@@ -558,10 +696,115 @@ func cvtF64F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func cvtRnF32F64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func addF16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func subF16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func mulF16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func minF16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func maxF16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func fmaRnF16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func addBf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func subBf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func mulBf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func minBf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func maxBf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func fmaRnBf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtF32F16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
+func cvtF32Bf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRnBf16F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRnBf16x2F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
 func cvtRnF16F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cvtRnF16x2F32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func ex2ApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func ex2ApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func lg2ApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func lg2ApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func rcpApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func rcpApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func rsqrtApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func rsqrtApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func sqrtApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func sqrtApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func sinApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func sinApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cosApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func cosApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func divApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func divApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func divFullF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func divFullFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
+
+//go:noescape
+func rcpApproxFtzF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
 func fill32(d unsafe.Pointer, deltas *uint32, base uint64, warps int)
@@ -579,7 +822,34 @@ func narrow64(offsets *uint32, addresses unsafe.Pointer, set *lanes.Set, base, l
 func permuteRows(d, a unsafe.Pointer, p *Permutation, lo, hi int)
 
 //go:noescape
-func storeSome32(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
+func loadSome32(reg, mem unsafe.Pointer, start int, offsets *uint32, set *lanes.Set)
+
+//go:noescape
+func storeSome32(reg, mem unsafe.Pointer, start int, offsets *uint32, set *lanes.Set)
+
+//go:noescape
+func loadSome64(reg, mem unsafe.Pointer, start int, offsets *uint32, set *lanes.Set)
+
+//go:noescape
+func storeSome64(reg, mem unsafe.Pointer, start int, offsets *uint32, set *lanes.Set)
+
+//go:noescape
+func loadRecords4x32(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+
+//go:noescape
+func storeRecords4x32(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+
+//go:noescape
+func loadRecords2x32(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+
+//go:noescape
+func storeRecords2x32(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+
+//go:noescape
+func loadRecords2x64(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+
+//go:noescape
+func storeRecords2x64(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
 
 //go:noescape
 func loadRows8(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
@@ -604,6 +874,12 @@ func loadSplats64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
 func storeRows64(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
+
+//go:noescape
+func storeRows16(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
+
+//go:noescape
+func storeRows8(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 func arithmetic() map[string]Kernel {
 	return map[string]Kernel{
@@ -631,6 +907,7 @@ func arithmetic() map[string]Kernel {
 		"xor.b16":                 xorB32,
 		"xor.b64":                 xorB64,
 		"not.b32":                 notB32,
+		"not.b16":                 notB16,
 		"not.b64":                 notB64,
 		"selp.b32":                selpB32,
 		"selp.u32":                selpB32,
@@ -658,6 +935,11 @@ func arithmetic() map[string]Kernel {
 		"neg.s32":                 negS32,
 		"neg.s64":                 negS64,
 		"abs.s32":                 absS32,
+		"neg.s16":                 negS16,
+		"min.s16":                 minS16,
+		"min.s16x2":               minS16,
+		"max.s16":                 maxS16,
+		"max.s16x2":               maxS16,
 		"min.s32":                 minS32,
 		"max.s32":                 maxS32,
 		"min.u32":                 minU32,
@@ -673,6 +955,9 @@ func arithmetic() map[string]Kernel {
 		"mul.wide.u16":            mulLoS32,
 		"mul.lo.s16":              mulLoS16,
 		"mul.lo.u16":              mulLoS16,
+		"mad.lo.s16":              madLoS16,
+		"mad.lo.u16":              madLoS16,
+		"mul.hi.u16":              mulHiU16,
 		"mul.wide.s16":            mulWideS16,
 		"mad.lo.s32":              madLoS32,
 		"mad.lo.u32":              madLoS32,
@@ -687,6 +972,10 @@ func arithmetic() map[string]Kernel {
 		"mul.lo.u64":              mulLoS64,
 		"mad.lo.s64":              madLoS64,
 		"mad.lo.u64":              madLoS64,
+		"mul.hi.u64":              mulHiU64,
+		"mul.hi.s64":              mulHiS64,
+		"dp4a.s32.s32":            dp4aS32S32,
+		"dp4a.u32.u32":            dp4aU32U32,
 		"div.s32":                 divS32,
 		"rem.s32":                 remS32,
 		"div.u32":                 divU32,
@@ -697,6 +986,7 @@ func arithmetic() map[string]Kernel {
 		"shr.u16":                 shrU32,
 		"shr.b32":                 shrU32,
 		"shr.b16":                 shrU32,
+		"shr.s16":                 shrS16,
 		"shr.s32":                 shrS32,
 		"shl.b64":                 shlB64,
 		"shr.u64":                 shrU64,
@@ -707,6 +997,10 @@ func arithmetic() map[string]Kernel {
 		"bfe.u32":                 bfeU32,
 		"popc.b32":                popcB32,
 		"clz.b32":                 clzB32,
+		"bfind.u32":               bfindU32,
+		"bfind.shiftamt.u32":      bfindShiftamtU32,
+		"brev.b32":                brevB32,
+		"prmt.b32":                prmtB32,
 		"unpack.b32.b64 b32 at 4": unpackB32B64B32At4,
 		"unpack.b16.b32 b16 at 2": unpackB16B32B16At2,
 		"pack.b32.b16 b16 at 2":   packB32B16B16At2,
@@ -744,22 +1038,37 @@ func arithmetic() map[string]Kernel {
 		"rcp.rn.ftz.f32":          rcpRnFtzF32,
 		"sqrt.rn.f32":             sqrtRnF32,
 		"sqrt.rn.ftz.f32":         sqrtRnFtzF32,
+		"neg.ftz.f32":             negFtzF32,
+		"abs.ftz.f32":             absFtzF32,
 		"neg.f32":                 negF32,
 		"abs.f32":                 absF32,
 		"min.f32":                 minF32,
+		"min.ftz.f32":             minFtzF32,
 		"max.f32":                 maxF32,
+		"max.ftz.f32":             maxFtzF32,
 		"cvt.sat.f32.f32":         cvtSatF32F32,
+		"cvt.ftz.sat.f32.f32":     cvtFtzSatF32F32,
 		"copysign.f32":            copysignF32,
 		"cvt.rmi.f32.f32":         cvtRmiF32F32,
+		"cvt.rmi.ftz.f32.f32":     cvtRmiFtzF32F32,
+		"cvt.rmi.f64.f64":         cvtRmiF64F64,
 		"cvt.rni.f32.f32":         cvtRniF32F32,
+		"cvt.rni.ftz.f32.f32":     cvtRniFtzF32F32,
+		"cvt.rni.f64.f64":         cvtRniF64F64,
 		"cvt.rpi.f32.f32":         cvtRpiF32F32,
+		"cvt.rpi.ftz.f32.f32":     cvtRpiFtzF32F32,
+		"cvt.rpi.f64.f64":         cvtRpiF64F64,
 		"cvt.rzi.f32.f32":         cvtRziF32F32,
+		"cvt.rzi.ftz.f32.f32":     cvtRziFtzF32F32,
+		"cvt.rzi.f64.f64":         cvtRziF64F64,
 		"add.f64":                 addF64,
 		"add.rn.f64":              addF64,
 		"add.rm.f64":              addRmF64,
 		"add.rp.f64":              addRpF64,
 		"sub.f64":                 subF64,
 		"sub.rn.f64":              subF64,
+		"sub.rm.f64":              subRmF64,
+		"sub.rp.f64":              subRpF64,
 		"mul.f64":                 mulF64,
 		"mul.rn.f64":              mulF64,
 		"mul.rm.f64":              mulRmF64,
@@ -770,6 +1079,10 @@ func arithmetic() map[string]Kernel {
 		"abs.f64":                 absF64,
 		"rcp.rn.f64":              rcpRnF64,
 		"div.rn.f64":              divRnF64,
+		"div.rm.f64":              divRmF64,
+		"div.rp.f64":              divRpF64,
+		"max.f64":                 maxF64,
+		"min.f64":                 minF64,
 		"sqrt.rn.f64":             sqrtRnF64,
 		"setp.eq.f32":             setpEqF32,
 		"setp.eq.ftz.f32":         setpEqFtzF32,
@@ -825,18 +1138,22 @@ func arithmetic() map[string]Kernel {
 		"setp.ne.u16":             setpNeS32,
 		"setp.ne.b32":             setpNeS32,
 		"setp.ne.b16":             setpNeS32,
-		"setp.gt.s32":             setpGtS32,
-		"setp.lt.s32":             setpLtS32,
-		"setp.le.s32":             setpLeS32,
-		"setp.ge.s32":             setpGeS32,
+		"setp.gt.s16":             setpGtS16,
+		"setp.lt.s16":             setpLtS16,
+		"setp.le.s16":             setpLeS16,
+		"setp.ge.s16":             setpGeS16,
 		"setp.gt.u32":             setpGtU32,
-		"setp.gt.u16":             setpGtU32,
 		"setp.lt.u32":             setpLtU32,
-		"setp.lt.u16":             setpLtU32,
 		"setp.le.u32":             setpLeU32,
-		"setp.le.u16":             setpLeU32,
 		"setp.ge.u32":             setpGeU32,
-		"setp.ge.u16":             setpGeU32,
+		"setp.gt.s32":             setpGtS32,
+		"setp.gt.u16":             setpGtS32,
+		"setp.lt.s32":             setpLtS32,
+		"setp.lt.u16":             setpLtS32,
+		"setp.le.s32":             setpLeS32,
+		"setp.le.u16":             setpLeS32,
+		"setp.ge.s32":             setpGeS32,
+		"setp.ge.u16":             setpGeS32,
 		"setp.eq.s64":             setpEqS64,
 		"setp.eq.u64":             setpEqS64,
 		"setp.eq.b64":             setpEqS64,
@@ -882,14 +1199,82 @@ func arithmetic() map[string]Kernel {
 		"cvt.rn.f32.s32":          cvtRnF32S32,
 		"cvt.rn.f32.u16":          cvtRnF32S32,
 		"cvt.rn.f32.u8":           cvtRnF32S32,
+		"cvt.rn.f32.s16":          cvtRnF32S16,
+		"cvt.u16.s8":              cvtU16S8,
+		"cvt.s16.s8":              cvtU16S8,
 		"cvt.rn.f32.u32":          cvtRnF32U32,
 		"cvt.rni.s32.f32":         cvtRniS32F32,
+		"cvt.rni.ftz.s32.f32":     cvtRniFtzS32F32,
 		"cvt.rzi.s32.f32":         cvtRziS32F32,
+		"cvt.rzi.ftz.s32.f32":     cvtRziFtzS32F32,
 		"cvt.rzi.u32.f32":         cvtRziU32F32,
+		"cvt.rzi.ftz.u32.f32":     cvtRziFtzU32F32,
 		"cvt.rn.f64.s32":          cvtRnF64S32,
+		"cvt.rn.f64.u32":          cvtRnF64U32,
+		"cvt.rni.s32.f64":         cvtRniS32F64,
+		"cvt.rzi.s32.f64":         cvtRziS32F64,
 		"cvt.f64.f32":             cvtF64F32,
 		"cvt.rn.f32.f64":          cvtRnF32F64,
+		"add.f16":                 addF16,
+		"add.f16x2":               addF16,
+		"add.rn.f16":              addF16,
+		"add.rn.f16x2":            addF16,
+		"sub.f16":                 subF16,
+		"sub.f16x2":               subF16,
+		"sub.rn.f16":              subF16,
+		"sub.rn.f16x2":            subF16,
+		"mul.f16":                 mulF16,
+		"mul.f16x2":               mulF16,
+		"mul.rn.f16":              mulF16,
+		"mul.rn.f16x2":            mulF16,
+		"min.f16":                 minF16,
+		"min.f16x2":               minF16,
+		"max.f16":                 maxF16,
+		"max.f16x2":               maxF16,
+		"fma.rn.f16":              fmaRnF16,
+		"fma.rn.f16x2":            fmaRnF16,
+		"add.bf16":                addBf16,
+		"add.bf16x2":              addBf16,
+		"add.rn.bf16":             addBf16,
+		"add.rn.bf16x2":           addBf16,
+		"sub.bf16":                subBf16,
+		"sub.bf16x2":              subBf16,
+		"sub.rn.bf16":             subBf16,
+		"sub.rn.bf16x2":           subBf16,
+		"mul.bf16":                mulBf16,
+		"mul.bf16x2":              mulBf16,
+		"mul.rn.bf16":             mulBf16,
+		"mul.rn.bf16x2":           mulBf16,
+		"min.bf16":                minBf16,
+		"min.bf16x2":              minBf16,
+		"max.bf16":                maxBf16,
+		"max.bf16x2":              maxBf16,
+		"fma.rn.bf16":             fmaRnBf16,
+		"fma.rn.bf16x2":           fmaRnBf16,
 		"cvt.f32.f16":             cvtF32F16,
+		"cvt.f32.bf16":            cvtF32Bf16,
+		"cvt.rn.bf16.f32":         cvtRnBf16F32,
+		"cvt.rn.bf16x2.f32":       cvtRnBf16x2F32,
 		"cvt.rn.f16.f32":          cvtRnF16F32,
+		"cvt.rn.f16x2.f32":        cvtRnF16x2F32,
+		"ex2.approx.ftz.f32":      ex2ApproxFtzF32,
+		"ex2.approx.f32":          ex2ApproxF32,
+		"lg2.approx.ftz.f32":      lg2ApproxFtzF32,
+		"lg2.approx.f32":          lg2ApproxF32,
+		"rcp.approx.ftz.f32":      rcpApproxFtzF32,
+		"rcp.approx.f32":          rcpApproxF32,
+		"rsqrt.approx.ftz.f32":    rsqrtApproxFtzF32,
+		"rsqrt.approx.f32":        rsqrtApproxF32,
+		"sqrt.approx.ftz.f32":     sqrtApproxFtzF32,
+		"sqrt.approx.f32":         sqrtApproxF32,
+		"sin.approx.f32":          sinApproxF32,
+		"sin.approx.ftz.f32":      sinApproxFtzF32,
+		"cos.approx.f32":          cosApproxF32,
+		"cos.approx.ftz.f32":      cosApproxFtzF32,
+		"div.approx.f32":          divApproxF32,
+		"div.approx.ftz.f32":      divApproxFtzF32,
+		"div.full.f32":            divFullF32,
+		"div.full.ftz.f32":        divFullFtzF32,
+		"rcp.approx.ftz.f64":      rcpApproxFtzF64,
 	}
 }

@@ -1249,10 +1249,110 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
 	JMP          body
+
+DATA bitsffffffffffffffff<>+0(SB)/8, $0xffffffffffffffff
+GLOBL bitsffffffffffffffff<>(SB), RODATA|NOPTR, $8
+
+// func notB16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·notB16(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VPXOR        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VPXOR   Y1, Y0, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y1
+	JMP          body
+
+DATA bitsffff0000ffff<>+0(SB)/8, $0x0000ffff0000ffff
+GLOBL bitsffff0000ffff<>(SB), RODATA|NOPTR, $8
 
 // func notB64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -1395,9 +1495,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
 	JMP          body
 
 // func selpB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -2709,10 +2807,11 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits0<>+0(SB), Y1
 	JMP          body
+
+DATA bits0<>+0(SB)/8, $0x0000000000000000
+GLOBL bits0<>(SB), RODATA|NOPTR, $8
 
 // func negS64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -2855,9 +2954,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits0<>+0(SB), Y1
 	JMP          body
 
 // func absS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -2944,6 +3041,344 @@ whole:
 next:
 	ADDQ DI, SI
 	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func negS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·negS16(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VPSUBW       Y2, Y1, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VPSUBW       Y2, Y1, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VPSUBW       Y2, Y1, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VPSUBW       Y2, Y1, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VPSUBW  Y0, Y1, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VPSUBW  Y0, Y1, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VPSUBW  Y0, Y1, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VPSUBW  Y0, Y1, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits0<>+0(SB), Y1
+	JMP          body
+
+// func minS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·minS16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VPMINSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VPMINSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VPMINSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VPMINSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y1
+	VPMINSW Y1, Y0, Y0
+	VMOVDQU Y0, (R10)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y1
+	VPMINSW Y1, Y0, Y0
+	VMOVDQU Y0, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y1
+	VPMINSW Y1, Y0, Y0
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y1
+	VPMINSW Y1, Y0, Y0
+	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func maxS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·maxS16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VPMAXSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VPMAXSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VPMAXSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VPMAXSW      Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y1
+	VPMAXSW Y1, Y0, Y0
+	VMOVDQU Y0, (R10)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y1
+	VPMAXSW Y1, Y0, Y0
+	VMOVDQU Y0, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y1
+	VPMAXSW Y1, Y0, Y0
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y1
+	VPMAXSW Y1, Y0, Y0
+	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
 	INCQ DX
 
 test:
@@ -4060,10 +4495,11 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
 	JMP          body
+
+DATA bits8000000000000000<>+0(SB)/8, $0x8000000000000000
+GLOBL bits8000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func maxU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -4292,9 +4728,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
 	JMP          body
 
 // func mulLoS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -4523,6 +4957,282 @@ whole:
 	VMOVDQU 96(R8), Y1
 	VPMULLW Y1, Y0, Y0
 	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func madLoS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·madLoS16(SB), $480-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ         DX, BX
+	IMULQ        R9, BX
+	ADDQ         BX, R8
+	MOVQ         c+24(FP), R10
+	MOVL         $0x00000080, R11
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R10), Y0
+	LEAQ         351(SP), R10
+	ANDQ         $-32, R10
+	VMOVDQA      Y0, (R10)
+	VMOVDQA      Y0, 32(R10)
+	VMOVDQA      Y0, 64(R10)
+	VMOVDQA      Y0, 96(R10)
+	XORL         R11, R11
+
+c_vector:
+	MOVQ   DX, BX
+	IMULQ  R11, BX
+	ADDQ   BX, R10
+	MOVQ   d+0(FP), R12
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R12
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VMOVDQU      (R10), Y3
+	VPMULLW      Y2, Y1, Y1
+	VPADDW       Y3, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R12), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R12)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VMOVDQU      32(R10), Y3
+	VPMULLW      Y2, Y1, Y1
+	VPADDW       Y3, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R12), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VMOVDQU      64(R10), Y3
+	VPMULLW      Y2, Y1, Y1
+	VPADDW       Y3, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R12), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R12)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VMOVDQU      96(R10), Y3
+	VPMULLW      Y2, Y1, Y1
+	VPADDW       Y3, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R12), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R12)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y1
+	VMOVDQU (R10), Y2
+	VPMULLW Y1, Y0, Y0
+	VPADDW  Y2, Y0, Y0
+	VMOVDQU Y0, (R12)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y1
+	VMOVDQU 32(R10), Y2
+	VPMULLW Y1, Y0, Y0
+	VPADDW  Y2, Y0, Y0
+	VMOVDQU Y0, 32(R12)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y1
+	VMOVDQU 64(R10), Y2
+	VPMULLW Y1, Y0, Y0
+	VPADDW  Y2, Y0, Y0
+	VMOVDQU Y0, 64(R12)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y1
+	VMOVDQU 96(R10), Y2
+	VPMULLW Y1, Y0, Y0
+	VPADDW  Y2, Y0, Y0
+	VMOVDQU Y0, 96(R12)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ R11, R10
+	ADDQ $0x00000080, R12
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func mulHiU16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·mulHiU16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VPMULHUW     Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VPMULHUW     Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VPMULHUW     Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R10), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VPMULHUW     Y2, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU  (SI), Y0
+	VMOVDQU  (R8), Y1
+	VPMULHUW Y1, Y0, Y0
+	VMOVDQU  Y0, (R10)
+	VMOVDQU  32(SI), Y0
+	VMOVDQU  32(R8), Y1
+	VPMULHUW Y1, Y0, Y0
+	VMOVDQU  Y0, 32(R10)
+	VMOVDQU  64(SI), Y0
+	VMOVDQU  64(R8), Y1
+	VPMULHUW Y1, Y0, Y0
+	VMOVDQU  Y0, 64(R10)
+	VMOVDQU  96(SI), Y0
+	VMOVDQU  96(R8), Y1
+	VPMULHUW Y1, Y0, Y0
+	VMOVDQU  Y0, 96(R10)
 
 next:
 	ADDQ DI, SI
@@ -6705,9 +7415,307 @@ test:
 constants:
 	JMP body
 
-// func divS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// func mulHiU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
-TEXT ·divS32(SB), $320-48
+TEXT ·mulHiU64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000100, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	VMOVDQA      Y0, 128(BX)
+	VMOVDQA      Y0, 160(BX)
+	VMOVDQA      Y0, 192(BX)
+	VMOVDQA      Y0, 224(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000100, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (DI), Y0
+	LEAQ         319(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	VMOVDQA      Y0, 128(DI)
+	VMOVDQA      Y0, 160(DI)
+	VMOVDQA      Y0, 192(DI)
+	VMOVDQA      Y0, 224(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000100, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      32(BX), Y2
+	VMOVDQU      (DI), Y3
+	VMOVDQU      32(DI), Y4
+	VPSRLQ       $0x20, Y0, Y5
+	VPMULUDQ     Y3, Y5, Y5
+	VPMULUDQ     Y3, Y0, Y6
+	VPSRLQ       $0x20, Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPSRLQ       $0x20, Y3, Y6
+	VPMULUDQ     Y6, Y0, Y6
+	VPAND        Y1, Y5, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPSRLQ       $0x20, Y0, Y0
+	VPSRLQ       $0x20, Y3, Y3
+	VPMULUDQ     Y3, Y0, Y0
+	VPSRLQ       $0x20, Y5, Y3
+	VPSRLQ       $0x20, Y6, Y5
+	VPADDQ       Y5, Y3, Y3
+	VPADDQ       Y3, Y0, Y0
+	VPSRLQ       $0x20, Y2, Y3
+	VPMULUDQ     Y4, Y3, Y3
+	VPMULUDQ     Y4, Y2, Y5
+	VPSRLQ       $0x20, Y5, Y5
+	VPADDQ       Y5, Y3, Y3
+	VPSRLQ       $0x20, Y4, Y5
+	VPMULUDQ     Y5, Y2, Y5
+	VPAND        Y1, Y3, Y6
+	VPADDQ       Y6, Y5, Y5
+	VPSRLQ       $0x20, Y2, Y2
+	VPSRLQ       $0x20, Y4, Y4
+	VPMULUDQ     Y4, Y2, Y2
+	VPSRLQ       $0x20, Y3, Y3
+	VPSRLQ       $0x20, Y5, Y4
+	VPADDQ       Y4, Y3, Y3
+	VPADDQ       Y3, Y2, Y2
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R9), Y5
+	VBLENDVPD    Y4, Y0, Y5, Y0
+	VMOVDQU      Y0, (R9)
+	VMOVDQU      32(R9), Y0
+	VBLENDVPD    Y3, Y2, Y0, Y0
+	VMOVDQU      Y0, 32(R9)
+
+idle:
+	ADDQ $0x00000040, R9
+	ADDQ $0x00000040, BX
+	ADDQ $0x00000040, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000100, R9
+	SUBQ $0x00000100, BX
+	SUBQ $0x00000100, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000100, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffffffff<>+0(SB), Y1
+	JMP          body
+
+DATA bitsffffffff<>+0(SB)/8, $0x00000000ffffffff
+GLOBL bitsffffffff<>(SB), RODATA|NOPTR, $8
+
+// func mulHiS64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·mulHiS64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000100, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	VMOVDQA      Y0, 128(BX)
+	VMOVDQA      Y0, 160(BX)
+	VMOVDQA      Y0, 192(BX)
+	VMOVDQA      Y0, 224(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000100, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (DI), Y0
+	LEAQ         319(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	VMOVDQA      Y0, 128(DI)
+	VMOVDQA      Y0, 160(DI)
+	VMOVDQA      Y0, 192(DI)
+	VMOVDQA      Y0, 224(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000100, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      32(BX), Y3
+	VMOVDQU      (DI), Y4
+	VMOVDQU      32(DI), Y5
+	VPSRLQ       $0x20, Y0, Y6
+	VPMULUDQ     Y4, Y6, Y6
+	VPMULUDQ     Y4, Y0, Y7
+	VPSRLQ       $0x20, Y7, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPSRLQ       $0x20, Y4, Y7
+	VPMULUDQ     Y7, Y0, Y7
+	VPAND        Y1, Y6, Y8
+	VPADDQ       Y8, Y7, Y7
+	VPSRLQ       $0x20, Y0, Y8
+	VPSRLQ       $0x20, Y4, Y9
+	VPMULUDQ     Y9, Y8, Y8
+	VPSRLQ       $0x20, Y6, Y6
+	VPSRLQ       $0x20, Y7, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPADDQ       Y6, Y8, Y6
+	VPCMPGTQ     Y0, Y2, Y7
+	VPAND        Y4, Y7, Y7
+	VPSUBQ       Y7, Y6, Y6
+	VPCMPGTQ     Y4, Y2, Y4
+	VPAND        Y0, Y4, Y0
+	VPSUBQ       Y0, Y6, Y0
+	VPSRLQ       $0x20, Y3, Y4
+	VPMULUDQ     Y5, Y4, Y4
+	VPMULUDQ     Y5, Y3, Y6
+	VPSRLQ       $0x20, Y6, Y6
+	VPADDQ       Y6, Y4, Y4
+	VPSRLQ       $0x20, Y5, Y6
+	VPMULUDQ     Y6, Y3, Y6
+	VPAND        Y1, Y4, Y7
+	VPADDQ       Y7, Y6, Y6
+	VPSRLQ       $0x20, Y3, Y7
+	VPSRLQ       $0x20, Y5, Y8
+	VPMULUDQ     Y8, Y7, Y7
+	VPSRLQ       $0x20, Y4, Y4
+	VPSRLQ       $0x20, Y6, Y6
+	VPADDQ       Y6, Y4, Y4
+	VPADDQ       Y4, Y7, Y4
+	VPCMPGTQ     Y3, Y2, Y6
+	VPAND        Y5, Y6, Y6
+	VPSUBQ       Y6, Y4, Y4
+	VPCMPGTQ     Y5, Y2, Y5
+	VPAND        Y3, Y5, Y3
+	VPSUBQ       Y3, Y4, Y3
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y4, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R9), Y6
+	VBLENDVPD    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R9)
+	VMOVDQU      32(R9), Y0
+	VBLENDVPD    Y4, Y3, Y0, Y0
+	VMOVDQU      Y0, 32(R9)
+
+idle:
+	ADDQ $0x00000040, R9
+	ADDQ $0x00000040, BX
+	ADDQ $0x00000040, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000100, R9
+	SUBQ $0x00000100, BX
+	SUBQ $0x00000100, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000100, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffffffff<>+0(SB), Y1
+	VPBROADCASTQ bits0<>+0(SB), Y2
+	JMP          body
+
+// func dp4aS32S32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·dp4aS32S32(SB), $480-48
 	JMP constants
 
 body:
@@ -6745,12 +7753,29 @@ a_vector:
 	XORL         R9, R9
 
 b_vector:
+	MOVQ         DX, BX
+	IMULQ        R9, BX
+	ADDQ         BX, R8
+	MOVQ         c+24(FP), R10
+	MOVL         $0x00000080, R11
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R10), Y0
+	LEAQ         351(SP), R10
+	ANDQ         $-32, R10
+	VMOVDQA      Y0, (R10)
+	VMOVDQA      Y0, 32(R10)
+	VMOVDQA      Y0, 64(R10)
+	VMOVDQA      Y0, 96(R10)
+	XORL         R11, R11
+
+c_vector:
 	MOVQ   DX, BX
-	IMULQ  R9, BX
-	ADDQ   BX, R8
-	MOVQ   d+0(FP), R10
-	IMUL3Q $0x00000080, DX, BX
+	IMULQ  R11, BX
 	ADDQ   BX, R10
+	MOVQ   d+0(FP), R12
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R12
 	JMP    test
 
 warp:
@@ -6763,154 +7788,139 @@ warp:
 	JE           whole
 	VMOVD        BX, X0
 	VPBROADCASTD X0, Y0
-	VMOVDQU      (SI), Y3
-	VMOVDQU      (R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y3
-	VCVTDQ2PD    X4, Y6
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y7
-	VDIVPD       Y6, Y5, Y5
-	VDIVPD       Y7, Y3, Y3
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y3, X3
-	VINSERTI128  $0x01, X3, Y1, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
-	VMOVDQU      (R10), Y5
-	VBLENDVPS    Y4, Y3, Y5, Y3
-	VMOVDQU      Y3, (R10)
-	VMOVDQU      32(SI), Y3
-	VMOVDQU      32(R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y3
-	VCVTDQ2PD    X4, Y6
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y7
-	VDIVPD       Y6, Y5, Y5
-	VDIVPD       Y7, Y3, Y3
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y3, X3
-	VINSERTI128  $0x01, X3, Y1, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
-	VMOVDQU      32(R10), Y5
-	VBLENDVPS    Y4, Y3, Y5, Y3
-	VMOVDQU      Y3, 32(R10)
-	VMOVDQU      64(SI), Y3
-	VMOVDQU      64(R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y3
-	VCVTDQ2PD    X4, Y6
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y7
-	VDIVPD       Y6, Y5, Y5
-	VDIVPD       Y7, Y3, Y3
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y3, X3
-	VINSERTI128  $0x01, X3, Y1, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
-	VMOVDQU      64(R10), Y5
-	VBLENDVPS    Y4, Y3, Y5, Y3
-	VMOVDQU      Y3, 64(R10)
-	VMOVDQU      96(SI), Y3
-	VMOVDQU      96(R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y3
-	VCVTDQ2PD    X4, Y6
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y7
-	VDIVPD       Y6, Y5, Y5
-	VDIVPD       Y7, Y3, Y3
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y3, X3
-	VINSERTI128  $0x01, X3, Y1, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (R8), Y2
+	VMOVDQU      (R10), Y3
+	VPSLLW       $0x08, Y1, Y4
+	VPSRAW       $0x08, Y4, Y4
+	VPSRAW       $0x08, Y1, Y1
+	VPSLLW       $0x08, Y2, Y5
+	VPSRAW       $0x08, Y5, Y5
+	VPSRAW       $0x08, Y2, Y2
+	VPMADDWD     Y5, Y4, Y4
+	VPMADDWD     Y2, Y1, Y1
+	VPADDD       Y1, Y4, Y1
+	VPADDD       Y3, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R12), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R12)
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(R8), Y2
+	VMOVDQU      32(R10), Y3
+	VPSLLW       $0x08, Y1, Y4
+	VPSRAW       $0x08, Y4, Y4
+	VPSRAW       $0x08, Y1, Y1
+	VPSLLW       $0x08, Y2, Y5
+	VPSRAW       $0x08, Y5, Y5
+	VPSRAW       $0x08, Y2, Y2
+	VPMADDWD     Y5, Y4, Y4
+	VPMADDWD     Y2, Y1, Y1
+	VPADDD       Y1, Y4, Y1
+	VPADDD       Y3, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R12), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R12)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(R8), Y2
+	VMOVDQU      64(R10), Y3
+	VPSLLW       $0x08, Y1, Y4
+	VPSRAW       $0x08, Y4, Y4
+	VPSRAW       $0x08, Y1, Y1
+	VPSLLW       $0x08, Y2, Y5
+	VPSRAW       $0x08, Y5, Y5
+	VPSRAW       $0x08, Y2, Y2
+	VPMADDWD     Y5, Y4, Y4
+	VPMADDWD     Y2, Y1, Y1
+	VPADDD       Y1, Y4, Y1
+	VPADDD       Y3, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R12), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R12)
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(R8), Y2
+	VMOVDQU      96(R10), Y3
+	VPSLLW       $0x08, Y1, Y4
+	VPSRAW       $0x08, Y4, Y4
+	VPSRAW       $0x08, Y1, Y1
+	VPSLLW       $0x08, Y2, Y5
+	VPSRAW       $0x08, Y5, Y5
+	VPSRAW       $0x08, Y2, Y2
+	VPMADDWD     Y5, Y4, Y4
+	VPMADDWD     Y2, Y1, Y1
+	VPADDD       Y1, Y4, Y1
+	VPADDD       Y3, Y1, Y1
 	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
-	VMOVDQU      96(R10), Y4
-	VBLENDVPS    Y0, Y3, Y4, Y0
-	VMOVDQU      Y0, 96(R10)
+	VMOVDQU      96(R12), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R12)
 	JMP          next
 
 whole:
-	VMOVDQU      (SI), Y0
-	VMOVDQU      (R8), Y3
-	VCVTDQ2PD    X0, Y4
-	VEXTRACTI128 $0x01, Y0, X0
-	VCVTDQ2PD    X0, Y0
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VDIVPD       Y5, Y4, Y4
-	VDIVPD       Y6, Y0, Y0
-	VCVTTPD2DQY  Y4, X1
-	VCVTTPD2DQY  Y0, X0
-	VINSERTI128  $0x01, X0, Y1, Y0
-	VPCMPEQD     Y2, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, (R10)
-	VMOVDQU      32(SI), Y0
-	VMOVDQU      32(R8), Y3
-	VCVTDQ2PD    X0, Y4
-	VEXTRACTI128 $0x01, Y0, X0
-	VCVTDQ2PD    X0, Y0
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VDIVPD       Y5, Y4, Y4
-	VDIVPD       Y6, Y0, Y0
-	VCVTTPD2DQY  Y4, X1
-	VCVTTPD2DQY  Y0, X0
-	VINSERTI128  $0x01, X0, Y1, Y0
-	VPCMPEQD     Y2, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, 32(R10)
-	VMOVDQU      64(SI), Y0
-	VMOVDQU      64(R8), Y3
-	VCVTDQ2PD    X0, Y4
-	VEXTRACTI128 $0x01, Y0, X0
-	VCVTDQ2PD    X0, Y0
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VDIVPD       Y5, Y4, Y4
-	VDIVPD       Y6, Y0, Y0
-	VCVTTPD2DQY  Y4, X1
-	VCVTTPD2DQY  Y0, X0
-	VINSERTI128  $0x01, X0, Y1, Y0
-	VPCMPEQD     Y2, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, 64(R10)
-	VMOVDQU      96(SI), Y0
-	VMOVDQU      96(R8), Y3
-	VCVTDQ2PD    X0, Y4
-	VEXTRACTI128 $0x01, Y0, X0
-	VCVTDQ2PD    X0, Y0
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VDIVPD       Y5, Y4, Y4
-	VDIVPD       Y6, Y0, Y0
-	VCVTTPD2DQY  Y4, X1
-	VCVTTPD2DQY  Y0, X0
-	VINSERTI128  $0x01, X0, Y1, Y0
-	VPCMPEQD     Y2, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, 96(R10)
+	VMOVDQU  (SI), Y0
+	VMOVDQU  (R8), Y1
+	VMOVDQU  (R10), Y2
+	VPSLLW   $0x08, Y0, Y3
+	VPSRAW   $0x08, Y3, Y3
+	VPSRAW   $0x08, Y0, Y0
+	VPSLLW   $0x08, Y1, Y4
+	VPSRAW   $0x08, Y4, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPMADDWD Y4, Y3, Y3
+	VPMADDWD Y1, Y0, Y0
+	VPADDD   Y0, Y3, Y0
+	VPADDD   Y2, Y0, Y0
+	VMOVDQU  Y0, (R12)
+	VMOVDQU  32(SI), Y0
+	VMOVDQU  32(R8), Y1
+	VMOVDQU  32(R10), Y2
+	VPSLLW   $0x08, Y0, Y3
+	VPSRAW   $0x08, Y3, Y3
+	VPSRAW   $0x08, Y0, Y0
+	VPSLLW   $0x08, Y1, Y4
+	VPSRAW   $0x08, Y4, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPMADDWD Y4, Y3, Y3
+	VPMADDWD Y1, Y0, Y0
+	VPADDD   Y0, Y3, Y0
+	VPADDD   Y2, Y0, Y0
+	VMOVDQU  Y0, 32(R12)
+	VMOVDQU  64(SI), Y0
+	VMOVDQU  64(R8), Y1
+	VMOVDQU  64(R10), Y2
+	VPSLLW   $0x08, Y0, Y3
+	VPSRAW   $0x08, Y3, Y3
+	VPSRAW   $0x08, Y0, Y0
+	VPSLLW   $0x08, Y1, Y4
+	VPSRAW   $0x08, Y4, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPMADDWD Y4, Y3, Y3
+	VPMADDWD Y1, Y0, Y0
+	VPADDD   Y0, Y3, Y0
+	VPADDD   Y2, Y0, Y0
+	VMOVDQU  Y0, 64(R12)
+	VMOVDQU  96(SI), Y0
+	VMOVDQU  96(R8), Y1
+	VMOVDQU  96(R10), Y2
+	VPSLLW   $0x08, Y0, Y3
+	VPSRAW   $0x08, Y3, Y3
+	VPSRAW   $0x08, Y0, Y0
+	VPSLLW   $0x08, Y1, Y4
+	VPSRAW   $0x08, Y4, Y4
+	VPSRAW   $0x08, Y1, Y1
+	VPMADDWD Y4, Y3, Y3
+	VPMADDWD Y1, Y0, Y0
+	VPADDD   Y0, Y3, Y0
+	VPADDD   Y2, Y0, Y0
+	VMOVDQU  Y0, 96(R12)
 
 next:
 	ADDQ DI, SI
 	ADDQ R9, R8
-	ADDQ $0x00000080, R10
+	ADDQ R11, R10
+	ADDQ $0x00000080, R12
 	INCQ DX
 
 test:
@@ -6920,9 +7930,319 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	JMP body
+
+// func dp4aU32U32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·dp4aU32U32(SB), $480-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ         DX, BX
+	IMULQ        R9, BX
+	ADDQ         BX, R8
+	MOVQ         c+24(FP), R10
+	MOVL         $0x00000080, R11
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R10), Y0
+	LEAQ         351(SP), R10
+	ANDQ         $-32, R10
+	VMOVDQA      Y0, (R10)
+	VMOVDQA      Y0, 32(R10)
+	VMOVDQA      Y0, 64(R10)
+	VMOVDQA      Y0, 96(R10)
+	XORL         R11, R11
+
+c_vector:
+	MOVQ   DX, BX
+	IMULQ  R11, BX
+	ADDQ   BX, R10
+	MOVQ   d+0(FP), R12
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R12
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      (R10), Y4
+	VPAND        Y1, Y2, Y5
+	VPSRLW       $0x08, Y2, Y2
+	VPAND        Y1, Y3, Y6
+	VPSRLW       $0x08, Y3, Y3
+	VPMADDWD     Y6, Y5, Y5
+	VPMADDWD     Y3, Y2, Y2
+	VPADDD       Y2, Y5, Y2
+	VPADDD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R12)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VMOVDQU      32(R10), Y4
+	VPAND        Y1, Y2, Y5
+	VPSRLW       $0x08, Y2, Y2
+	VPAND        Y1, Y3, Y6
+	VPSRLW       $0x08, Y3, Y3
+	VPMADDWD     Y6, Y5, Y5
+	VPMADDWD     Y3, Y2, Y2
+	VPADDD       Y2, Y5, Y2
+	VPADDD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R12)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      64(R10), Y4
+	VPAND        Y1, Y2, Y5
+	VPSRLW       $0x08, Y2, Y2
+	VPAND        Y1, Y3, Y6
+	VPSRLW       $0x08, Y3, Y3
+	VPMADDWD     Y6, Y5, Y5
+	VPMADDWD     Y3, Y2, Y2
+	VPADDD       Y2, Y5, Y2
+	VPADDD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R12), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R12)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VMOVDQU      96(R10), Y4
+	VPAND        Y1, Y2, Y5
+	VPSRLW       $0x08, Y2, Y2
+	VPAND        Y1, Y3, Y6
+	VPSRLW       $0x08, Y3, Y3
+	VPMADDWD     Y6, Y5, Y5
+	VPMADDWD     Y3, Y2, Y2
+	VPADDD       Y2, Y5, Y2
+	VPADDD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R12), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R12)
+	JMP          next
+
+whole:
+	VMOVDQU  (SI), Y0
+	VMOVDQU  (R8), Y2
+	VMOVDQU  (R10), Y3
+	VPAND    Y1, Y0, Y4
+	VPSRLW   $0x08, Y0, Y0
+	VPAND    Y1, Y2, Y5
+	VPSRLW   $0x08, Y2, Y2
+	VPMADDWD Y5, Y4, Y4
+	VPMADDWD Y2, Y0, Y0
+	VPADDD   Y0, Y4, Y0
+	VPADDD   Y3, Y0, Y0
+	VMOVDQU  Y0, (R12)
+	VMOVDQU  32(SI), Y0
+	VMOVDQU  32(R8), Y2
+	VMOVDQU  32(R10), Y3
+	VPAND    Y1, Y0, Y4
+	VPSRLW   $0x08, Y0, Y0
+	VPAND    Y1, Y2, Y5
+	VPSRLW   $0x08, Y2, Y2
+	VPMADDWD Y5, Y4, Y4
+	VPMADDWD Y2, Y0, Y0
+	VPADDD   Y0, Y4, Y0
+	VPADDD   Y3, Y0, Y0
+	VMOVDQU  Y0, 32(R12)
+	VMOVDQU  64(SI), Y0
+	VMOVDQU  64(R8), Y2
+	VMOVDQU  64(R10), Y3
+	VPAND    Y1, Y0, Y4
+	VPSRLW   $0x08, Y0, Y0
+	VPAND    Y1, Y2, Y5
+	VPSRLW   $0x08, Y2, Y2
+	VPMADDWD Y5, Y4, Y4
+	VPMADDWD Y2, Y0, Y0
+	VPADDD   Y0, Y4, Y0
+	VPADDD   Y3, Y0, Y0
+	VMOVDQU  Y0, 64(R12)
+	VMOVDQU  96(SI), Y0
+	VMOVDQU  96(R8), Y2
+	VMOVDQU  96(R10), Y3
+	VPAND    Y1, Y0, Y4
+	VPSRLW   $0x08, Y0, Y0
+	VPAND    Y1, Y2, Y5
+	VPSRLW   $0x08, Y2, Y2
+	VPMADDWD Y5, Y4, Y4
+	VPMADDWD Y2, Y0, Y0
+	VPADDD   Y0, Y4, Y0
+	VPADDD   Y3, Y0, Y0
+	VMOVDQU  Y0, 96(R12)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ R11, R10
+	ADDQ $0x00000080, R12
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsff00ff00ff00ff<>+0(SB), Y1
+	JMP          body
+
+DATA bitsff00ff00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+GLOBL bitsff00ff00ff00ff<>(SB), RODATA|NOPTR, $8
+
+// func divS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·divS32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
+	VCVTDQ2PD    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTDQ2PD    X0, Y0
+	VCVTDQ2PD    X3, Y5
+	VEXTRACTI128 $0x01, Y3, X1
+	VCVTDQ2PD    X1, Y6
+	VDIVPD       Y5, Y4, Y4
+	VDIVPD       Y6, Y0, Y0
+	VCVTTPD2DQY  Y4, X1
+	VCVTTPD2DQY  Y0, X0
+	VINSERTI128  $0x01, X0, Y1, Y0
+	VPCMPEQD     Y2, Y3, Y3
+	VPOR         Y3, Y0, Y0
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits0<>+0(SB), Y2
 	JMP          body
 
 // func remS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -6934,144 +8254,56 @@ body:
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), SI
-	MOVL         $0x00000080, DI
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
 	TESTB        $0x01, CL
 	JZ           a_vector
-	VPBROADCASTD (SI), Y0
-	LEAQ         31(SP), SI
-	ANDQ         $-32, SI
-	VMOVDQA      Y0, (SI)
-	VMOVDQA      Y0, 32(SI)
-	VMOVDQA      Y0, 64(SI)
-	VMOVDQA      Y0, 96(SI)
-	XORL         DI, DI
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
 
 a_vector:
-	MOVQ         DX, BX
-	IMULQ        DI, BX
-	ADDQ         BX, SI
-	MOVQ         b+16(FP), R8
-	MOVL         $0x00000080, R9
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
 	TESTB        $0x02, CL
 	JZ           b_vector
-	VPBROADCASTD (R8), Y0
-	LEAQ         191(SP), R8
-	ANDQ         $-32, R8
-	VMOVDQA      Y0, (R8)
-	VMOVDQA      Y0, 32(R8)
-	VMOVDQA      Y0, 64(R8)
-	VMOVDQA      Y0, 96(R8)
-	XORL         R9, R9
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
 
 b_vector:
-	MOVQ   DX, BX
-	IMULQ  R9, BX
-	ADDQ   BX, R8
-	MOVQ   d+0(FP), R10
-	IMUL3Q $0x00000080, DX, BX
-	ADDQ   BX, R10
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
 	JMP    test
 
 warp:
-	MOVL         (AX)(DX*4), BX
-	TESTL        BX, BX
-	JZ           next
-	TESTB        $0x08, CL
-	JZ           whole
-	CMPL         BX, $-1
-	JE           whole
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      (SI), Y3
-	VMOVDQU      (R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VCVTDQ2PD    X4, Y7
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y8
-	VDIVPD       Y7, Y5, Y5
-	VDIVPD       Y8, Y6, Y6
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y6, X5
-	VINSERTI128  $0x01, X5, Y1, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
-	VMOVDQU      (R10), Y5
-	VBLENDVPS    Y4, Y3, Y5, Y3
-	VMOVDQU      Y3, (R10)
-	VMOVDQU      32(SI), Y3
-	VMOVDQU      32(R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VCVTDQ2PD    X4, Y7
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y8
-	VDIVPD       Y7, Y5, Y5
-	VDIVPD       Y8, Y6, Y6
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y6, X5
-	VINSERTI128  $0x01, X5, Y1, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
-	VMOVDQU      32(R10), Y5
-	VBLENDVPS    Y4, Y3, Y5, Y3
-	VMOVDQU      Y3, 32(R10)
-	VMOVDQU      64(SI), Y3
-	VMOVDQU      64(R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VCVTDQ2PD    X4, Y7
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y8
-	VDIVPD       Y7, Y5, Y5
-	VDIVPD       Y8, Y6, Y6
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y6, X5
-	VINSERTI128  $0x01, X5, Y1, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
-	VMOVDQU      64(R10), Y5
-	VBLENDVPS    Y4, Y3, Y5, Y3
-	VMOVDQU      Y3, 64(R10)
-	VMOVDQU      96(SI), Y3
-	VMOVDQU      96(R8), Y4
-	VCVTDQ2PD    X3, Y5
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y6
-	VCVTDQ2PD    X4, Y7
-	VEXTRACTI128 $0x01, Y4, X1
-	VCVTDQ2PD    X1, Y8
-	VDIVPD       Y7, Y5, Y5
-	VDIVPD       Y8, Y6, Y6
-	VCVTTPD2DQY  Y5, X1
-	VCVTTPD2DQY  Y6, X5
-	VINSERTI128  $0x01, X5, Y1, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSUBD       Y5, Y3, Y3
-	VPCMPEQD     Y2, Y4, Y4
-	VPOR         Y4, Y3, Y3
-	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
-	VMOVDQU      96(R10), Y4
-	VBLENDVPS    Y0, Y3, Y4, Y0
-	VMOVDQU      Y0, 96(R10)
-	JMP          next
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
 
-whole:
-	VMOVDQU      (SI), Y0
-	VMOVDQU      (R8), Y3
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
 	VCVTDQ2PD    X0, Y4
 	VEXTRACTI128 $0x01, Y0, X1
 	VCVTDQ2PD    X1, Y5
@@ -7087,66 +8319,28 @@ whole:
 	VPSUBD       Y4, Y0, Y0
 	VPCMPEQD     Y2, Y3, Y3
 	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, (R10)
-	VMOVDQU      32(SI), Y0
-	VMOVDQU      32(R8), Y3
-	VCVTDQ2PD    X0, Y4
-	VEXTRACTI128 $0x01, Y0, X1
-	VCVTDQ2PD    X1, Y5
-	VCVTDQ2PD    X3, Y6
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y7
-	VDIVPD       Y6, Y4, Y4
-	VDIVPD       Y7, Y5, Y5
-	VCVTTPD2DQY  Y4, X1
-	VCVTTPD2DQY  Y5, X4
-	VINSERTI128  $0x01, X4, Y1, Y4
-	VPMULLD      Y3, Y4, Y4
-	VPSUBD       Y4, Y0, Y0
-	VPCMPEQD     Y2, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, 32(R10)
-	VMOVDQU      64(SI), Y0
-	VMOVDQU      64(R8), Y3
-	VCVTDQ2PD    X0, Y4
-	VEXTRACTI128 $0x01, Y0, X1
-	VCVTDQ2PD    X1, Y5
-	VCVTDQ2PD    X3, Y6
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y7
-	VDIVPD       Y6, Y4, Y4
-	VDIVPD       Y7, Y5, Y5
-	VCVTTPD2DQY  Y4, X1
-	VCVTTPD2DQY  Y5, X4
-	VINSERTI128  $0x01, X4, Y1, Y4
-	VPMULLD      Y3, Y4, Y4
-	VPSUBD       Y4, Y0, Y0
-	VPCMPEQD     Y2, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, 64(R10)
-	VMOVDQU      96(SI), Y0
-	VMOVDQU      96(R8), Y3
-	VCVTDQ2PD    X0, Y4
-	VEXTRACTI128 $0x01, Y0, X1
-	VCVTDQ2PD    X1, Y5
-	VCVTDQ2PD    X3, Y6
-	VEXTRACTI128 $0x01, Y3, X1
-	VCVTDQ2PD    X1, Y7
-	VDIVPD       Y6, Y4, Y4
-	VDIVPD       Y7, Y5, Y5
-	VCVTTPD2DQY  Y4, X1
-	VCVTTPD2DQY  Y5, X4
-	VINSERTI128  $0x01, X4, Y1, Y4
-	VPMULLD      Y3, Y4, Y4
-	VPSUBD       Y4, Y0, Y0
-	VPCMPEQD     Y2, Y3, Y3
-	VPOR         Y3, Y0, Y0
-	VMOVDQU      Y0, 96(R10)
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
 
 next:
-	ADDQ DI, SI
-	ADDQ R9, R8
-	ADDQ $0x00000080, R10
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
 	INCQ DX
 
 test:
@@ -7156,9 +8350,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits0<>+0(SB), Y2
 	JMP          body
 
 // func divU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -7170,180 +8362,56 @@ body:
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), SI
-	MOVL         $0x00000080, DI
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
 	TESTB        $0x01, CL
 	JZ           a_vector
-	VPBROADCASTD (SI), Y0
-	LEAQ         31(SP), SI
-	ANDQ         $-32, SI
-	VMOVDQA      Y0, (SI)
-	VMOVDQA      Y0, 32(SI)
-	VMOVDQA      Y0, 64(SI)
-	VMOVDQA      Y0, 96(SI)
-	XORL         DI, DI
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
 
 a_vector:
-	MOVQ         DX, BX
-	IMULQ        DI, BX
-	ADDQ         BX, SI
-	MOVQ         b+16(FP), R8
-	MOVL         $0x00000080, R9
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
 	TESTB        $0x02, CL
 	JZ           b_vector
-	VPBROADCASTD (R8), Y0
-	LEAQ         191(SP), R8
-	ANDQ         $-32, R8
-	VMOVDQA      Y0, (R8)
-	VMOVDQA      Y0, 32(R8)
-	VMOVDQA      Y0, 64(R8)
-	VMOVDQA      Y0, 96(R8)
-	XORL         R9, R9
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
 
 b_vector:
-	MOVQ   DX, BX
-	IMULQ  R9, BX
-	ADDQ   BX, R8
-	MOVQ   d+0(FP), R10
-	IMUL3Q $0x00000080, DX, BX
-	ADDQ   BX, R10
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
 	JMP    test
 
 warp:
-	MOVL         (AX)(DX*4), BX
-	TESTL        BX, BX
-	JZ           next
-	TESTB        $0x08, CL
-	JZ           whole
-	CMPL         BX, $-1
-	JE           whole
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      (SI), Y5
-	VMOVDQU      (R8), Y6
-	VPXOR        Y1, Y5, Y5
-	VCVTDQ2PD    X5, Y7
-	VEXTRACTI128 $0x01, Y5, X3
-	VCVTDQ2PD    X3, Y5
-	VADDPD       Y2, Y7, Y7
-	VADDPD       Y2, Y5, Y5
-	VPXOR        Y1, Y6, Y8
-	VCVTDQ2PD    X8, Y9
-	VEXTRACTI128 $0x01, Y8, X3
-	VCVTDQ2PD    X3, Y8
-	VADDPD       Y2, Y9, Y9
-	VADDPD       Y2, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VDIVPD       Y8, Y5, Y5
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VROUNDPD     $0x0b, Y5, Y5
-	VSUBPD       Y2, Y5, Y5
-	VCVTTPD2DQY  Y7, X3
-	VCVTTPD2DQY  Y5, X5
-	VINSERTI128  $0x01, X5, Y3, Y5
-	VPXOR        Y1, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+0(SB), Y0, Y6
-	VMOVDQU      (R10), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, (R10)
-	VMOVDQU      32(SI), Y5
-	VMOVDQU      32(R8), Y6
-	VPXOR        Y1, Y5, Y5
-	VCVTDQ2PD    X5, Y7
-	VEXTRACTI128 $0x01, Y5, X3
-	VCVTDQ2PD    X3, Y5
-	VADDPD       Y2, Y7, Y7
-	VADDPD       Y2, Y5, Y5
-	VPXOR        Y1, Y6, Y8
-	VCVTDQ2PD    X8, Y9
-	VEXTRACTI128 $0x01, Y8, X3
-	VCVTDQ2PD    X3, Y8
-	VADDPD       Y2, Y9, Y9
-	VADDPD       Y2, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VDIVPD       Y8, Y5, Y5
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VROUNDPD     $0x0b, Y5, Y5
-	VSUBPD       Y2, Y5, Y5
-	VCVTTPD2DQY  Y7, X3
-	VCVTTPD2DQY  Y5, X5
-	VINSERTI128  $0x01, X5, Y3, Y5
-	VPXOR        Y1, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+32(SB), Y0, Y6
-	VMOVDQU      32(R10), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, 32(R10)
-	VMOVDQU      64(SI), Y5
-	VMOVDQU      64(R8), Y6
-	VPXOR        Y1, Y5, Y5
-	VCVTDQ2PD    X5, Y7
-	VEXTRACTI128 $0x01, Y5, X3
-	VCVTDQ2PD    X3, Y5
-	VADDPD       Y2, Y7, Y7
-	VADDPD       Y2, Y5, Y5
-	VPXOR        Y1, Y6, Y8
-	VCVTDQ2PD    X8, Y9
-	VEXTRACTI128 $0x01, Y8, X3
-	VCVTDQ2PD    X3, Y8
-	VADDPD       Y2, Y9, Y9
-	VADDPD       Y2, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VDIVPD       Y8, Y5, Y5
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VROUNDPD     $0x0b, Y5, Y5
-	VSUBPD       Y2, Y5, Y5
-	VCVTTPD2DQY  Y7, X3
-	VCVTTPD2DQY  Y5, X5
-	VINSERTI128  $0x01, X5, Y3, Y5
-	VPXOR        Y1, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+64(SB), Y0, Y6
-	VMOVDQU      64(R10), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, 64(R10)
-	VMOVDQU      96(SI), Y5
-	VMOVDQU      96(R8), Y6
-	VPXOR        Y1, Y5, Y5
-	VCVTDQ2PD    X5, Y7
-	VEXTRACTI128 $0x01, Y5, X3
-	VCVTDQ2PD    X3, Y5
-	VADDPD       Y2, Y7, Y7
-	VADDPD       Y2, Y5, Y5
-	VPXOR        Y1, Y6, Y8
-	VCVTDQ2PD    X8, Y9
-	VEXTRACTI128 $0x01, Y8, X3
-	VCVTDQ2PD    X3, Y8
-	VADDPD       Y2, Y9, Y9
-	VADDPD       Y2, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VDIVPD       Y8, Y5, Y5
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VROUNDPD     $0x0b, Y5, Y5
-	VSUBPD       Y2, Y5, Y5
-	VCVTTPD2DQY  Y7, X3
-	VCVTTPD2DQY  Y5, X5
-	VINSERTI128  $0x01, X5, Y3, Y5
-	VPXOR        Y1, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
-	VMOVDQU      96(R10), Y6
-	VBLENDVPS    Y0, Y5, Y6, Y0
-	VMOVDQU      Y0, 96(R10)
-	JMP          next
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
 
-whole:
-	VMOVDQU      (SI), Y0
-	VMOVDQU      (R8), Y5
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
 	VPXOR        Y1, Y0, Y0
 	VCVTDQ2PD    X0, Y6
 	VEXTRACTI128 $0x01, Y0, X0
@@ -7368,93 +8436,28 @@ whole:
 	VPXOR        Y1, Y0, Y0
 	VPCMPEQD     Y4, Y5, Y5
 	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, (R10)
-	VMOVDQU      32(SI), Y0
-	VMOVDQU      32(R8), Y5
-	VPXOR        Y1, Y0, Y0
-	VCVTDQ2PD    X0, Y6
-	VEXTRACTI128 $0x01, Y0, X0
-	VCVTDQ2PD    X0, Y0
-	VADDPD       Y2, Y6, Y6
-	VADDPD       Y2, Y0, Y0
-	VPXOR        Y1, Y5, Y7
-	VCVTDQ2PD    X7, Y8
-	VEXTRACTI128 $0x01, Y7, X3
-	VCVTDQ2PD    X3, Y7
-	VADDPD       Y2, Y8, Y8
-	VADDPD       Y2, Y7, Y7
-	VDIVPD       Y8, Y6, Y6
-	VDIVPD       Y7, Y0, Y0
-	VROUNDPD     $0x0b, Y6, Y6
-	VSUBPD       Y2, Y6, Y6
-	VROUNDPD     $0x0b, Y0, Y0
-	VSUBPD       Y2, Y0, Y0
-	VCVTTPD2DQY  Y6, X3
-	VCVTTPD2DQY  Y0, X0
-	VINSERTI128  $0x01, X0, Y3, Y0
-	VPXOR        Y1, Y0, Y0
-	VPCMPEQD     Y4, Y5, Y5
-	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, 32(R10)
-	VMOVDQU      64(SI), Y0
-	VMOVDQU      64(R8), Y5
-	VPXOR        Y1, Y0, Y0
-	VCVTDQ2PD    X0, Y6
-	VEXTRACTI128 $0x01, Y0, X0
-	VCVTDQ2PD    X0, Y0
-	VADDPD       Y2, Y6, Y6
-	VADDPD       Y2, Y0, Y0
-	VPXOR        Y1, Y5, Y7
-	VCVTDQ2PD    X7, Y8
-	VEXTRACTI128 $0x01, Y7, X3
-	VCVTDQ2PD    X3, Y7
-	VADDPD       Y2, Y8, Y8
-	VADDPD       Y2, Y7, Y7
-	VDIVPD       Y8, Y6, Y6
-	VDIVPD       Y7, Y0, Y0
-	VROUNDPD     $0x0b, Y6, Y6
-	VSUBPD       Y2, Y6, Y6
-	VROUNDPD     $0x0b, Y0, Y0
-	VSUBPD       Y2, Y0, Y0
-	VCVTTPD2DQY  Y6, X3
-	VCVTTPD2DQY  Y0, X0
-	VINSERTI128  $0x01, X0, Y3, Y0
-	VPXOR        Y1, Y0, Y0
-	VPCMPEQD     Y4, Y5, Y5
-	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, 64(R10)
-	VMOVDQU      96(SI), Y0
-	VMOVDQU      96(R8), Y5
-	VPXOR        Y1, Y0, Y0
-	VCVTDQ2PD    X0, Y6
-	VEXTRACTI128 $0x01, Y0, X0
-	VCVTDQ2PD    X0, Y0
-	VADDPD       Y2, Y6, Y6
-	VADDPD       Y2, Y0, Y0
-	VPXOR        Y1, Y5, Y7
-	VCVTDQ2PD    X7, Y8
-	VEXTRACTI128 $0x01, Y7, X3
-	VCVTDQ2PD    X3, Y7
-	VADDPD       Y2, Y8, Y8
-	VADDPD       Y2, Y7, Y7
-	VDIVPD       Y8, Y6, Y6
-	VDIVPD       Y7, Y0, Y0
-	VROUNDPD     $0x0b, Y6, Y6
-	VSUBPD       Y2, Y6, Y6
-	VROUNDPD     $0x0b, Y0, Y0
-	VSUBPD       Y2, Y0, Y0
-	VCVTTPD2DQY  Y6, X3
-	VCVTTPD2DQY  Y0, X0
-	VINSERTI128  $0x01, X0, Y3, Y0
-	VPXOR        Y1, Y0, Y0
-	VPCMPEQD     Y4, Y5, Y5
-	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, 96(R10)
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R9), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
 
 next:
-	ADDQ DI, SI
-	ADDQ R9, R8
-	ADDQ $0x00000080, R10
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
 	INCQ DX
 
 test:
@@ -7464,16 +8467,16 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x41e0000000000000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X4
-	VPBROADCASTQ X4, Y4
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	VPBROADCASTQ bits41e0000000000000<>+0(SB), Y2
+	VPBROADCASTQ bits0<>+0(SB), Y4
 	JMP          body
+
+DATA bits8000000080000000<>+0(SB)/8, $0x8000000080000000
+GLOBL bits8000000080000000<>(SB), RODATA|NOPTR, $8
+
+DATA bits41e0000000000000<>+0(SB)/8, $0x41e0000000000000
+GLOBL bits41e0000000000000<>(SB), RODATA|NOPTR, $8
 
 // func remU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -7484,188 +8487,56 @@ body:
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), SI
-	MOVL         $0x00000080, DI
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
 	TESTB        $0x01, CL
 	JZ           a_vector
-	VPBROADCASTD (SI), Y0
-	LEAQ         31(SP), SI
-	ANDQ         $-32, SI
-	VMOVDQA      Y0, (SI)
-	VMOVDQA      Y0, 32(SI)
-	VMOVDQA      Y0, 64(SI)
-	VMOVDQA      Y0, 96(SI)
-	XORL         DI, DI
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
 
 a_vector:
-	MOVQ         DX, BX
-	IMULQ        DI, BX
-	ADDQ         BX, SI
-	MOVQ         b+16(FP), R8
-	MOVL         $0x00000080, R9
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
 	TESTB        $0x02, CL
 	JZ           b_vector
-	VPBROADCASTD (R8), Y0
-	LEAQ         191(SP), R8
-	ANDQ         $-32, R8
-	VMOVDQA      Y0, (R8)
-	VMOVDQA      Y0, 32(R8)
-	VMOVDQA      Y0, 64(R8)
-	VMOVDQA      Y0, 96(R8)
-	XORL         R9, R9
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
 
 b_vector:
-	MOVQ   DX, BX
-	IMULQ  R9, BX
-	ADDQ   BX, R8
-	MOVQ   d+0(FP), R10
-	IMUL3Q $0x00000080, DX, BX
-	ADDQ   BX, R10
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
 	JMP    test
 
 warp:
-	MOVL         (AX)(DX*4), BX
-	TESTL        BX, BX
-	JZ           next
-	TESTB        $0x08, CL
-	JZ           whole
-	CMPL         BX, $-1
-	JE           whole
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      (SI), Y5
-	VMOVDQU      (R8), Y6
-	VPXOR        Y1, Y5, Y7
-	VCVTDQ2PD    X7, Y8
-	VEXTRACTI128 $0x01, Y7, X3
-	VCVTDQ2PD    X3, Y7
-	VADDPD       Y2, Y8, Y8
-	VADDPD       Y2, Y7, Y7
-	VPXOR        Y1, Y6, Y9
-	VCVTDQ2PD    X9, Y10
-	VEXTRACTI128 $0x01, Y9, X3
-	VCVTDQ2PD    X3, Y9
-	VADDPD       Y2, Y10, Y10
-	VADDPD       Y2, Y9, Y9
-	VDIVPD       Y10, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VROUNDPD     $0x0b, Y8, Y8
-	VSUBPD       Y2, Y8, Y8
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VCVTTPD2DQY  Y8, X3
-	VCVTTPD2DQY  Y7, X7
-	VINSERTI128  $0x01, X7, Y3, Y7
-	VPXOR        Y1, Y7, Y7
-	VPMULLD      Y6, Y7, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+0(SB), Y0, Y6
-	VMOVDQU      (R10), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, (R10)
-	VMOVDQU      32(SI), Y5
-	VMOVDQU      32(R8), Y6
-	VPXOR        Y1, Y5, Y7
-	VCVTDQ2PD    X7, Y8
-	VEXTRACTI128 $0x01, Y7, X3
-	VCVTDQ2PD    X3, Y7
-	VADDPD       Y2, Y8, Y8
-	VADDPD       Y2, Y7, Y7
-	VPXOR        Y1, Y6, Y9
-	VCVTDQ2PD    X9, Y10
-	VEXTRACTI128 $0x01, Y9, X3
-	VCVTDQ2PD    X3, Y9
-	VADDPD       Y2, Y10, Y10
-	VADDPD       Y2, Y9, Y9
-	VDIVPD       Y10, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VROUNDPD     $0x0b, Y8, Y8
-	VSUBPD       Y2, Y8, Y8
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VCVTTPD2DQY  Y8, X3
-	VCVTTPD2DQY  Y7, X7
-	VINSERTI128  $0x01, X7, Y3, Y7
-	VPXOR        Y1, Y7, Y7
-	VPMULLD      Y6, Y7, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+32(SB), Y0, Y6
-	VMOVDQU      32(R10), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, 32(R10)
-	VMOVDQU      64(SI), Y5
-	VMOVDQU      64(R8), Y6
-	VPXOR        Y1, Y5, Y7
-	VCVTDQ2PD    X7, Y8
-	VEXTRACTI128 $0x01, Y7, X3
-	VCVTDQ2PD    X3, Y7
-	VADDPD       Y2, Y8, Y8
-	VADDPD       Y2, Y7, Y7
-	VPXOR        Y1, Y6, Y9
-	VCVTDQ2PD    X9, Y10
-	VEXTRACTI128 $0x01, Y9, X3
-	VCVTDQ2PD    X3, Y9
-	VADDPD       Y2, Y10, Y10
-	VADDPD       Y2, Y9, Y9
-	VDIVPD       Y10, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VROUNDPD     $0x0b, Y8, Y8
-	VSUBPD       Y2, Y8, Y8
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VCVTTPD2DQY  Y8, X3
-	VCVTTPD2DQY  Y7, X7
-	VINSERTI128  $0x01, X7, Y3, Y7
-	VPXOR        Y1, Y7, Y7
-	VPMULLD      Y6, Y7, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+64(SB), Y0, Y6
-	VMOVDQU      64(R10), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, 64(R10)
-	VMOVDQU      96(SI), Y5
-	VMOVDQU      96(R8), Y6
-	VPXOR        Y1, Y5, Y7
-	VCVTDQ2PD    X7, Y8
-	VEXTRACTI128 $0x01, Y7, X3
-	VCVTDQ2PD    X3, Y7
-	VADDPD       Y2, Y8, Y8
-	VADDPD       Y2, Y7, Y7
-	VPXOR        Y1, Y6, Y9
-	VCVTDQ2PD    X9, Y10
-	VEXTRACTI128 $0x01, Y9, X3
-	VCVTDQ2PD    X3, Y9
-	VADDPD       Y2, Y10, Y10
-	VADDPD       Y2, Y9, Y9
-	VDIVPD       Y10, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VROUNDPD     $0x0b, Y8, Y8
-	VSUBPD       Y2, Y8, Y8
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VCVTTPD2DQY  Y8, X3
-	VCVTTPD2DQY  Y7, X7
-	VINSERTI128  $0x01, X7, Y3, Y7
-	VPXOR        Y1, Y7, Y7
-	VPMULLD      Y6, Y7, Y7
-	VPSUBD       Y7, Y5, Y5
-	VPCMPEQD     Y4, Y6, Y6
-	VPOR         Y6, Y5, Y5
-	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
-	VMOVDQU      96(R10), Y6
-	VBLENDVPS    Y0, Y5, Y6, Y0
-	VMOVDQU      Y0, 96(R10)
-	JMP          next
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
 
-whole:
-	VMOVDQU      (SI), Y0
-	VMOVDQU      (R8), Y5
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
 	VPXOR        Y1, Y0, Y6
 	VCVTDQ2PD    X6, Y7
 	VEXTRACTI128 $0x01, Y6, X3
@@ -7692,99 +8563,28 @@ whole:
 	VPSUBD       Y6, Y0, Y0
 	VPCMPEQD     Y4, Y5, Y5
 	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, (R10)
-	VMOVDQU      32(SI), Y0
-	VMOVDQU      32(R8), Y5
-	VPXOR        Y1, Y0, Y6
-	VCVTDQ2PD    X6, Y7
-	VEXTRACTI128 $0x01, Y6, X3
-	VCVTDQ2PD    X3, Y6
-	VADDPD       Y2, Y7, Y7
-	VADDPD       Y2, Y6, Y6
-	VPXOR        Y1, Y5, Y8
-	VCVTDQ2PD    X8, Y9
-	VEXTRACTI128 $0x01, Y8, X3
-	VCVTDQ2PD    X3, Y8
-	VADDPD       Y2, Y9, Y9
-	VADDPD       Y2, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VDIVPD       Y8, Y6, Y6
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VROUNDPD     $0x0b, Y6, Y6
-	VSUBPD       Y2, Y6, Y6
-	VCVTTPD2DQY  Y7, X3
-	VCVTTPD2DQY  Y6, X6
-	VINSERTI128  $0x01, X6, Y3, Y6
-	VPXOR        Y1, Y6, Y6
-	VPMULLD      Y5, Y6, Y6
-	VPSUBD       Y6, Y0, Y0
-	VPCMPEQD     Y4, Y5, Y5
-	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, 32(R10)
-	VMOVDQU      64(SI), Y0
-	VMOVDQU      64(R8), Y5
-	VPXOR        Y1, Y0, Y6
-	VCVTDQ2PD    X6, Y7
-	VEXTRACTI128 $0x01, Y6, X3
-	VCVTDQ2PD    X3, Y6
-	VADDPD       Y2, Y7, Y7
-	VADDPD       Y2, Y6, Y6
-	VPXOR        Y1, Y5, Y8
-	VCVTDQ2PD    X8, Y9
-	VEXTRACTI128 $0x01, Y8, X3
-	VCVTDQ2PD    X3, Y8
-	VADDPD       Y2, Y9, Y9
-	VADDPD       Y2, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VDIVPD       Y8, Y6, Y6
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VROUNDPD     $0x0b, Y6, Y6
-	VSUBPD       Y2, Y6, Y6
-	VCVTTPD2DQY  Y7, X3
-	VCVTTPD2DQY  Y6, X6
-	VINSERTI128  $0x01, X6, Y3, Y6
-	VPXOR        Y1, Y6, Y6
-	VPMULLD      Y5, Y6, Y6
-	VPSUBD       Y6, Y0, Y0
-	VPCMPEQD     Y4, Y5, Y5
-	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, 64(R10)
-	VMOVDQU      96(SI), Y0
-	VMOVDQU      96(R8), Y5
-	VPXOR        Y1, Y0, Y6
-	VCVTDQ2PD    X6, Y7
-	VEXTRACTI128 $0x01, Y6, X3
-	VCVTDQ2PD    X3, Y6
-	VADDPD       Y2, Y7, Y7
-	VADDPD       Y2, Y6, Y6
-	VPXOR        Y1, Y5, Y8
-	VCVTDQ2PD    X8, Y9
-	VEXTRACTI128 $0x01, Y8, X3
-	VCVTDQ2PD    X3, Y8
-	VADDPD       Y2, Y9, Y9
-	VADDPD       Y2, Y8, Y8
-	VDIVPD       Y9, Y7, Y7
-	VDIVPD       Y8, Y6, Y6
-	VROUNDPD     $0x0b, Y7, Y7
-	VSUBPD       Y2, Y7, Y7
-	VROUNDPD     $0x0b, Y6, Y6
-	VSUBPD       Y2, Y6, Y6
-	VCVTTPD2DQY  Y7, X3
-	VCVTTPD2DQY  Y6, X6
-	VINSERTI128  $0x01, X6, Y3, Y6
-	VPXOR        Y1, Y6, Y6
-	VPMULLD      Y5, Y6, Y6
-	VPSUBD       Y6, Y0, Y0
-	VPCMPEQD     Y4, Y5, Y5
-	VPOR         Y5, Y0, Y0
-	VMOVDQU      Y0, 96(R10)
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R9), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
 
 next:
-	ADDQ DI, SI
-	ADDQ R9, R8
-	ADDQ $0x00000080, R10
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
 	INCQ DX
 
 test:
@@ -7794,15 +8594,9 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x41e0000000000000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X4
-	VPBROADCASTQ X4, Y4
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	VPBROADCASTQ bits41e0000000000000<>+0(SB), Y2
+	VPBROADCASTQ bits0<>+0(SB), Y4
 	JMP          body
 
 // func shlB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -8053,9 +8847,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000ffff0000ffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y1
 	JMP          body
 
 // func shrU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -8178,6 +8970,152 @@ test:
 
 constants:
 	JMP body
+
+// func shrS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·shrS16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         191(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VPSLLD       $0x10, Y2, Y2
+	VPSRAD       $0x10, Y2, Y2
+	VPSRAVD      Y3, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VPSLLD       $0x10, Y2, Y2
+	VPSRAD       $0x10, Y2, Y2
+	VPSRAVD      Y3, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VPSLLD       $0x10, Y2, Y2
+	VPSRAD       $0x10, Y2, Y2
+	VPSRAVD      Y3, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VPSLLD       $0x10, Y2, Y2
+	VPSRAD       $0x10, Y2, Y2
+	VPSRAVD      Y3, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU (R8), Y2
+	VPSLLD  $0x10, Y0, Y0
+	VPSRAD  $0x10, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, (R10)
+	VMOVDQU 32(SI), Y0
+	VMOVDQU 32(R8), Y2
+	VPSLLD  $0x10, Y0, Y0
+	VPSRAD  $0x10, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 64(R8), Y2
+	VPSLLD  $0x10, Y0, Y0
+	VPSRAD  $0x10, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU 96(SI), Y0
+	VMOVDQU 96(R8), Y2
+	VPSLLD  $0x10, Y0, Y0
+	VPSRAD  $0x10, Y0, Y0
+	VPSRAVD Y2, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y1
+	JMP          body
 
 // func shrS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -8925,9 +9863,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits0<>+0(SB), Y1
 	JMP          body
 
 // func shfRWrapB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -9107,13 +10043,15 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000001f0000001f, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x0000002000000020, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits1f0000001f<>+0(SB), Y1
+	VPBROADCASTQ bits2000000020<>+0(SB), Y2
 	JMP          body
+
+DATA bits1f0000001f<>+0(SB)/8, $0x0000001f0000001f
+GLOBL bits1f0000001f<>(SB), RODATA|NOPTR, $8
+
+DATA bits2000000020<>+0(SB)/8, $0x0000002000000020
+GLOBL bits2000000020<>(SB), RODATA|NOPTR, $8
 
 // func shfLWrapB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -9300,12 +10238,8 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000002000000020, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x0000001f0000001f, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits2000000020<>+0(SB), Y1
+	VPBROADCASTQ bits1f0000001f<>+0(SB), Y2
 	JMP          body
 
 // func bfeU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -9485,13 +10419,12 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x000000ff000000ff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y2
 	JMP          body
+
+DATA bitsff000000ff<>+0(SB)/8, $0x000000ff000000ff
+GLOBL bitsff000000ff<>(SB), RODATA|NOPTR, $8
 
 // func popcB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -9502,185 +10435,71 @@ body:
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), SI
-	MOVL         $0x00000080, DI
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
 	TESTB        $0x01, CL
 	JZ           a_vector
-	VPBROADCASTD (SI), Y0
-	LEAQ         31(SP), SI
-	ANDQ         $-32, SI
-	VMOVDQA      Y0, (SI)
-	VMOVDQA      Y0, 32(SI)
-	VMOVDQA      Y0, 64(SI)
-	VMOVDQA      Y0, 96(SI)
-	XORL         DI, DI
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
 
 a_vector:
-	MOVQ   DX, BX
-	IMULQ  DI, BX
-	ADDQ   BX, SI
-	MOVQ   d+0(FP), R8
-	IMUL3Q $0x00000080, DX, BX
-	ADDQ   BX, R8
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
 	JMP    test
 
 warp:
-	MOVL         (AX)(DX*4), BX
-	TESTL        BX, BX
-	JZ           next
-	TESTB        $0x08, CL
-	JZ           whole
-	CMPL         BX, $-1
-	JE           whole
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      (SI), Y5
-	VPAND        Y1, Y5, Y6
-	VPSRLD       $0x01, Y5, Y5
-	VPAND        Y1, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y2, Y5, Y6
-	VPSRLD       $0x02, Y5, Y5
-	VPAND        Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y3, Y5, Y6
-	VPSRLD       $0x04, Y5, Y5
-	VPAND        Y3, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSRLD       $0x18, Y5, Y5
-	VPSLLVD      laneShifts<>+0(SB), Y0, Y6
-	VMOVDQU      (R8), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, (R8)
-	VMOVDQU      32(SI), Y5
-	VPAND        Y1, Y5, Y6
-	VPSRLD       $0x01, Y5, Y5
-	VPAND        Y1, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y2, Y5, Y6
-	VPSRLD       $0x02, Y5, Y5
-	VPAND        Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y3, Y5, Y6
-	VPSRLD       $0x04, Y5, Y5
-	VPAND        Y3, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSRLD       $0x18, Y5, Y5
-	VPSLLVD      laneShifts<>+32(SB), Y0, Y6
-	VMOVDQU      32(R8), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, 32(R8)
-	VMOVDQU      64(SI), Y5
-	VPAND        Y1, Y5, Y6
-	VPSRLD       $0x01, Y5, Y5
-	VPAND        Y1, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y2, Y5, Y6
-	VPSRLD       $0x02, Y5, Y5
-	VPAND        Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y3, Y5, Y6
-	VPSRLD       $0x04, Y5, Y5
-	VPAND        Y3, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSRLD       $0x18, Y5, Y5
-	VPSLLVD      laneShifts<>+64(SB), Y0, Y6
-	VMOVDQU      64(R8), Y7
-	VBLENDVPS    Y6, Y5, Y7, Y5
-	VMOVDQU      Y5, 64(R8)
-	VMOVDQU      96(SI), Y5
-	VPAND        Y1, Y5, Y6
-	VPSRLD       $0x01, Y5, Y5
-	VPAND        Y1, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y2, Y5, Y6
-	VPSRLD       $0x02, Y5, Y5
-	VPAND        Y2, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPAND        Y3, Y5, Y6
-	VPSRLD       $0x04, Y5, Y5
-	VPAND        Y3, Y5, Y5
-	VPADDD       Y5, Y6, Y5
-	VPMULLD      Y4, Y5, Y5
-	VPSRLD       $0x18, Y5, Y5
-	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
-	VMOVDQU      96(R8), Y6
-	VBLENDVPS    Y0, Y5, Y6, Y0
-	VMOVDQU      Y0, 96(R8)
-	JMP          next
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
 
-whole:
-	VMOVDQU (SI), Y0
-	VPAND   Y1, Y0, Y5
-	VPSRLD  $0x01, Y0, Y0
-	VPAND   Y1, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y2, Y0, Y5
-	VPSRLD  $0x02, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y3, Y0, Y5
-	VPSRLD  $0x04, Y0, Y0
-	VPAND   Y3, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPMULLD Y4, Y0, Y0
-	VPSRLD  $0x18, Y0, Y0
-	VMOVDQU Y0, (R8)
-	VMOVDQU 32(SI), Y0
-	VPAND   Y1, Y0, Y5
-	VPSRLD  $0x01, Y0, Y0
-	VPAND   Y1, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y2, Y0, Y5
-	VPSRLD  $0x02, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y3, Y0, Y5
-	VPSRLD  $0x04, Y0, Y0
-	VPAND   Y3, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPMULLD Y4, Y0, Y0
-	VPSRLD  $0x18, Y0, Y0
-	VMOVDQU Y0, 32(R8)
-	VMOVDQU 64(SI), Y0
-	VPAND   Y1, Y0, Y5
-	VPSRLD  $0x01, Y0, Y0
-	VPAND   Y1, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y2, Y0, Y5
-	VPSRLD  $0x02, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y3, Y0, Y5
-	VPSRLD  $0x04, Y0, Y0
-	VPAND   Y3, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPMULLD Y4, Y0, Y0
-	VPSRLD  $0x18, Y0, Y0
-	VMOVDQU Y0, 64(R8)
-	VMOVDQU 96(SI), Y0
-	VPAND   Y1, Y0, Y5
-	VPSRLD  $0x01, Y0, Y0
-	VPAND   Y1, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y2, Y0, Y5
-	VPSRLD  $0x02, Y0, Y0
-	VPAND   Y2, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPAND   Y3, Y0, Y5
-	VPSRLD  $0x04, Y0, Y0
-	VPAND   Y3, Y0, Y0
-	VPADDD  Y0, Y5, Y0
-	VPMULLD Y4, Y0, Y0
-	VPSRLD  $0x18, Y0, Y0
-	VMOVDQU Y0, 96(R8)
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPAND        Y1, Y0, Y5
+	VPSRLD       $0x01, Y0, Y0
+	VPAND        Y1, Y0, Y0
+	VPADDD       Y0, Y5, Y0
+	VPAND        Y2, Y0, Y5
+	VPSRLD       $0x02, Y0, Y0
+	VPAND        Y2, Y0, Y0
+	VPADDD       Y0, Y5, Y0
+	VPAND        Y3, Y0, Y5
+	VPSRLD       $0x04, Y0, Y0
+	VPAND        Y3, Y0, Y0
+	VPADDD       Y0, Y5, Y0
+	VPMULLD      Y4, Y0, Y0
+	VPSRLD       $0x18, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
 
 next:
-	ADDQ DI, SI
-	ADDQ $0x00000080, R8
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
 	INCQ DX
 
 test:
@@ -9690,19 +10509,23 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x5555555555555555, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x3333333333333333, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
-	MOVQ         $0x0f0f0f0f0f0f0f0f, AX
-	VMOVQ        AX, X3
-	VPBROADCASTQ X3, Y3
-	MOVQ         $0x0101010101010101, AX
-	VMOVQ        AX, X4
-	VPBROADCASTQ X4, Y4
+	VPBROADCASTQ bits5555555555555555<>+0(SB), Y1
+	VPBROADCASTQ bits3333333333333333<>+0(SB), Y2
+	VPBROADCASTQ bitsf0f0f0f0f0f0f0f<>+0(SB), Y3
+	VPBROADCASTQ bits101010101010101<>+0(SB), Y4
 	JMP          body
+
+DATA bits5555555555555555<>+0(SB)/8, $0x5555555555555555
+GLOBL bits5555555555555555<>(SB), RODATA|NOPTR, $8
+
+DATA bits3333333333333333<>+0(SB)/8, $0x3333333333333333
+GLOBL bits3333333333333333<>(SB), RODATA|NOPTR, $8
+
+DATA bitsf0f0f0f0f0f0f0f<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL bitsf0f0f0f0f0f0f0f<>(SB), RODATA|NOPTR, $8
+
+DATA bits101010101010101<>+0(SB)/8, $0x0101010101010101
+GLOBL bits101010101010101<>(SB), RODATA|NOPTR, $8
 
 // func clzB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -9837,13 +10660,580 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000009e0000009e, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x0000002000000020, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits9e0000009e<>+0(SB), Y1
+	VPBROADCASTQ bits2000000020<>+0(SB), Y2
 	JMP          body
+
+DATA bits9e0000009e<>+0(SB)/8, $0x0000009e0000009e
+GLOBL bits9e0000009e<>(SB), RODATA|NOPTR, $8
+
+// func bfindU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·bfindU32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPSRLD       $0x17, Y4, Y4
+	VPSUBUSW     Y4, Y2, Y4
+	VPMINSD      Y3, Y4, Y4
+	VPSUBD       Y4, Y1, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y5
+	VMOVDQU      (R8), Y6
+	VBLENDVPS    Y5, Y4, Y6, Y4
+	VMOVDQU      Y4, (R8)
+	VMOVDQU      32(SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPSRLD       $0x17, Y4, Y4
+	VPSUBUSW     Y4, Y2, Y4
+	VPMINSD      Y3, Y4, Y4
+	VPSUBD       Y4, Y1, Y4
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y5
+	VMOVDQU      32(R8), Y6
+	VBLENDVPS    Y5, Y4, Y6, Y4
+	VMOVDQU      Y4, 32(R8)
+	VMOVDQU      64(SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPSRLD       $0x17, Y4, Y4
+	VPSUBUSW     Y4, Y2, Y4
+	VPMINSD      Y3, Y4, Y4
+	VPSUBD       Y4, Y1, Y4
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y5
+	VMOVDQU      64(R8), Y6
+	VBLENDVPS    Y5, Y4, Y6, Y4
+	VMOVDQU      Y4, 64(R8)
+	VMOVDQU      96(SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y4
+	VCVTDQ2PS    Y4, Y4
+	VPSRLD       $0x17, Y4, Y4
+	VPSUBUSW     Y4, Y2, Y4
+	VPMINSD      Y3, Y4, Y4
+	VPSUBD       Y4, Y1, Y4
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y5
+	VBLENDVPS    Y0, Y4, Y5, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y2, Y0
+	VPMINSD   Y3, Y0, Y0
+	VPSUBD    Y0, Y1, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y2, Y0
+	VPMINSD   Y3, Y0, Y0
+	VPSUBD    Y0, Y1, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y2, Y0
+	VPMINSD   Y3, Y0, Y0
+	VPSUBD    Y0, Y1, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y0
+	VCVTDQ2PS Y0, Y0
+	VPSRLD    $0x17, Y0, Y0
+	VPSUBUSW  Y0, Y2, Y0
+	VPMINSD   Y3, Y0, Y0
+	VPSUBD    Y0, Y1, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits1f0000001f<>+0(SB), Y1
+	VPBROADCASTQ bits9e0000009e<>+0(SB), Y2
+	VPBROADCASTQ bits2000000020<>+0(SB), Y3
+	JMP          body
+
+// func bfindShiftamtU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·bfindShiftamtU32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPSUBUSW     Y5, Y1, Y5
+	VPMINSD      Y2, Y5, Y5
+	VPCMPEQD     Y3, Y4, Y4
+	VPOR         Y4, Y5, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y5
+	VMOVDQU      (R8), Y6
+	VBLENDVPS    Y5, Y4, Y6, Y4
+	VMOVDQU      Y4, (R8)
+	VMOVDQU      32(SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPSUBUSW     Y5, Y1, Y5
+	VPMINSD      Y2, Y5, Y5
+	VPCMPEQD     Y3, Y4, Y4
+	VPOR         Y4, Y5, Y4
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y5
+	VMOVDQU      32(R8), Y6
+	VBLENDVPS    Y5, Y4, Y6, Y4
+	VMOVDQU      Y4, 32(R8)
+	VMOVDQU      64(SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPSUBUSW     Y5, Y1, Y5
+	VPMINSD      Y2, Y5, Y5
+	VPCMPEQD     Y3, Y4, Y4
+	VPOR         Y4, Y5, Y4
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y5
+	VMOVDQU      64(R8), Y6
+	VBLENDVPS    Y5, Y4, Y6, Y4
+	VMOVDQU      Y4, 64(R8)
+	VMOVDQU      96(SI), Y4
+	VPSRLD       $0x08, Y4, Y5
+	VPANDN       Y4, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPSUBUSW     Y5, Y1, Y5
+	VPMINSD      Y2, Y5, Y5
+	VPCMPEQD     Y3, Y4, Y4
+	VPOR         Y4, Y5, Y4
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y5
+	VBLENDVPS    Y0, Y4, Y5, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPSRLD    $0x17, Y4, Y4
+	VPSUBUSW  Y4, Y1, Y4
+	VPMINSD   Y2, Y4, Y4
+	VPCMPEQD  Y3, Y0, Y0
+	VPOR      Y0, Y4, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPSRLD    $0x17, Y4, Y4
+	VPSUBUSW  Y4, Y1, Y4
+	VPMINSD   Y2, Y4, Y4
+	VPCMPEQD  Y3, Y0, Y0
+	VPOR      Y0, Y4, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPSRLD    $0x17, Y4, Y4
+	VPSUBUSW  Y4, Y1, Y4
+	VPMINSD   Y2, Y4, Y4
+	VPCMPEQD  Y3, Y0, Y0
+	VPOR      Y0, Y4, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VPSRLD    $0x08, Y0, Y4
+	VPANDN    Y0, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VPSRLD    $0x17, Y4, Y4
+	VPSUBUSW  Y4, Y1, Y4
+	VPMINSD   Y2, Y4, Y4
+	VPCMPEQD  Y3, Y0, Y0
+	VPOR      Y0, Y4, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits9e0000009e<>+0(SB), Y1
+	VPBROADCASTQ bits2000000020<>+0(SB), Y2
+	VPBROADCASTQ bits0<>+0(SB), Y3
+	JMP          body
+
+// func brevB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·brevB32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPAND        Y1, Y0, Y5
+	VPSLLD       $0x01, Y5, Y5
+	VPSRLD       $0x01, Y0, Y0
+	VPAND        Y1, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VPAND        Y2, Y0, Y5
+	VPSLLD       $0x02, Y5, Y5
+	VPSRLD       $0x02, Y0, Y0
+	VPAND        Y2, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VPAND        Y3, Y0, Y5
+	VPSLLD       $0x04, Y5, Y5
+	VPSRLD       $0x04, Y0, Y0
+	VPAND        Y3, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VPAND        Y4, Y0, Y5
+	VPSLLD       $0x08, Y5, Y5
+	VPSRLD       $0x08, Y0, Y0
+	VPAND        Y4, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y5
+	VPAND        Y5, Y0, Y5
+	VPSLLD       $0x10, Y5, Y5
+	VPSRLD       $0x10, Y0, Y0
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y6
+	VPAND        Y6, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits5555555555555555<>+0(SB), Y1
+	VPBROADCASTQ bits3333333333333333<>+0(SB), Y2
+	VPBROADCASTQ bitsf0f0f0f0f0f0f0f<>+0(SB), Y3
+	VPBROADCASTQ bitsff00ff00ff00ff<>+0(SB), Y4
+	JMP          body
+
+// func prmtB32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·prmtB32(SB), $480-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ         DX, R9
+	IMULQ        R8, R9
+	ADDQ         R9, DI
+	MOVQ         c+24(FP), R9
+	MOVL         $0x00000080, R10
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R9), Y0
+	LEAQ         351(SP), R9
+	ANDQ         $-32, R9
+	VMOVDQA      Y0, (R9)
+	VMOVDQA      Y0, 32(R9)
+	VMOVDQA      Y0, 64(R9)
+	VMOVDQA      Y0, 96(R9)
+	XORL         R10, R10
+
+c_vector:
+	MOVQ   DX, CX
+	IMULQ  R10, CX
+	ADDQ   CX, R9
+	MOVQ   d+0(FP), R11
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R11
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R12
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y4
+	VMOVDQU      (R9), Y5
+	VPSLLD       $0x1c, Y5, Y6
+	VPSLLD       $0x01, Y6, Y7
+	VBLENDVPS    Y7, Y4, Y0, Y7
+	VPSRLD       $0x19, Y6, Y8
+	VPANDN       Y2, Y8, Y8
+	VPSLLVD      Y8, Y7, Y7
+	VPSRLD       $0x08, Y1, Y8
+	VPSRAD       $0x1f, Y7, Y9
+	VBLENDVPS    Y6, Y9, Y7, Y6
+	VPAND        Y3, Y6, Y6
+	VPOR         Y6, Y8, Y6
+	VPSLLD       $0x18, Y5, Y7
+	VPSLLD       $0x01, Y7, Y8
+	VBLENDVPS    Y8, Y4, Y0, Y8
+	VPSRLD       $0x19, Y7, Y9
+	VPANDN       Y2, Y9, Y9
+	VPSLLVD      Y9, Y8, Y8
+	VPSRLD       $0x08, Y6, Y6
+	VPSRAD       $0x1f, Y8, Y9
+	VBLENDVPS    Y7, Y9, Y8, Y7
+	VPAND        Y3, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPSLLD       $0x14, Y5, Y7
+	VPSLLD       $0x01, Y7, Y8
+	VBLENDVPS    Y8, Y4, Y0, Y8
+	VPSRLD       $0x19, Y7, Y9
+	VPANDN       Y2, Y9, Y9
+	VPSLLVD      Y9, Y8, Y8
+	VPSRLD       $0x08, Y6, Y6
+	VPSRAD       $0x1f, Y8, Y9
+	VBLENDVPS    Y7, Y9, Y8, Y7
+	VPAND        Y3, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPSLLD       $0x10, Y5, Y5
+	VPSLLD       $0x01, Y5, Y7
+	VBLENDVPS    Y7, Y4, Y0, Y0
+	VPSRLD       $0x19, Y5, Y4
+	VPANDN       Y2, Y4, Y4
+	VPSLLVD      Y4, Y0, Y0
+	VPSRLD       $0x08, Y6, Y4
+	VPSRAD       $0x1f, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VPAND        Y3, Y0, Y0
+	VPOR         Y0, Y4, Y0
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y4, Y4
+	VMOVDQU      (R11), Y5
+	VBLENDVPS    Y4, Y0, Y5, Y0
+	VMOVDQU      Y0, (R11)
+
+idle:
+	ADDQ $0x00000020, R11
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, R9
+	SHRL $0x08, CX
+	DECL R12
+	JNZ  row
+	SUBQ $0x00000080, R11
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, R9
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ R10, R9
+	ADDQ $0x00000080, R11
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits0<>+0(SB), Y1
+	VPBROADCASTQ bits1800000018<>+0(SB), Y2
+	VPBROADCASTQ bitsff000000ff000000<>+0(SB), Y3
+	JMP          body
+
+DATA bits1800000018<>+0(SB)/8, $0x0000001800000018
+GLOBL bits1800000018<>(SB), RODATA|NOPTR, $8
+
+DATA bitsff000000ff000000<>+0(SB)/8, $0xff000000ff000000
+GLOBL bitsff000000ff000000<>(SB), RODATA|NOPTR, $8
 
 // func unpackB32B64B32At4(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -10540,10 +11930,11 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
+
+DATA bits7fffffff7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+GLOBL bits7fffffff7fffffff<>(SB), RODATA|NOPTR, $8
 
 // func addRzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -10684,9 +12075,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func addFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -10828,9 +12217,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func subF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -10968,9 +12355,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func subFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -11112,9 +12497,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func mulF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -11252,9 +12635,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func mulFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -11396,9 +12777,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func fmaRnF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -11562,9 +12941,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func fmaRmF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -11732,9 +13109,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func fmaRzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -11902,9 +13277,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func fmaRnFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -12072,9 +13445,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func addF32Loose(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -12680,9 +14051,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
 	JMP          body
 
 // func divRnF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -12820,9 +14189,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func divRnFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -12964,9 +14331,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func rcpRnF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -13078,13 +14443,12 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x3f8000003f800000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
 	JMP          body
+
+DATA bits3f8000003f800000<>+0(SB)/8, $0x3f8000003f800000
+GLOBL bits3f8000003f800000<>(SB), RODATA|NOPTR, $8
 
 // func rcpRnFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -13199,12 +14563,8 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x3f8000003f800000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
 	JMP          body
 
 // func sqrtRnF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -13316,9 +14676,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func sqrtRnFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -13434,9 +14792,252 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func negFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·negFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMULPS       Y1, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VMULPS       Y1, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VMULPS       Y1, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VMULPS       Y1, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMULPS    Y1, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VMULPS    Y1, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VMULPS    Y1, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VMULPS    Y1, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsbf800000bf800000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	JMP          body
+
+DATA bitsbf800000bf800000<>+0(SB)/8, $0xbf800000bf800000
+GLOBL bitsbf800000bf800000<>(SB), RODATA|NOPTR, $8
+
+// func absFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·absFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VPAND        Y1, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VPAND        Y1, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VPAND        Y1, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VPAND        Y1, Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VPAND     Y1, Y0, Y0
+	VMULPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VPAND     Y1, Y0, Y0
+	VMULPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VPAND     Y1, Y0, Y0
+	VMULPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VPAND     Y1, Y0, Y0
+	VMULPS    Y2, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y2
 	JMP          body
 
 // func negF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -13548,12 +15149,8 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
 	JMP          body
 
 // func absF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -13665,9 +15262,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func minF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -13853,9 +15448,197 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func minFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·minFtzF32(SB), $328-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         199(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMINPS       Y3, Y2, Y4
+	VMINPS       Y2, Y3, Y2
+	VPOR         Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMINPS       Y3, Y2, Y4
+	VMINPS       Y2, Y3, Y2
+	VPOR         Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMINPS       Y3, Y2, Y4
+	VMINPS       Y2, Y3, Y2
+	VPOR         Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMINPS       Y3, Y2, Y4
+	VMINPS       Y2, Y3, Y2
+	VPOR         Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   (R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMINPS    Y2, Y0, Y3
+	VMINPS    Y0, Y2, Y0
+	VPOR      Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   32(SI), Y0
+	VMOVDQU   32(R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMINPS    Y2, Y0, Y3
+	VMINPS    Y0, Y2, Y0
+	VPOR      Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   64(R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMINPS    Y2, Y0, Y3
+	VMINPS    Y0, Y2, Y0
+	VPOR      Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   96(SI), Y0
+	VMOVDQU   96(R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMINPS    Y2, Y0, Y3
+	VMINPS    Y0, Y2, Y0
+	VPOR      Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func maxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -14041,9 +15824,197 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func maxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·maxFtzF32(SB), $328-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000080, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (R8), Y0
+	LEAQ         199(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      (R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMAXPS       Y3, Y2, Y4
+	VMAXPS       Y2, Y3, Y2
+	VPAND        Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      32(R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMAXPS       Y3, Y2, Y4
+	VMAXPS       Y2, Y3, Y2
+	VPAND        Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMAXPS       Y3, Y2, Y4
+	VMAXPS       Y2, Y3, Y2
+	VPAND        Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R10), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      96(R8), Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VBLENDVPS    Y4, Y3, Y2, Y2
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VMAXPS       Y3, Y2, Y4
+	VMAXPS       Y2, Y3, Y2
+	VPAND        Y2, Y4, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R10), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   (R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMAXPS    Y2, Y0, Y3
+	VMAXPS    Y0, Y2, Y0
+	VPAND     Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   32(SI), Y0
+	VMOVDQU   32(R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMAXPS    Y2, Y0, Y3
+	VMAXPS    Y0, Y2, Y0
+	VPAND     Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   64(R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMAXPS    Y2, Y0, Y3
+	VMAXPS    Y0, Y2, Y0
+	VPAND     Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   96(SI), Y0
+	VMOVDQU   96(R8), Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y0
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y0, Y2, Y2
+	VMAXPS    Y2, Y0, Y3
+	VMAXPS    Y0, Y2, Y0
+	VPAND     Y0, Y3, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000080, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
 
 // func cvtSatF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -14147,12 +16118,117 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x3f8000003f800000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits0<>+0(SB), Y1
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y2
+	JMP          body
+
+// func cvtFtzSatF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtFtzSatF32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VMINPS       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VMAXPS  Y1, Y0, Y0
+	VMINPS  Y2, Y0, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits0<>+0(SB), Y1
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y2
 	JMP          body
 
 // func copysignF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -14290,9 +16366,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
 	JMP          body
 
 // func cvtRmiF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -14404,10 +16478,267 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
+
+// func cvtRmiFtzF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRmiFtzF32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VROUNDPS     $0x09, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VROUNDPS  $0x09, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VROUNDPS  $0x09, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VROUNDPS  $0x09, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VROUNDPS  $0x09, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func cvtRmiF64F64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRmiF64F64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VROUNDPD     $0x09, Y1, Y1
+	VROUNDPD     $0x09, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R8)
+	VMOVDQU      32(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R8)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VROUNDPD     $0x09, Y1, Y1
+	VROUNDPD     $0x09, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R8)
+	VMOVDQU      96(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R8)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VROUNDPD     $0x09, Y1, Y1
+	VROUNDPD     $0x09, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R8)
+	VMOVDQU      160(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R8)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VROUNDPD     $0x09, Y1, Y1
+	VROUNDPD     $0x09, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R8)
+	VMOVDQU      224(R8), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU  (SI), Y0
+	VMOVDQU  32(SI), Y1
+	VROUNDPD $0x09, Y0, Y0
+	VROUNDPD $0x09, Y1, Y1
+	VMOVDQU  Y0, (R8)
+	VMOVDQU  Y1, 32(R8)
+	VMOVDQU  64(SI), Y0
+	VMOVDQU  96(SI), Y1
+	VROUNDPD $0x09, Y0, Y0
+	VROUNDPD $0x09, Y1, Y1
+	VMOVDQU  Y0, 64(R8)
+	VMOVDQU  Y1, 96(R8)
+	VMOVDQU  128(SI), Y0
+	VMOVDQU  160(SI), Y1
+	VROUNDPD $0x09, Y0, Y0
+	VROUNDPD $0x09, Y1, Y1
+	VMOVDQU  Y0, 128(R8)
+	VMOVDQU  Y1, 160(R8)
+	VMOVDQU  192(SI), Y0
+	VMOVDQU  224(SI), Y1
+	VROUNDPD $0x09, Y0, Y0
+	VROUNDPD $0x09, Y1, Y1
+	VMOVDQU  Y0, 192(R8)
+	VMOVDQU  Y1, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
 
 // func cvtRniF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -14518,10 +16849,267 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
+
+// func cvtRniFtzF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRniFtzF32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VROUNDPS     $0x08, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VROUNDPS     $0x08, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VROUNDPS     $0x08, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VROUNDPS     $0x08, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VROUNDPS  $0x08, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VROUNDPS  $0x08, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VROUNDPS  $0x08, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VROUNDPS  $0x08, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func cvtRniF64F64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRniF64F64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VROUNDPD     $0x08, Y1, Y1
+	VROUNDPD     $0x08, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R8)
+	VMOVDQU      32(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R8)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VROUNDPD     $0x08, Y1, Y1
+	VROUNDPD     $0x08, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R8)
+	VMOVDQU      96(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R8)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VROUNDPD     $0x08, Y1, Y1
+	VROUNDPD     $0x08, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R8)
+	VMOVDQU      160(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R8)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VROUNDPD     $0x08, Y1, Y1
+	VROUNDPD     $0x08, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R8)
+	VMOVDQU      224(R8), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU  (SI), Y0
+	VMOVDQU  32(SI), Y1
+	VROUNDPD $0x08, Y0, Y0
+	VROUNDPD $0x08, Y1, Y1
+	VMOVDQU  Y0, (R8)
+	VMOVDQU  Y1, 32(R8)
+	VMOVDQU  64(SI), Y0
+	VMOVDQU  96(SI), Y1
+	VROUNDPD $0x08, Y0, Y0
+	VROUNDPD $0x08, Y1, Y1
+	VMOVDQU  Y0, 64(R8)
+	VMOVDQU  Y1, 96(R8)
+	VMOVDQU  128(SI), Y0
+	VMOVDQU  160(SI), Y1
+	VROUNDPD $0x08, Y0, Y0
+	VROUNDPD $0x08, Y1, Y1
+	VMOVDQU  Y0, 128(R8)
+	VMOVDQU  Y1, 160(R8)
+	VMOVDQU  192(SI), Y0
+	VMOVDQU  224(SI), Y1
+	VROUNDPD $0x08, Y0, Y0
+	VROUNDPD $0x08, Y1, Y1
+	VMOVDQU  Y0, 192(R8)
+	VMOVDQU  Y1, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
 
 // func cvtRpiF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -14632,10 +17220,267 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
+
+// func cvtRpiFtzF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRpiFtzF32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VROUNDPS     $0x0a, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VROUNDPS     $0x0a, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VROUNDPS     $0x0a, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VROUNDPS     $0x0a, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VROUNDPS  $0x0a, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VROUNDPS  $0x0a, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VROUNDPS  $0x0a, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VROUNDPS  $0x0a, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func cvtRpiF64F64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRpiF64F64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VROUNDPD     $0x0a, Y1, Y1
+	VROUNDPD     $0x0a, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R8)
+	VMOVDQU      32(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R8)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VROUNDPD     $0x0a, Y1, Y1
+	VROUNDPD     $0x0a, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R8)
+	VMOVDQU      96(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R8)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VROUNDPD     $0x0a, Y1, Y1
+	VROUNDPD     $0x0a, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R8)
+	VMOVDQU      160(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R8)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VROUNDPD     $0x0a, Y1, Y1
+	VROUNDPD     $0x0a, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R8)
+	VMOVDQU      224(R8), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU  (SI), Y0
+	VMOVDQU  32(SI), Y1
+	VROUNDPD $0x0a, Y0, Y0
+	VROUNDPD $0x0a, Y1, Y1
+	VMOVDQU  Y0, (R8)
+	VMOVDQU  Y1, 32(R8)
+	VMOVDQU  64(SI), Y0
+	VMOVDQU  96(SI), Y1
+	VROUNDPD $0x0a, Y0, Y0
+	VROUNDPD $0x0a, Y1, Y1
+	VMOVDQU  Y0, 64(R8)
+	VMOVDQU  Y1, 96(R8)
+	VMOVDQU  128(SI), Y0
+	VMOVDQU  160(SI), Y1
+	VROUNDPD $0x0a, Y0, Y0
+	VROUNDPD $0x0a, Y1, Y1
+	VMOVDQU  Y0, 128(R8)
+	VMOVDQU  Y1, 160(R8)
+	VMOVDQU  192(SI), Y0
+	VMOVDQU  224(SI), Y1
+	VROUNDPD $0x0a, Y0, Y0
+	VROUNDPD $0x0a, Y1, Y1
+	VMOVDQU  Y0, 192(R8)
+	VMOVDQU  Y1, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
 
 // func cvtRziF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -14746,10 +17591,267 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
+
+// func cvtRziFtzF32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRziFtzF32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VROUNDPS     $0x0b, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VROUNDPS     $0x0b, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VROUNDPS     $0x0b, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VROUNDPS     $0x0b, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VROUNDPS  $0x0b, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VROUNDPS  $0x0b, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VROUNDPS  $0x0b, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VROUNDPS  $0x0b, Y0, Y0
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func cvtRziF64F64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRziF64F64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VROUNDPD     $0x0b, Y1, Y1
+	VROUNDPD     $0x0b, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R8)
+	VMOVDQU      32(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R8)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VROUNDPD     $0x0b, Y1, Y1
+	VROUNDPD     $0x0b, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R8)
+	VMOVDQU      96(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R8)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VROUNDPD     $0x0b, Y1, Y1
+	VROUNDPD     $0x0b, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R8), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R8)
+	VMOVDQU      160(R8), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R8)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VROUNDPD     $0x0b, Y1, Y1
+	VROUNDPD     $0x0b, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R8)
+	VMOVDQU      224(R8), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU  (SI), Y0
+	VMOVDQU  32(SI), Y1
+	VROUNDPD $0x0b, Y0, Y0
+	VROUNDPD $0x0b, Y1, Y1
+	VMOVDQU  Y0, (R8)
+	VMOVDQU  Y1, 32(R8)
+	VMOVDQU  64(SI), Y0
+	VMOVDQU  96(SI), Y1
+	VROUNDPD $0x0b, Y0, Y0
+	VROUNDPD $0x0b, Y1, Y1
+	VMOVDQU  Y0, 64(R8)
+	VMOVDQU  Y1, 96(R8)
+	VMOVDQU  128(SI), Y0
+	VMOVDQU  160(SI), Y1
+	VROUNDPD $0x0b, Y0, Y0
+	VROUNDPD $0x0b, Y1, Y1
+	VMOVDQU  Y0, 128(R8)
+	VMOVDQU  Y1, 160(R8)
+	VMOVDQU  192(SI), Y0
+	VMOVDQU  224(SI), Y1
+	VROUNDPD $0x0b, Y0, Y0
+	VROUNDPD $0x0b, Y1, Y1
+	VMOVDQU  Y0, 192(R8)
+	VMOVDQU  Y1, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
 
 // func addF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -15529,9 +18631,478 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0008000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y1
+	JMP          body
+
+DATA bits8000000000000<>+0(SB)/8, $0x0008000000000000
+GLOBL bits8000000000000<>(SB), RODATA|NOPTR, $8
+
+// func subRmF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·subRmF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00003f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      32(SI), Y3
+	VMOVDQU      (R8), Y4
+	VMOVDQU      32(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      96(SI), Y3
+	VMOVDQU      64(R8), Y4
+	VMOVDQU      96(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      64(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 96(R10)
+	VMOVDQU      128(SI), Y2
+	VMOVDQU      160(SI), Y3
+	VMOVDQU      128(R8), Y4
+	VMOVDQU      160(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      128(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 128(R10)
+	VMOVDQU      160(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 160(R10)
+	VMOVDQU      192(SI), Y2
+	VMOVDQU      224(SI), Y3
+	VMOVDQU      192(R8), Y4
+	VMOVDQU      224(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y5
+	VBLENDVPD    Y4, Y2, Y5, Y2
+	VMOVDQU      Y2, 192(R10)
+	VMOVDQU      224(R10), Y2
+	VBLENDVPD    Y0, Y3, Y2, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y2
+	VMOVDQU   (R8), Y3
+	VMOVDQU   32(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y2, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y2
+	VMOVDQU   64(R8), Y3
+	VMOVDQU   96(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y2, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y2
+	VMOVDQU   128(R8), Y3
+	VMOVDQU   160(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y2, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y2
+	VMOVDQU   192(R8), Y3
+	VMOVDQU   224(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y2, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y1
+	JMP          body
+
+// func subRpF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·subRpF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00005f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      32(SI), Y3
+	VMOVDQU      (R8), Y4
+	VMOVDQU      32(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      96(SI), Y3
+	VMOVDQU      64(R8), Y4
+	VMOVDQU      96(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      64(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 96(R10)
+	VMOVDQU      128(SI), Y2
+	VMOVDQU      160(SI), Y3
+	VMOVDQU      128(R8), Y4
+	VMOVDQU      160(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      128(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 128(R10)
+	VMOVDQU      160(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 160(R10)
+	VMOVDQU      192(SI), Y2
+	VMOVDQU      224(SI), Y3
+	VMOVDQU      192(R8), Y4
+	VMOVDQU      224(R8), Y5
+	VSUBPD       Y4, Y2, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VSUBPD       Y5, Y3, Y3
+	VPOR         Y1, Y5, Y4
+	VCMPPD       $0x03, Y5, Y5, Y5
+	VBLENDVPD    Y5, Y4, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y5
+	VBLENDVPD    Y4, Y2, Y5, Y2
+	VMOVDQU      Y2, 192(R10)
+	VMOVDQU      224(R10), Y2
+	VBLENDVPD    Y0, Y3, Y2, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y2
+	VMOVDQU   (R8), Y3
+	VMOVDQU   32(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y2, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y2
+	VMOVDQU   64(R8), Y3
+	VMOVDQU   96(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y2, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y2
+	VMOVDQU   128(R8), Y3
+	VMOVDQU   160(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y2, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y2
+	VMOVDQU   192(R8), Y3
+	VMOVDQU   224(R8), Y4
+	VSUBPD    Y3, Y0, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VSUBPD    Y4, Y2, Y2
+	VPOR      Y1, Y4, Y3
+	VCMPPD    $0x03, Y4, Y4, Y4
+	VBLENDVPD Y4, Y3, Y2, Y2
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y2, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y1
 	JMP          body
 
 // func mulF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -16414,9 +19985,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0008000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y1
 	JMP          body
 
 // func negF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -16608,12 +20177,8 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x0008000000000000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y2
 	JMP          body
 
 // func absF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -16805,12 +20370,8 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x0008000000000000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y2
 	JMP          body
 
 // func rcpRnF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -16954,10 +20515,11 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x3ff0000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits3ff0000000000000<>+0(SB), Y1
 	JMP          body
+
+DATA bits3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+GLOBL bits3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
 // func divRnF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -17139,6 +20701,1028 @@ test:
 
 constants:
 	JMP body
+
+// func divRmF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·divRmF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00003f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU (R8), Y2
+	VMOVDQU 32(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, (R10)
+	VMOVDQU Y1, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 96(SI), Y1
+	VMOVDQU 64(R8), Y2
+	VMOVDQU 96(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU Y1, 96(R10)
+	VMOVDQU 128(SI), Y0
+	VMOVDQU 160(SI), Y1
+	VMOVDQU 128(R8), Y2
+	VMOVDQU 160(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, 128(R10)
+	VMOVDQU Y1, 160(R10)
+	VMOVDQU 192(SI), Y0
+	VMOVDQU 224(SI), Y1
+	VMOVDQU 192(R8), Y2
+	VMOVDQU 224(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, 192(R10)
+	VMOVDQU Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func divRpF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·divRpF64(SB), $584-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00005f80, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         327(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      32(SI), Y2
+	VMOVDQU      (R8), Y3
+	VMOVDQU      32(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      (R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, (R10)
+	VMOVDQU      32(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 32(R10)
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      96(SI), Y2
+	VMOVDQU      64(R8), Y3
+	VMOVDQU      96(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      64(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 64(R10)
+	VMOVDQU      96(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 96(R10)
+	VMOVDQU      128(SI), Y1
+	VMOVDQU      160(SI), Y2
+	VMOVDQU      128(R8), Y3
+	VMOVDQU      160(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VPMOVSXDQ    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VPMOVSXDQ    X3, Y3
+	VMOVDQU      128(R10), Y5
+	VBLENDVPD    Y4, Y1, Y5, Y1
+	VMOVDQU      Y1, 128(R10)
+	VMOVDQU      160(R10), Y1
+	VBLENDVPD    Y3, Y2, Y1, Y1
+	VMOVDQU      Y1, 160(R10)
+	VMOVDQU      192(SI), Y1
+	VMOVDQU      224(SI), Y2
+	VMOVDQU      192(R8), Y3
+	VMOVDQU      224(R8), Y4
+	VDIVPD       Y3, Y1, Y1
+	VDIVPD       Y4, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y4
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VMOVDQU      Y1, 192(R10)
+	VMOVDQU      224(R10), Y1
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y1
+	VMOVDQU (R8), Y2
+	VMOVDQU 32(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, (R10)
+	VMOVDQU Y1, 32(R10)
+	VMOVDQU 64(SI), Y0
+	VMOVDQU 96(SI), Y1
+	VMOVDQU 64(R8), Y2
+	VMOVDQU 96(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, 64(R10)
+	VMOVDQU Y1, 96(R10)
+	VMOVDQU 128(SI), Y0
+	VMOVDQU 160(SI), Y1
+	VMOVDQU 128(R8), Y2
+	VMOVDQU 160(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, 128(R10)
+	VMOVDQU Y1, 160(R10)
+	VMOVDQU 192(SI), Y0
+	VMOVDQU 224(SI), Y1
+	VMOVDQU 192(R8), Y2
+	VMOVDQU 224(R8), Y3
+	VDIVPD  Y2, Y0, Y0
+	VDIVPD  Y3, Y1, Y1
+	VMOVDQU Y0, 192(R10)
+	VMOVDQU Y1, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func maxF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·maxF64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         319(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      32(SI), Y3
+	VMOVDQU      (R8), Y4
+	VMOVDQU      32(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMAXPD       Y4, Y2, Y6
+	VMAXPD       Y2, Y4, Y2
+	VPAND        Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMAXPD       Y4, Y3, Y5
+	VMAXPD       Y3, Y4, Y3
+	VPAND        Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      96(SI), Y3
+	VMOVDQU      64(R8), Y4
+	VMOVDQU      96(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMAXPD       Y4, Y2, Y6
+	VMAXPD       Y2, Y4, Y2
+	VPAND        Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMAXPD       Y4, Y3, Y5
+	VMAXPD       Y3, Y4, Y3
+	VPAND        Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      64(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 96(R10)
+	VMOVDQU      128(SI), Y2
+	VMOVDQU      160(SI), Y3
+	VMOVDQU      128(R8), Y4
+	VMOVDQU      160(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMAXPD       Y4, Y2, Y6
+	VMAXPD       Y2, Y4, Y2
+	VPAND        Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMAXPD       Y4, Y3, Y5
+	VMAXPD       Y3, Y4, Y3
+	VPAND        Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      128(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 128(R10)
+	VMOVDQU      160(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 160(R10)
+	VMOVDQU      192(SI), Y2
+	VMOVDQU      224(SI), Y3
+	VMOVDQU      192(R8), Y4
+	VMOVDQU      224(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMAXPD       Y4, Y2, Y6
+	VMAXPD       Y2, Y4, Y2
+	VPAND        Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMAXPD       Y4, Y3, Y5
+	VMAXPD       Y3, Y4, Y3
+	VPAND        Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y5
+	VBLENDVPD    Y4, Y2, Y5, Y2
+	VMOVDQU      Y2, 192(R10)
+	VMOVDQU      224(R10), Y2
+	VBLENDVPD    Y0, Y3, Y2, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y2
+	VMOVDQU   (R8), Y3
+	VMOVDQU   32(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMAXPD    Y3, Y0, Y5
+	VMAXPD    Y0, Y3, Y0
+	VPAND     Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMAXPD    Y3, Y2, Y4
+	VMAXPD    Y2, Y3, Y2
+	VPAND     Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y2, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y2
+	VMOVDQU   64(R8), Y3
+	VMOVDQU   96(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMAXPD    Y3, Y0, Y5
+	VMAXPD    Y0, Y3, Y0
+	VPAND     Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMAXPD    Y3, Y2, Y4
+	VMAXPD    Y2, Y3, Y2
+	VPAND     Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y2, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y2
+	VMOVDQU   128(R8), Y3
+	VMOVDQU   160(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMAXPD    Y3, Y0, Y5
+	VMAXPD    Y0, Y3, Y0
+	VPAND     Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMAXPD    Y3, Y2, Y4
+	VMAXPD    Y2, Y3, Y2
+	VPAND     Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y2, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y2
+	VMOVDQU   192(R8), Y3
+	VMOVDQU   224(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMAXPD    Y3, Y0, Y5
+	VMAXPD    Y0, Y3, Y0
+	VPAND     Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMAXPD    Y3, Y2, Y4
+	VMAXPD    Y2, Y3, Y2
+	VPAND     Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y2, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y1
+	JMP          body
+
+// func minF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·minF64(SB), $576-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ         DX, BX
+	IMULQ        DI, BX
+	ADDQ         BX, SI
+	MOVQ         b+16(FP), R8
+	MOVL         $0x00000100, R9
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTQ (R8), Y0
+	LEAQ         319(SP), R8
+	ANDQ         $-32, R8
+	VMOVDQA      Y0, (R8)
+	VMOVDQA      Y0, 32(R8)
+	VMOVDQA      Y0, 64(R8)
+	VMOVDQA      Y0, 96(R8)
+	VMOVDQA      Y0, 128(R8)
+	VMOVDQA      Y0, 160(R8)
+	VMOVDQA      Y0, 192(R8)
+	VMOVDQA      Y0, 224(R8)
+	XORL         R9, R9
+
+b_vector:
+	MOVQ   DX, BX
+	IMULQ  R9, BX
+	ADDQ   BX, R8
+	MOVQ   d+0(FP), R10
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R10
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VMOVDQU      32(SI), Y3
+	VMOVDQU      (R8), Y4
+	VMOVDQU      32(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMINPD       Y4, Y2, Y6
+	VMINPD       Y2, Y4, Y2
+	VPOR         Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMINPD       Y4, Y3, Y5
+	VMINPD       Y3, Y4, Y3
+	VPOR         Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      (R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, (R10)
+	VMOVDQU      32(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 32(R10)
+	VMOVDQU      64(SI), Y2
+	VMOVDQU      96(SI), Y3
+	VMOVDQU      64(R8), Y4
+	VMOVDQU      96(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMINPD       Y4, Y2, Y6
+	VMINPD       Y2, Y4, Y2
+	VPOR         Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMINPD       Y4, Y3, Y5
+	VMINPD       Y3, Y4, Y3
+	VPOR         Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      64(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 64(R10)
+	VMOVDQU      96(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 96(R10)
+	VMOVDQU      128(SI), Y2
+	VMOVDQU      160(SI), Y3
+	VMOVDQU      128(R8), Y4
+	VMOVDQU      160(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMINPD       Y4, Y2, Y6
+	VMINPD       Y2, Y4, Y2
+	VPOR         Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMINPD       Y4, Y3, Y5
+	VMINPD       Y3, Y4, Y3
+	VPOR         Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VPMOVSXDQ    X4, Y5
+	VEXTRACTI128 $0x01, Y4, X4
+	VPMOVSXDQ    X4, Y4
+	VMOVDQU      128(R10), Y6
+	VBLENDVPD    Y5, Y2, Y6, Y2
+	VMOVDQU      Y2, 128(R10)
+	VMOVDQU      160(R10), Y2
+	VBLENDVPD    Y4, Y3, Y2, Y2
+	VMOVDQU      Y2, 160(R10)
+	VMOVDQU      192(SI), Y2
+	VMOVDQU      224(SI), Y3
+	VMOVDQU      192(R8), Y4
+	VMOVDQU      224(R8), Y5
+	VCMPPD       $0x03, Y2, Y2, Y6
+	VBLENDVPD    Y6, Y4, Y2, Y2
+	VCMPPD       $0x03, Y4, Y4, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMINPD       Y4, Y2, Y6
+	VMINPD       Y2, Y4, Y2
+	VPOR         Y2, Y6, Y2
+	VPOR         Y1, Y4, Y6
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VCMPPD       $0x03, Y3, Y3, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VCMPPD       $0x03, Y5, Y5, Y4
+	VBLENDVPD    Y4, Y3, Y5, Y4
+	VMINPD       Y4, Y3, Y5
+	VMINPD       Y3, Y4, Y3
+	VPOR         Y3, Y5, Y3
+	VPOR         Y1, Y4, Y5
+	VCMPPD       $0x03, Y4, Y4, Y4
+	VBLENDVPD    Y4, Y5, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R10), Y5
+	VBLENDVPD    Y4, Y2, Y5, Y2
+	VMOVDQU      Y2, 192(R10)
+	VMOVDQU      224(R10), Y2
+	VBLENDVPD    Y0, Y3, Y2, Y0
+	VMOVDQU      Y0, 224(R10)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y2
+	VMOVDQU   (R8), Y3
+	VMOVDQU   32(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMINPD    Y3, Y0, Y5
+	VMINPD    Y0, Y3, Y0
+	VPOR      Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMINPD    Y3, Y2, Y4
+	VMINPD    Y2, Y3, Y2
+	VPOR      Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, (R10)
+	VMOVDQU   Y2, 32(R10)
+	VMOVDQU   64(SI), Y0
+	VMOVDQU   96(SI), Y2
+	VMOVDQU   64(R8), Y3
+	VMOVDQU   96(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMINPD    Y3, Y0, Y5
+	VMINPD    Y0, Y3, Y0
+	VPOR      Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMINPD    Y3, Y2, Y4
+	VMINPD    Y2, Y3, Y2
+	VPOR      Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 64(R10)
+	VMOVDQU   Y2, 96(R10)
+	VMOVDQU   128(SI), Y0
+	VMOVDQU   160(SI), Y2
+	VMOVDQU   128(R8), Y3
+	VMOVDQU   160(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMINPD    Y3, Y0, Y5
+	VMINPD    Y0, Y3, Y0
+	VPOR      Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMINPD    Y3, Y2, Y4
+	VMINPD    Y2, Y3, Y2
+	VPOR      Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 128(R10)
+	VMOVDQU   Y2, 160(R10)
+	VMOVDQU   192(SI), Y0
+	VMOVDQU   224(SI), Y2
+	VMOVDQU   192(R8), Y3
+	VMOVDQU   224(R8), Y4
+	VCMPPD    $0x03, Y0, Y0, Y5
+	VBLENDVPD Y5, Y3, Y0, Y0
+	VCMPPD    $0x03, Y3, Y3, Y5
+	VBLENDVPD Y5, Y0, Y3, Y3
+	VMINPD    Y3, Y0, Y5
+	VMINPD    Y0, Y3, Y0
+	VPOR      Y0, Y5, Y0
+	VPOR      Y1, Y3, Y5
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y5, Y0, Y0
+	VCMPPD    $0x03, Y2, Y2, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VCMPPD    $0x03, Y4, Y4, Y3
+	VBLENDVPD Y3, Y2, Y4, Y3
+	VMINPD    Y3, Y2, Y4
+	VMINPD    Y2, Y3, Y2
+	VPOR      Y2, Y4, Y2
+	VPOR      Y1, Y3, Y4
+	VCMPPD    $0x03, Y3, Y3, Y3
+	VBLENDVPD Y3, Y4, Y2, Y2
+	VMOVDQU   Y0, 192(R10)
+	VMOVDQU   Y2, 224(R10)
+
+next:
+	ADDQ DI, SI
+	ADDQ R9, R8
+	ADDQ $0x00000100, R10
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000000000<>+0(SB), Y1
+	JMP          body
 
 // func sqrtRnF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -21649,9 +26233,814 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
+	JMP          body
+
+// func setpGtS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpGtS16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y2
+	VPXOR     Y1, Y0, Y0
+	VPXOR     Y1, Y2, Y2
+	VPCMPGTD  Y2, Y0, Y0
+	VMOVDQU   32(BX), Y2
+	VMOVDQU   32(DI), Y3
+	VPXOR     Y1, Y2, Y2
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVDQU   64(BX), Y3
+	VMOVDQU   64(DI), Y4
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVDQU   96(BX), Y4
+	VMOVDQU   96(DI), Y5
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSDW Y2, Y0, Y0
+	VPACKSSDW Y4, Y3, Y2
+	VPACKSSWB Y2, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits800000008000<>+0(SB), Y1
+	JMP          body
+
+DATA bits800000008000<>+0(SB)/8, $0x0000800000008000
+GLOBL bits800000008000<>(SB), RODATA|NOPTR, $8
+
+// func setpLtS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpLtS16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y2
+	VPXOR     Y1, Y2, Y2
+	VPXOR     Y1, Y0, Y0
+	VPCMPGTD  Y0, Y2, Y0
+	VMOVDQU   32(BX), Y2
+	VMOVDQU   32(DI), Y3
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y2, Y2
+	VPCMPGTD  Y2, Y3, Y2
+	VMOVDQU   64(BX), Y3
+	VMOVDQU   64(DI), Y4
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y4, Y3
+	VMOVDQU   96(BX), Y4
+	VMOVDQU   96(DI), Y5
+	VPXOR     Y1, Y5, Y5
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y5, Y4
+	VPACKSSDW Y2, Y0, Y0
+	VPACKSSDW Y4, Y3, Y2
+	VPACKSSWB Y2, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits800000008000<>+0(SB), Y1
+	JMP          body
+
+// func setpLeS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpLeS16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y3
+	VPXOR     Y1, Y0, Y0
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y0, Y0
+	VPXOR     Y2, Y0, Y0
+	VMOVDQU   32(BX), Y3
+	VMOVDQU   32(DI), Y4
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPXOR     Y2, Y3, Y3
+	VMOVDQU   64(BX), Y4
+	VMOVDQU   64(DI), Y5
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPXOR     Y2, Y4, Y4
+	VMOVDQU   96(BX), Y5
+	VMOVDQU   96(DI), Y6
+	VPXOR     Y1, Y5, Y5
+	VPXOR     Y1, Y6, Y6
+	VPCMPGTD  Y6, Y5, Y5
+	VPXOR     Y2, Y5, Y5
+	VPACKSSDW Y3, Y0, Y0
+	VPACKSSDW Y5, Y4, Y3
+	VPACKSSWB Y3, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits800000008000<>+0(SB), Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y2
+	JMP          body
+
+// func setpGeS16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpGeS16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y3
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y0, Y0
+	VPCMPGTD  Y0, Y3, Y0
+	VPXOR     Y2, Y0, Y0
+	VMOVDQU   32(BX), Y3
+	VMOVDQU   32(DI), Y4
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y4, Y3
+	VPXOR     Y2, Y3, Y3
+	VMOVDQU   64(BX), Y4
+	VMOVDQU   64(DI), Y5
+	VPXOR     Y1, Y5, Y5
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y5, Y4
+	VPXOR     Y2, Y4, Y4
+	VMOVDQU   96(BX), Y5
+	VMOVDQU   96(DI), Y6
+	VPXOR     Y1, Y6, Y6
+	VPXOR     Y1, Y5, Y5
+	VPCMPGTD  Y5, Y6, Y5
+	VPXOR     Y2, Y5, Y5
+	VPACKSSDW Y3, Y0, Y0
+	VPACKSSDW Y5, Y4, Y3
+	VPACKSSWB Y3, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits800000008000<>+0(SB), Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y2
+	JMP          body
+
+// func setpGtU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpGtU32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y2
+	VPXOR     Y1, Y0, Y0
+	VPXOR     Y1, Y2, Y2
+	VPCMPGTD  Y2, Y0, Y0
+	VMOVDQU   32(BX), Y2
+	VMOVDQU   32(DI), Y3
+	VPXOR     Y1, Y2, Y2
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y2, Y2
+	VMOVDQU   64(BX), Y3
+	VMOVDQU   64(DI), Y4
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VMOVDQU   96(BX), Y4
+	VMOVDQU   96(DI), Y5
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPACKSSDW Y2, Y0, Y0
+	VPACKSSDW Y4, Y3, Y2
+	VPACKSSWB Y2, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	JMP          body
+
+// func setpLtU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpLtU32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y2
+	VPXOR     Y1, Y2, Y2
+	VPXOR     Y1, Y0, Y0
+	VPCMPGTD  Y0, Y2, Y0
+	VMOVDQU   32(BX), Y2
+	VMOVDQU   32(DI), Y3
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y2, Y2
+	VPCMPGTD  Y2, Y3, Y2
+	VMOVDQU   64(BX), Y3
+	VMOVDQU   64(DI), Y4
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y4, Y3
+	VMOVDQU   96(BX), Y4
+	VMOVDQU   96(DI), Y5
+	VPXOR     Y1, Y5, Y5
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y5, Y4
+	VPACKSSDW Y2, Y0, Y0
+	VPACKSSDW Y4, Y3, Y2
+	VPACKSSWB Y2, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	JMP          body
+
+// func setpLeU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpLeU32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y3
+	VPXOR     Y1, Y0, Y0
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y0, Y0
+	VPXOR     Y2, Y0, Y0
+	VMOVDQU   32(BX), Y3
+	VMOVDQU   32(DI), Y4
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y3, Y3
+	VPXOR     Y2, Y3, Y3
+	VMOVDQU   64(BX), Y4
+	VMOVDQU   64(DI), Y5
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y5, Y5
+	VPCMPGTD  Y5, Y4, Y4
+	VPXOR     Y2, Y4, Y4
+	VMOVDQU   96(BX), Y5
+	VMOVDQU   96(DI), Y6
+	VPXOR     Y1, Y5, Y5
+	VPXOR     Y1, Y6, Y6
+	VPCMPGTD  Y6, Y5, Y5
+	VPXOR     Y2, Y5, Y5
+	VPACKSSDW Y3, Y0, Y0
+	VPACKSSDW Y5, Y4, Y3
+	VPACKSSWB Y3, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y2
+	JMP          body
+
+// func setpGeU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·setpGeU32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000004, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL      (AX)(DX*4), CX
+	TESTL     CX, CX
+	JZ        next
+	VMOVDQU   (BX), Y0
+	VMOVDQU   (DI), Y3
+	VPXOR     Y1, Y3, Y3
+	VPXOR     Y1, Y0, Y0
+	VPCMPGTD  Y0, Y3, Y0
+	VPXOR     Y2, Y0, Y0
+	VMOVDQU   32(BX), Y3
+	VMOVDQU   32(DI), Y4
+	VPXOR     Y1, Y4, Y4
+	VPXOR     Y1, Y3, Y3
+	VPCMPGTD  Y3, Y4, Y3
+	VPXOR     Y2, Y3, Y3
+	VMOVDQU   64(BX), Y4
+	VMOVDQU   64(DI), Y5
+	VPXOR     Y1, Y5, Y5
+	VPXOR     Y1, Y4, Y4
+	VPCMPGTD  Y4, Y5, Y4
+	VPXOR     Y2, Y4, Y4
+	VMOVDQU   96(BX), Y5
+	VMOVDQU   96(DI), Y6
+	VPXOR     Y1, Y6, Y6
+	VPXOR     Y1, Y5, Y5
+	VPCMPGTD  Y5, Y6, Y5
+	VPXOR     Y2, Y5, Y5
+	VPACKSSDW Y3, Y0, Y0
+	VPACKSSDW Y5, Y4, Y3
+	VPACKSSWB Y3, Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VPSHUFD   $0xd8, Y0, Y0
+	VPMOVMSKB Y0, R10
+	XORL      (R9), R10
+	ANDL      CX, R10
+	XORL      R10, (R9)
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000004, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y2
 	JMP          body
 
 // func setpGtS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -21923,9 +27312,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
 	JMP          body
 
 // func setpGeS32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -22019,423 +27406,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	JMP          body
-
-// func setpGtU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
-// Requires: AVX, AVX2
-TEXT ·setpGtU32(SB), $320-48
-	JMP constants
-
-body:
-	MOVQ         set+32(FP), AX
-	MOVQ         flags+40(FP), CX
-	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), BX
-	MOVL         $0x00000080, SI
-	TESTB        $0x01, CL
-	JZ           a_vector
-	VPBROADCASTD (BX), Y0
-	LEAQ         31(SP), BX
-	ANDQ         $-32, BX
-	VMOVDQA      Y0, (BX)
-	VMOVDQA      Y0, 32(BX)
-	VMOVDQA      Y0, 64(BX)
-	VMOVDQA      Y0, 96(BX)
-	XORL         SI, SI
-
-a_vector:
-	MOVQ         DX, DI
-	IMULQ        SI, DI
-	ADDQ         DI, BX
-	MOVQ         b+16(FP), DI
-	MOVL         $0x00000080, R8
-	TESTB        $0x02, CL
-	JZ           b_vector
-	VPBROADCASTD (DI), Y0
-	LEAQ         191(SP), DI
-	ANDQ         $-32, DI
-	VMOVDQA      Y0, (DI)
-	VMOVDQA      Y0, 32(DI)
-	VMOVDQA      Y0, 64(DI)
-	VMOVDQA      Y0, 96(DI)
-	XORL         R8, R8
-
-b_vector:
-	MOVQ   DX, CX
-	IMULQ  R8, CX
-	ADDQ   CX, DI
-	MOVQ   d+0(FP), R9
-	IMUL3Q $0x00000004, DX, CX
-	ADDQ   CX, R9
-	JMP    test
-
-warp:
-	MOVL      (AX)(DX*4), CX
-	TESTL     CX, CX
-	JZ        next
-	VMOVDQU   (BX), Y0
-	VMOVDQU   (DI), Y2
-	VPXOR     Y1, Y0, Y0
-	VPXOR     Y1, Y2, Y2
-	VPCMPGTD  Y2, Y0, Y0
-	VMOVDQU   32(BX), Y2
-	VMOVDQU   32(DI), Y3
-	VPXOR     Y1, Y2, Y2
-	VPXOR     Y1, Y3, Y3
-	VPCMPGTD  Y3, Y2, Y2
-	VMOVDQU   64(BX), Y3
-	VMOVDQU   64(DI), Y4
-	VPXOR     Y1, Y3, Y3
-	VPXOR     Y1, Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VMOVDQU   96(BX), Y4
-	VMOVDQU   96(DI), Y5
-	VPXOR     Y1, Y4, Y4
-	VPXOR     Y1, Y5, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPACKSSDW Y2, Y0, Y0
-	VPACKSSDW Y4, Y3, Y2
-	VPACKSSWB Y2, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VPSHUFD   $0xd8, Y0, Y0
-	VPMOVMSKB Y0, R10
-	XORL      (R9), R10
-	ANDL      CX, R10
-	XORL      R10, (R9)
-
-next:
-	ADDQ SI, BX
-	ADDQ R8, DI
-	ADDQ $0x00000004, R9
-	INCQ DX
-
-test:
-	CMPQ DX, 136(AX)
-	JL   warp
-	VZEROUPPER
-	RET
-
-constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	JMP          body
-
-// func setpLtU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
-// Requires: AVX, AVX2
-TEXT ·setpLtU32(SB), $320-48
-	JMP constants
-
-body:
-	MOVQ         set+32(FP), AX
-	MOVQ         flags+40(FP), CX
-	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), BX
-	MOVL         $0x00000080, SI
-	TESTB        $0x01, CL
-	JZ           a_vector
-	VPBROADCASTD (BX), Y0
-	LEAQ         31(SP), BX
-	ANDQ         $-32, BX
-	VMOVDQA      Y0, (BX)
-	VMOVDQA      Y0, 32(BX)
-	VMOVDQA      Y0, 64(BX)
-	VMOVDQA      Y0, 96(BX)
-	XORL         SI, SI
-
-a_vector:
-	MOVQ         DX, DI
-	IMULQ        SI, DI
-	ADDQ         DI, BX
-	MOVQ         b+16(FP), DI
-	MOVL         $0x00000080, R8
-	TESTB        $0x02, CL
-	JZ           b_vector
-	VPBROADCASTD (DI), Y0
-	LEAQ         191(SP), DI
-	ANDQ         $-32, DI
-	VMOVDQA      Y0, (DI)
-	VMOVDQA      Y0, 32(DI)
-	VMOVDQA      Y0, 64(DI)
-	VMOVDQA      Y0, 96(DI)
-	XORL         R8, R8
-
-b_vector:
-	MOVQ   DX, CX
-	IMULQ  R8, CX
-	ADDQ   CX, DI
-	MOVQ   d+0(FP), R9
-	IMUL3Q $0x00000004, DX, CX
-	ADDQ   CX, R9
-	JMP    test
-
-warp:
-	MOVL      (AX)(DX*4), CX
-	TESTL     CX, CX
-	JZ        next
-	VMOVDQU   (BX), Y0
-	VMOVDQU   (DI), Y2
-	VPXOR     Y1, Y2, Y2
-	VPXOR     Y1, Y0, Y0
-	VPCMPGTD  Y0, Y2, Y0
-	VMOVDQU   32(BX), Y2
-	VMOVDQU   32(DI), Y3
-	VPXOR     Y1, Y3, Y3
-	VPXOR     Y1, Y2, Y2
-	VPCMPGTD  Y2, Y3, Y2
-	VMOVDQU   64(BX), Y3
-	VMOVDQU   64(DI), Y4
-	VPXOR     Y1, Y4, Y4
-	VPXOR     Y1, Y3, Y3
-	VPCMPGTD  Y3, Y4, Y3
-	VMOVDQU   96(BX), Y4
-	VMOVDQU   96(DI), Y5
-	VPXOR     Y1, Y5, Y5
-	VPXOR     Y1, Y4, Y4
-	VPCMPGTD  Y4, Y5, Y4
-	VPACKSSDW Y2, Y0, Y0
-	VPACKSSDW Y4, Y3, Y2
-	VPACKSSWB Y2, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VPSHUFD   $0xd8, Y0, Y0
-	VPMOVMSKB Y0, R10
-	XORL      (R9), R10
-	ANDL      CX, R10
-	XORL      R10, (R9)
-
-next:
-	ADDQ SI, BX
-	ADDQ R8, DI
-	ADDQ $0x00000004, R9
-	INCQ DX
-
-test:
-	CMPQ DX, 136(AX)
-	JL   warp
-	VZEROUPPER
-	RET
-
-constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	JMP          body
-
-// func setpLeU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
-// Requires: AVX, AVX2
-TEXT ·setpLeU32(SB), $320-48
-	JMP constants
-
-body:
-	MOVQ         set+32(FP), AX
-	MOVQ         flags+40(FP), CX
-	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), BX
-	MOVL         $0x00000080, SI
-	TESTB        $0x01, CL
-	JZ           a_vector
-	VPBROADCASTD (BX), Y0
-	LEAQ         31(SP), BX
-	ANDQ         $-32, BX
-	VMOVDQA      Y0, (BX)
-	VMOVDQA      Y0, 32(BX)
-	VMOVDQA      Y0, 64(BX)
-	VMOVDQA      Y0, 96(BX)
-	XORL         SI, SI
-
-a_vector:
-	MOVQ         DX, DI
-	IMULQ        SI, DI
-	ADDQ         DI, BX
-	MOVQ         b+16(FP), DI
-	MOVL         $0x00000080, R8
-	TESTB        $0x02, CL
-	JZ           b_vector
-	VPBROADCASTD (DI), Y0
-	LEAQ         191(SP), DI
-	ANDQ         $-32, DI
-	VMOVDQA      Y0, (DI)
-	VMOVDQA      Y0, 32(DI)
-	VMOVDQA      Y0, 64(DI)
-	VMOVDQA      Y0, 96(DI)
-	XORL         R8, R8
-
-b_vector:
-	MOVQ   DX, CX
-	IMULQ  R8, CX
-	ADDQ   CX, DI
-	MOVQ   d+0(FP), R9
-	IMUL3Q $0x00000004, DX, CX
-	ADDQ   CX, R9
-	JMP    test
-
-warp:
-	MOVL      (AX)(DX*4), CX
-	TESTL     CX, CX
-	JZ        next
-	VMOVDQU   (BX), Y0
-	VMOVDQU   (DI), Y3
-	VPXOR     Y1, Y0, Y0
-	VPXOR     Y1, Y3, Y3
-	VPCMPGTD  Y3, Y0, Y0
-	VPXOR     Y2, Y0, Y0
-	VMOVDQU   32(BX), Y3
-	VMOVDQU   32(DI), Y4
-	VPXOR     Y1, Y3, Y3
-	VPXOR     Y1, Y4, Y4
-	VPCMPGTD  Y4, Y3, Y3
-	VPXOR     Y2, Y3, Y3
-	VMOVDQU   64(BX), Y4
-	VMOVDQU   64(DI), Y5
-	VPXOR     Y1, Y4, Y4
-	VPXOR     Y1, Y5, Y5
-	VPCMPGTD  Y5, Y4, Y4
-	VPXOR     Y2, Y4, Y4
-	VMOVDQU   96(BX), Y5
-	VMOVDQU   96(DI), Y6
-	VPXOR     Y1, Y5, Y5
-	VPXOR     Y1, Y6, Y6
-	VPCMPGTD  Y6, Y5, Y5
-	VPXOR     Y2, Y5, Y5
-	VPACKSSDW Y3, Y0, Y0
-	VPACKSSDW Y5, Y4, Y3
-	VPACKSSWB Y3, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VPSHUFD   $0xd8, Y0, Y0
-	VPMOVMSKB Y0, R10
-	XORL      (R9), R10
-	ANDL      CX, R10
-	XORL      R10, (R9)
-
-next:
-	ADDQ SI, BX
-	ADDQ R8, DI
-	ADDQ $0x00000004, R9
-	INCQ DX
-
-test:
-	CMPQ DX, 136(AX)
-	JL   warp
-	VZEROUPPER
-	RET
-
-constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
-	JMP          body
-
-// func setpGeU32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
-// Requires: AVX, AVX2
-TEXT ·setpGeU32(SB), $320-48
-	JMP constants
-
-body:
-	MOVQ         set+32(FP), AX
-	MOVQ         flags+40(FP), CX
-	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), BX
-	MOVL         $0x00000080, SI
-	TESTB        $0x01, CL
-	JZ           a_vector
-	VPBROADCASTD (BX), Y0
-	LEAQ         31(SP), BX
-	ANDQ         $-32, BX
-	VMOVDQA      Y0, (BX)
-	VMOVDQA      Y0, 32(BX)
-	VMOVDQA      Y0, 64(BX)
-	VMOVDQA      Y0, 96(BX)
-	XORL         SI, SI
-
-a_vector:
-	MOVQ         DX, DI
-	IMULQ        SI, DI
-	ADDQ         DI, BX
-	MOVQ         b+16(FP), DI
-	MOVL         $0x00000080, R8
-	TESTB        $0x02, CL
-	JZ           b_vector
-	VPBROADCASTD (DI), Y0
-	LEAQ         191(SP), DI
-	ANDQ         $-32, DI
-	VMOVDQA      Y0, (DI)
-	VMOVDQA      Y0, 32(DI)
-	VMOVDQA      Y0, 64(DI)
-	VMOVDQA      Y0, 96(DI)
-	XORL         R8, R8
-
-b_vector:
-	MOVQ   DX, CX
-	IMULQ  R8, CX
-	ADDQ   CX, DI
-	MOVQ   d+0(FP), R9
-	IMUL3Q $0x00000004, DX, CX
-	ADDQ   CX, R9
-	JMP    test
-
-warp:
-	MOVL      (AX)(DX*4), CX
-	TESTL     CX, CX
-	JZ        next
-	VMOVDQU   (BX), Y0
-	VMOVDQU   (DI), Y3
-	VPXOR     Y1, Y3, Y3
-	VPXOR     Y1, Y0, Y0
-	VPCMPGTD  Y0, Y3, Y0
-	VPXOR     Y2, Y0, Y0
-	VMOVDQU   32(BX), Y3
-	VMOVDQU   32(DI), Y4
-	VPXOR     Y1, Y4, Y4
-	VPXOR     Y1, Y3, Y3
-	VPCMPGTD  Y3, Y4, Y3
-	VPXOR     Y2, Y3, Y3
-	VMOVDQU   64(BX), Y4
-	VMOVDQU   64(DI), Y5
-	VPXOR     Y1, Y5, Y5
-	VPXOR     Y1, Y4, Y4
-	VPCMPGTD  Y4, Y5, Y4
-	VPXOR     Y2, Y4, Y4
-	VMOVDQU   96(BX), Y5
-	VMOVDQU   96(DI), Y6
-	VPXOR     Y1, Y6, Y6
-	VPXOR     Y1, Y5, Y5
-	VPCMPGTD  Y5, Y6, Y5
-	VPXOR     Y2, Y5, Y5
-	VPACKSSDW Y3, Y0, Y0
-	VPACKSSDW Y5, Y4, Y3
-	VPACKSSWB Y3, Y0, Y0
-	VPERMQ    $0xd8, Y0, Y0
-	VPSHUFD   $0xd8, Y0, Y0
-	VPMOVMSKB Y0, R10
-	XORL      (R9), R10
-	ANDL      CX, R10
-	XORL      R10, (R9)
-
-next:
-	ADDQ SI, BX
-	ADDQ R8, DI
-	ADDQ $0x00000004, R9
-	INCQ DX
-
-test:
-	CMPQ DX, 136(AX)
-	JL   warp
-	VZEROUPPER
-	RET
-
-constants:
-	MOVQ         $0x8000000080000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
 	JMP          body
 
 // func setpEqS64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -22678,9 +27649,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
 	JMP          body
 
 // func setpGtS64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -23040,9 +28009,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
 	JMP          body
 
 // func setpGeS64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -23168,9 +28135,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y1
 	JMP          body
 
 // func setpGtU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -23304,9 +28269,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
 	JMP          body
 
 // func setpLtU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -23440,9 +28403,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
 	JMP          body
 
 // func setpLeU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -23584,12 +28545,8 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y2
 	JMP          body
 
 // func setpGeU64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -23731,12 +28688,8 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x8000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0xffffffffffffffff, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits8000000000000000<>+0(SB), Y1
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y2
 	JMP          body
 
 // func cvtU64S32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -24225,9 +29178,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000ffff0000ffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y1
 	JMP          body
 
 // func cvtU8U32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -24323,9 +29274,7 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x000000ff000000ff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y1
 	JMP          body
 
 // func cvtU32S16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -24629,6 +29578,229 @@ test:
 constants:
 	JMP body
 
+// func cvtRnF32S16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRnF32S16(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSRAD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R8), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R8)
+	VMOVDQU      32(SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSRAD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R8), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R8)
+	VMOVDQU      64(SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSRAD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R8), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R8)
+	VMOVDQU      96(SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSRAD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPSRAD    $0x10, Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPSRAD    $0x10, Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPSRAD    $0x10, Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VPSRAD    $0x10, Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func cvtU16S8(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtU16S8(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VPSLLD       $0x18, Y2, Y2
+	VPSRAD       $0x18, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VPSLLD       $0x18, Y2, Y2
+	VPSRAD       $0x18, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VPSLLD       $0x18, Y2, Y2
+	VPSRAD       $0x18, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VPSLLD       $0x18, Y2, Y2
+	VPSRAD       $0x18, Y2, Y2
+	VPAND        Y1, Y2, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VPSLLD  $0x18, Y0, Y0
+	VPSRAD  $0x18, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VPSLLD  $0x18, Y0, Y0
+	VPSRAD  $0x18, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VPSLLD  $0x18, Y0, Y0
+	VPSRAD  $0x18, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VPSLLD  $0x18, Y0, Y0
+	VPSRAD  $0x18, Y0, Y0
+	VPAND   Y1, Y0, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y1
+	JMP          body
+
 // func cvtRnF32U32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·cvtRnF32U32(SB), $160-48
@@ -24754,13 +29926,12 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000ffff0000ffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x4780000047800000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bitsffff0000ffff<>+0(SB), Y1
+	VPBROADCASTQ bits4780000047800000<>+0(SB), Y2
 	JMP          body
+
+DATA bits4780000047800000<>+0(SB)/8, $0x4780000047800000
+GLOBL bits4780000047800000<>(SB), RODATA|NOPTR, $8
 
 // func cvtRniS32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -24887,9 +30058,142 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x4f0000004f000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits4f0000004f000000<>+0(SB), Y1
+	JMP          body
+
+DATA bits4f0000004f000000<>+0(SB)/8, $0x4f0000004f000000
+GLOBL bits4f0000004f000000<>(SB), RODATA|NOPTR, $8
+
+// func cvtRniFtzS32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRniFtzS32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTPS2DQ    Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTPS2DQ    Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTPS2DQ    Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTPS2DQ    Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VCMPPS    $0x0d, Y1, Y0, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCVTPS2DQ Y0, Y0
+	VPXOR     Y2, Y0, Y0
+	VPANDN    Y0, Y3, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VCMPPS    $0x0d, Y1, Y0, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCVTPS2DQ Y0, Y0
+	VPXOR     Y2, Y0, Y0
+	VPANDN    Y0, Y3, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VCMPPS    $0x0d, Y1, Y0, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCVTPS2DQ Y0, Y0
+	VPXOR     Y2, Y0, Y0
+	VPANDN    Y0, Y3, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VCMPPS    $0x0d, Y1, Y0, Y2
+	VCMPPS    $0x03, Y0, Y0, Y3
+	VCVTPS2DQ Y0, Y0
+	VPXOR     Y2, Y0, Y0
+	VPANDN    Y0, Y3, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits4f0000004f000000<>+0(SB), Y1
 	JMP          body
 
 // func cvtRziS32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -25017,9 +30321,139 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x4f0000004f000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits4f0000004f000000<>+0(SB), Y1
+	JMP          body
+
+// func cvtRziFtzS32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRziFtzS32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTTPS2DQ   Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y3
+	VMOVDQU      (R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (R8)
+	VMOVDQU      32(SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTTPS2DQ   Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y3
+	VMOVDQU      32(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(R8)
+	VMOVDQU      64(SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTTPS2DQ   Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y3
+	VMOVDQU      64(R8), Y4
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(R8)
+	VMOVDQU      96(SI), Y2
+	VCMPPS       $0x0d, Y1, Y2, Y3
+	VCMPPS       $0x03, Y2, Y2, Y4
+	VCVTTPS2DQ   Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPANDN       Y2, Y4, Y2
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y3
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU    (SI), Y0
+	VCMPPS     $0x0d, Y1, Y0, Y2
+	VCMPPS     $0x03, Y0, Y0, Y3
+	VCVTTPS2DQ Y0, Y0
+	VPXOR      Y2, Y0, Y0
+	VPANDN     Y0, Y3, Y0
+	VMOVDQU    Y0, (R8)
+	VMOVDQU    32(SI), Y0
+	VCMPPS     $0x0d, Y1, Y0, Y2
+	VCMPPS     $0x03, Y0, Y0, Y3
+	VCVTTPS2DQ Y0, Y0
+	VPXOR      Y2, Y0, Y0
+	VPANDN     Y0, Y3, Y0
+	VMOVDQU    Y0, 32(R8)
+	VMOVDQU    64(SI), Y0
+	VCMPPS     $0x0d, Y1, Y0, Y2
+	VCMPPS     $0x03, Y0, Y0, Y3
+	VCVTTPS2DQ Y0, Y0
+	VPXOR      Y2, Y0, Y0
+	VPANDN     Y0, Y3, Y0
+	VMOVDQU    Y0, 64(R8)
+	VMOVDQU    96(SI), Y0
+	VCMPPS     $0x0d, Y1, Y0, Y2
+	VCMPPS     $0x03, Y0, Y0, Y3
+	VCVTTPS2DQ Y0, Y0
+	VPXOR      Y2, Y0, Y0
+	VPANDN     Y0, Y3, Y0
+	VMOVDQU    Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits4f0000004f000000<>+0(SB), Y1
 	JMP          body
 
 // func cvtRziU32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -25179,12 +30613,173 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x0000000000000000, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
-	MOVQ         $0x4f0000004f000000, AX
-	VMOVQ        AX, X2
-	VPBROADCASTQ X2, Y2
+	VPBROADCASTQ bits0<>+0(SB), Y1
+	VPBROADCASTQ bits4f0000004f000000<>+0(SB), Y2
+	JMP          body
+
+// func cvtRziFtzU32F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRziFtzU32F32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTTPS2DQ   Y3, Y4
+	VSUBPS       Y2, Y3, Y3
+	VCVTTPS2DQ   Y3, Y3
+	VPSRAD       $0x1f, Y3, Y5
+	VPOR         Y5, Y3, Y3
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y5, Y3, Y3
+	VPOR         Y3, Y4, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU    (SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, (R8)
+	VMOVDQU    32(SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, 32(R8)
+	VMOVDQU    64(SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, 64(R8)
+	VMOVDQU    96(SI), Y0
+	VMAXPS     Y1, Y0, Y0
+	VCVTTPS2DQ Y0, Y3
+	VSUBPS     Y2, Y0, Y0
+	VCVTTPS2DQ Y0, Y0
+	VPSRAD     $0x1f, Y0, Y4
+	VPOR       Y4, Y0, Y0
+	VPSRAD     $0x1f, Y3, Y4
+	VPAND      Y4, Y0, Y0
+	VPOR       Y0, Y3, Y0
+	VMOVDQU    Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits0<>+0(SB), Y1
+	VPBROADCASTQ bits4f0000004f000000<>+0(SB), Y2
 	JMP          body
 
 // func cvtRnF64S32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -25325,6 +30920,454 @@ test:
 
 constants:
 	JMP body
+
+// func cvtRnF64U32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRnF64U32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000100, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VPXOR        Y1, Y3, Y3
+	VCVTDQ2PD    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTDQ2PD    X3, Y3
+	VADDPD       Y2, Y4, Y4
+	VADDPD       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      (R8), Y7
+	VBLENDVPD    Y6, Y4, Y7, Y4
+	VMOVDQU      Y4, (R8)
+	VMOVDQU      32(R8), Y4
+	VBLENDVPD    Y5, Y3, Y4, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      32(SI), Y3
+	VPXOR        Y1, Y3, Y3
+	VCVTDQ2PD    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTDQ2PD    X3, Y3
+	VADDPD       Y2, Y4, Y4
+	VADDPD       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      64(R8), Y7
+	VBLENDVPD    Y6, Y4, Y7, Y4
+	VMOVDQU      Y4, 64(R8)
+	VMOVDQU      96(R8), Y4
+	VBLENDVPD    Y5, Y3, Y4, Y3
+	VMOVDQU      Y3, 96(R8)
+	VMOVDQU      64(SI), Y3
+	VPXOR        Y1, Y3, Y3
+	VCVTDQ2PD    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTDQ2PD    X3, Y3
+	VADDPD       Y2, Y4, Y4
+	VADDPD       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y5
+	VPMOVSXDQ    X5, Y6
+	VEXTRACTI128 $0x01, Y5, X5
+	VPMOVSXDQ    X5, Y5
+	VMOVDQU      128(R8), Y7
+	VBLENDVPD    Y6, Y4, Y7, Y4
+	VMOVDQU      Y4, 128(R8)
+	VMOVDQU      160(R8), Y4
+	VBLENDVPD    Y5, Y3, Y4, Y3
+	VMOVDQU      Y3, 160(R8)
+	VMOVDQU      96(SI), Y3
+	VPXOR        Y1, Y3, Y3
+	VCVTDQ2PD    X3, Y4
+	VEXTRACTI128 $0x01, Y3, X3
+	VCVTDQ2PD    X3, Y3
+	VADDPD       Y2, Y4, Y4
+	VADDPD       Y2, Y3, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPMOVSXDQ    X0, Y5
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	VMOVDQU      192(R8), Y6
+	VBLENDVPD    Y5, Y4, Y6, Y4
+	VMOVDQU      Y4, 192(R8)
+	VMOVDQU      224(R8), Y4
+	VBLENDVPD    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 224(R8)
+	JMP          next
+
+whole:
+	VMOVDQU      (SI), Y0
+	VPXOR        Y1, Y0, Y0
+	VCVTDQ2PD    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTDQ2PD    X0, Y0
+	VADDPD       Y2, Y3, Y3
+	VADDPD       Y2, Y0, Y0
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      Y0, 32(R8)
+	VMOVDQU      32(SI), Y0
+	VPXOR        Y1, Y0, Y0
+	VCVTDQ2PD    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTDQ2PD    X0, Y0
+	VADDPD       Y2, Y3, Y3
+	VADDPD       Y2, Y0, Y0
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      Y0, 96(R8)
+	VMOVDQU      64(SI), Y0
+	VPXOR        Y1, Y0, Y0
+	VCVTDQ2PD    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTDQ2PD    X0, Y0
+	VADDPD       Y2, Y3, Y3
+	VADDPD       Y2, Y0, Y0
+	VMOVDQU      Y3, 128(R8)
+	VMOVDQU      Y0, 160(R8)
+	VMOVDQU      96(SI), Y0
+	VPXOR        Y1, Y0, Y0
+	VCVTDQ2PD    X0, Y3
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTDQ2PD    X0, Y0
+	VADDPD       Y2, Y3, Y3
+	VADDPD       Y2, Y0, Y0
+	VMOVDQU      Y3, 192(R8)
+	VMOVDQU      Y0, 224(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000100, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y1
+	VPBROADCASTQ bits41e0000000000000<>+0(SB), Y2
+	JMP          body
+
+// func cvtRniS32F64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRniS32F64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMOVDQU      32(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTPD2DQY   Y3, X2
+	VCVTPD2DQY   Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      64(SI), Y3
+	VMOVDQU      96(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTPD2DQY   Y3, X2
+	VCVTPD2DQY   Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      128(SI), Y3
+	VMOVDQU      160(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTPD2DQY   Y3, X2
+	VCVTPD2DQY   Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      192(SI), Y3
+	VMOVDQU      224(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTPD2DQY   Y3, X2
+	VCVTPD2DQY   Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU     (SI), Y0
+	VMOVDQU     32(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTPD2DQY  Y0, X2
+	VCVTPD2DQY  Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, (R8)
+	VMOVDQU     64(SI), Y0
+	VMOVDQU     96(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTPD2DQY  Y0, X2
+	VCVTPD2DQY  Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, 32(R8)
+	VMOVDQU     128(SI), Y0
+	VMOVDQU     160(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTPD2DQY  Y0, X2
+	VCVTPD2DQY  Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, 64(R8)
+	VMOVDQU     192(SI), Y0
+	VMOVDQU     224(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTPD2DQY  Y0, X2
+	VCVTPD2DQY  Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits41dfffffffc00000<>+0(SB), Y1
+	JMP          body
+
+DATA bits41dfffffffc00000<>+0(SB)/8, $0x41dfffffffc00000
+GLOBL bits41dfffffffc00000<>(SB), RODATA|NOPTR, $8
+
+// func cvtRziS32F64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRziS32F64(SB), $288-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000100, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	VMOVDQA      Y0, 128(SI)
+	VMOVDQA      Y0, 160(SI)
+	VMOVDQA      Y0, 192(SI)
+	VMOVDQA      Y0, 224(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VMOVDQU      32(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTTPD2DQY  Y3, X2
+	VCVTTPD2DQY  Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      64(SI), Y3
+	VMOVDQU      96(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTTPD2DQY  Y3, X2
+	VCVTTPD2DQY  Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      128(SI), Y3
+	VMOVDQU      160(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTTPD2DQY  Y3, X2
+	VCVTTPD2DQY  Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      192(SI), Y3
+	VMOVDQU      224(SI), Y4
+	VMINPD       Y3, Y1, Y3
+	VMINPD       Y4, Y1, Y4
+	VCVTTPD2DQY  Y3, X2
+	VCVTTPD2DQY  Y4, X3
+	VINSERTI128  $0x01, X3, Y2, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU     (SI), Y0
+	VMOVDQU     32(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTTPD2DQY Y0, X2
+	VCVTTPD2DQY Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, (R8)
+	VMOVDQU     64(SI), Y0
+	VMOVDQU     96(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTTPD2DQY Y0, X2
+	VCVTTPD2DQY Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, 32(R8)
+	VMOVDQU     128(SI), Y0
+	VMOVDQU     160(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTTPD2DQY Y0, X2
+	VCVTTPD2DQY Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, 64(R8)
+	VMOVDQU     192(SI), Y0
+	VMOVDQU     224(SI), Y3
+	VMINPD      Y0, Y1, Y0
+	VMINPD      Y3, Y1, Y3
+	VCVTTPD2DQY Y0, X2
+	VCVTTPD2DQY Y3, X0
+	VINSERTI128 $0x01, X0, Y2, Y0
+	VMOVDQU     Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits41dfffffffc00000<>+0(SB), Y1
+	JMP          body
 
 // func cvtF64F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
@@ -25588,6 +31631,1523 @@ test:
 constants:
 	JMP body
 
+// func addF16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, F16C
+TEXT ·addF16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
+	VCVTPH2PS    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X3, Y5
+	VEXTRACTI128 $0x01, Y3, X1
+	VCVTPH2PS    X1, Y3
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y3, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y3
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VCVTPS2PH    $0x00, Y3, X1
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VINSERTI128  $0x01, X0, Y1, Y0
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	JMP          body
+
+// func subF16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, F16C
+TEXT ·subF16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
+	VCVTPH2PS    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X3, Y5
+	VEXTRACTI128 $0x01, Y3, X1
+	VCVTPH2PS    X1, Y3
+	VSUBPS       Y5, Y4, Y4
+	VSUBPS       Y3, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y3
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VCVTPS2PH    $0x00, Y3, X1
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VINSERTI128  $0x01, X0, Y1, Y0
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	JMP          body
+
+// func mulF16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, F16C
+TEXT ·mulF16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
+	VCVTPH2PS    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X3, Y5
+	VEXTRACTI128 $0x01, Y3, X1
+	VCVTPH2PS    X1, Y3
+	VMULPS       Y5, Y4, Y4
+	VMULPS       Y3, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y3
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VCVTPS2PH    $0x00, Y3, X1
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VINSERTI128  $0x01, X0, Y1, Y0
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	JMP          body
+
+// func minF16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, F16C
+TEXT ·minF16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
+	VCVTPH2PS    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X3, Y5
+	VEXTRACTI128 $0x01, Y3, X1
+	VCVTPH2PS    X1, Y3
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y5
+	VMINPS       Y5, Y4, Y6
+	VMINPS       Y4, Y5, Y4
+	VPOR         Y4, Y6, Y4
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y3, Y0, Y0
+	VCMPPS       $0x03, Y3, Y3, Y5
+	VBLENDVPS    Y5, Y0, Y3, Y3
+	VMINPS       Y3, Y0, Y5
+	VMINPS       Y0, Y3, Y0
+	VPOR         Y0, Y5, Y0
+	VCMPPS       $0x03, Y4, Y4, Y3
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VCVTPS2PH    $0x00, Y3, X1
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VINSERTI128  $0x01, X0, Y1, Y0
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	JMP          body
+
+// func maxF16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, F16C
+TEXT ·maxF16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
+	VCVTPH2PS    X0, Y4
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X3, Y5
+	VEXTRACTI128 $0x01, Y3, X1
+	VCVTPH2PS    X1, Y3
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VBLENDVPS    Y6, Y5, Y4, Y4
+	VCMPPS       $0x03, Y5, Y5, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y5
+	VMAXPS       Y5, Y4, Y6
+	VMAXPS       Y4, Y5, Y4
+	VPAND        Y4, Y6, Y4
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y3, Y0, Y0
+	VCMPPS       $0x03, Y3, Y3, Y5
+	VBLENDVPS    Y5, Y0, Y3, Y3
+	VMAXPS       Y3, Y0, Y5
+	VMAXPS       Y0, Y3, Y0
+	VPAND        Y0, Y5, Y0
+	VCMPPS       $0x03, Y4, Y4, Y3
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VCVTPS2PH    $0x00, Y3, X1
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VINSERTI128  $0x01, X0, Y1, Y0
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	JMP          body
+
+// func fmaRnF16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, F16C, FMA3
+TEXT ·fmaRnF16(SB), $480-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ         DX, R9
+	IMULQ        R8, R9
+	ADDQ         R9, DI
+	MOVQ         c+24(FP), R9
+	MOVL         $0x00000080, R10
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R9), Y0
+	LEAQ         351(SP), R9
+	ANDQ         $-32, R9
+	VMOVDQA      Y0, (R9)
+	VMOVDQA      Y0, 32(R9)
+	VMOVDQA      Y0, 64(R9)
+	VMOVDQA      Y0, 96(R9)
+	XORL         R10, R10
+
+c_vector:
+	MOVQ   DX, CX
+	IMULQ  R10, CX
+	ADDQ   CX, R9
+	MOVQ   d+0(FP), R11
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R11
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R12
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
+	VMOVDQU      (R9), Y6
+	VCVTPH2PS    X0, Y7
+	VEXTRACTI128 $0x01, Y0, X0
+	VCVTPH2PS    X0, Y0
+	VCVTPH2PS    X5, Y8
+	VEXTRACTI128 $0x01, Y5, X3
+	VCVTPH2PS    X3, Y5
+	VCVTPH2PS    X6, Y9
+	VEXTRACTI128 $0x01, Y6, X3
+	VCVTPH2PS    X3, Y6
+	VMULPS       Y8, Y7, Y10
+	VMOVDQU      Y9, Y11
+	VFMADD231PS  Y7, Y8, Y11
+	VSUBPS       Y10, Y11, Y7
+	VSUBPS       Y7, Y11, Y8
+	VSUBPS       Y8, Y10, Y8
+	VSUBPS       Y7, Y9, Y7
+	VADDPS       Y7, Y8, Y7
+	VCMPPS       $0x0c, Y1, Y7, Y8
+	VPAND        Y2, Y11, Y9
+	VPXOR        Y9, Y7, Y7
+	VCMPPS       $0x01, Y1, Y7, Y7
+	VPADDD       Y7, Y11, Y7
+	VPSRLD       $0x1f, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMOVDQU      Y6, Y9
+	VFMADD231PS  Y0, Y5, Y9
+	VSUBPS       Y8, Y9, Y0
+	VSUBPS       Y0, Y9, Y5
+	VSUBPS       Y5, Y8, Y5
+	VSUBPS       Y0, Y6, Y0
+	VADDPS       Y0, Y5, Y0
+	VCMPPS       $0x0c, Y1, Y0, Y5
+	VPAND        Y2, Y9, Y6
+	VPXOR        Y6, Y0, Y0
+	VCMPPS       $0x01, Y1, Y0, Y0
+	VPADDD       Y0, Y9, Y0
+	VPSRLD       $0x1f, Y5, Y5
+	VPOR         Y5, Y0, Y0
+	VCMPPS       $0x03, Y7, Y7, Y5
+	VBLENDVPS    Y5, Y4, Y7, Y5
+	VCVTPS2PH    $0x00, Y5, X3
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y4, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VINSERTI128  $0x01, X0, Y3, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R11), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R11)
+
+idle:
+	ADDQ $0x00000020, R11
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, R9
+	SHRL $0x08, CX
+	DECL R12
+	JNZ  row
+	SUBQ $0x00000080, R11
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, R9
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ R10, R9
+	ADDQ $0x00000080, R11
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits0<>+0(SB), Y1
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y4
+	JMP          body
+
+// func addBf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·addBf16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y4
+	VPSLLD       $0x10, Y0, Y5
+	VPAND        Y1, Y0, Y0
+	VPSLLD       $0x10, Y4, Y6
+	VPAND        Y1, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y4, Y0, Y0
+	VPSRLD       $0x10, Y5, Y4
+	VPAND        Y2, Y4, Y4
+	VPADDD       Y3, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y5, Y3, Y4, Y4
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y3, Y5, Y5
+	VPADDD       Y5, Y0, Y5
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPSRLD       $0x10, Y5, Y5
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPOR         Y0, Y4, Y0
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y4, Y4
+	VMOVDQU      (R9), Y5
+	VBLENDVPS    Y4, Y0, Y5, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff0000<>+0(SB), Y1
+	VPBROADCASTQ bits100000001<>+0(SB), Y2
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y3
+	JMP          body
+
+DATA bitsffff0000ffff0000<>+0(SB)/8, $0xffff0000ffff0000
+GLOBL bitsffff0000ffff0000<>(SB), RODATA|NOPTR, $8
+
+DATA bits100000001<>+0(SB)/8, $0x0000000100000001
+GLOBL bits100000001<>(SB), RODATA|NOPTR, $8
+
+DATA bits7fff00007fff<>+0(SB)/8, $0x00007fff00007fff
+GLOBL bits7fff00007fff<>(SB), RODATA|NOPTR, $8
+
+// func subBf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·subBf16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y4
+	VPSLLD       $0x10, Y0, Y5
+	VPAND        Y1, Y0, Y0
+	VPSLLD       $0x10, Y4, Y6
+	VPAND        Y1, Y4, Y4
+	VSUBPS       Y6, Y5, Y5
+	VSUBPS       Y4, Y0, Y0
+	VPSRLD       $0x10, Y5, Y4
+	VPAND        Y2, Y4, Y4
+	VPADDD       Y3, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y5, Y3, Y4, Y4
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y3, Y5, Y5
+	VPADDD       Y5, Y0, Y5
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPSRLD       $0x10, Y5, Y5
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPOR         Y0, Y4, Y0
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y4, Y4
+	VMOVDQU      (R9), Y5
+	VBLENDVPS    Y4, Y0, Y5, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff0000<>+0(SB), Y1
+	VPBROADCASTQ bits100000001<>+0(SB), Y2
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y3
+	JMP          body
+
+// func mulBf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·mulBf16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y4
+	VPSLLD       $0x10, Y0, Y5
+	VPAND        Y1, Y0, Y0
+	VPSLLD       $0x10, Y4, Y6
+	VPAND        Y1, Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y4, Y0, Y0
+	VPSRLD       $0x10, Y5, Y4
+	VPAND        Y2, Y4, Y4
+	VPADDD       Y3, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y5, Y3, Y4, Y4
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y3, Y5, Y5
+	VPADDD       Y5, Y0, Y5
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPSRLD       $0x10, Y5, Y5
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPOR         Y0, Y4, Y0
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y4, Y4
+	VMOVDQU      (R9), Y5
+	VBLENDVPS    Y4, Y0, Y5, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff0000<>+0(SB), Y1
+	VPBROADCASTQ bits100000001<>+0(SB), Y2
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y3
+	JMP          body
+
+// func minBf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·minBf16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y4
+	VPSLLD       $0x10, Y0, Y5
+	VPAND        Y1, Y0, Y0
+	VPSLLD       $0x10, Y4, Y6
+	VPAND        Y1, Y4, Y4
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VCMPPS       $0x03, Y6, Y6, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y6
+	VMINPS       Y6, Y5, Y7
+	VMINPS       Y5, Y6, Y5
+	VPOR         Y5, Y7, Y5
+	VCMPPS       $0x03, Y0, Y0, Y6
+	VBLENDVPS    Y6, Y4, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VBLENDVPS    Y6, Y0, Y4, Y4
+	VMINPS       Y4, Y0, Y6
+	VMINPS       Y0, Y4, Y0
+	VPOR         Y0, Y6, Y0
+	VPSRLD       $0x10, Y5, Y4
+	VPAND        Y2, Y4, Y4
+	VPADDD       Y3, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y5, Y3, Y4, Y4
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y3, Y5, Y5
+	VPADDD       Y5, Y0, Y5
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPSRLD       $0x10, Y5, Y5
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPOR         Y0, Y4, Y0
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y4, Y4
+	VMOVDQU      (R9), Y5
+	VBLENDVPS    Y4, Y0, Y5, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff0000<>+0(SB), Y1
+	VPBROADCASTQ bits100000001<>+0(SB), Y2
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y3
+	JMP          body
+
+// func maxBf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·maxBf16(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y4
+	VPSLLD       $0x10, Y0, Y5
+	VPAND        Y1, Y0, Y0
+	VPSLLD       $0x10, Y4, Y6
+	VPAND        Y1, Y4, Y4
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VBLENDVPS    Y7, Y6, Y5, Y5
+	VCMPPS       $0x03, Y6, Y6, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y6
+	VMAXPS       Y6, Y5, Y7
+	VMAXPS       Y5, Y6, Y5
+	VPAND        Y5, Y7, Y5
+	VCMPPS       $0x03, Y0, Y0, Y6
+	VBLENDVPS    Y6, Y4, Y0, Y0
+	VCMPPS       $0x03, Y4, Y4, Y6
+	VBLENDVPS    Y6, Y0, Y4, Y4
+	VMAXPS       Y4, Y0, Y6
+	VMAXPS       Y0, Y4, Y0
+	VPAND        Y0, Y6, Y0
+	VPSRLD       $0x10, Y5, Y4
+	VPAND        Y2, Y4, Y4
+	VPADDD       Y3, Y4, Y4
+	VPADDD       Y4, Y5, Y4
+	VCMPPS       $0x03, Y5, Y5, Y5
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y5, Y3, Y4, Y4
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y2, Y5, Y5
+	VPADDD       Y3, Y5, Y5
+	VPADDD       Y5, Y0, Y5
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPSRLD       $0x10, Y5, Y5
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPOR         Y0, Y4, Y0
+	VMOVD        CX, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      laneShifts<>+0(SB), Y4, Y4
+	VMOVDQU      (R9), Y5
+	VBLENDVPS    Y4, Y0, Y5, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff0000<>+0(SB), Y1
+	VPBROADCASTQ bits100000001<>+0(SB), Y2
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y3
+	JMP          body
+
+// func fmaRnBf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·fmaRnBf16(SB), $480-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ         DX, R9
+	IMULQ        R8, R9
+	ADDQ         R9, DI
+	MOVQ         c+24(FP), R9
+	MOVL         $0x00000080, R10
+	TESTB        $0x04, CL
+	JZ           c_vector
+	VPBROADCASTD (R9), Y0
+	LEAQ         351(SP), R9
+	ANDQ         $-32, R9
+	VMOVDQA      Y0, (R9)
+	VMOVDQA      Y0, 32(R9)
+	VMOVDQA      Y0, 64(R9)
+	VMOVDQA      Y0, 96(R9)
+	XORL         R10, R10
+
+c_vector:
+	MOVQ   DX, CX
+	IMULQ  R10, CX
+	ADDQ   CX, R9
+	MOVQ   d+0(FP), R11
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R11
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R12
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
+	VMOVDQU      (R9), Y6
+	VPSLLD       $0x10, Y0, Y7
+	VPAND        Y1, Y0, Y0
+	VPSLLD       $0x10, Y5, Y8
+	VPAND        Y1, Y5, Y5
+	VPSLLD       $0x10, Y6, Y9
+	VPAND        Y1, Y6, Y6
+	VMULPS       Y8, Y7, Y10
+	VMOVDQU      Y9, Y11
+	VFMADD231PS  Y7, Y8, Y11
+	VSUBPS       Y10, Y11, Y7
+	VSUBPS       Y7, Y11, Y8
+	VSUBPS       Y8, Y10, Y8
+	VSUBPS       Y7, Y9, Y7
+	VADDPS       Y7, Y8, Y7
+	VCMPPS       $0x0c, Y2, Y7, Y8
+	VPAND        Y3, Y11, Y9
+	VPXOR        Y9, Y7, Y7
+	VCMPPS       $0x01, Y2, Y7, Y7
+	VPADDD       Y7, Y11, Y7
+	VPSRLD       $0x1f, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VMULPS       Y5, Y0, Y8
+	VMOVDQU      Y6, Y9
+	VFMADD231PS  Y0, Y5, Y9
+	VSUBPS       Y8, Y9, Y0
+	VSUBPS       Y0, Y9, Y5
+	VSUBPS       Y5, Y8, Y5
+	VSUBPS       Y0, Y6, Y0
+	VADDPS       Y0, Y5, Y0
+	VCMPPS       $0x0c, Y2, Y0, Y5
+	VPAND        Y3, Y9, Y6
+	VPXOR        Y6, Y0, Y0
+	VCMPPS       $0x01, Y2, Y0, Y0
+	VPADDD       Y0, Y9, Y0
+	VPSRLD       $0x1f, Y5, Y5
+	VPOR         Y5, Y0, Y0
+	VPSRLD       $0x10, Y7, Y5
+	VPAND        Y4, Y5, Y5
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y5
+	VPADDD       Y5, Y7, Y5
+	VCMPPS       $0x03, Y7, Y7, Y6
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y7
+	VPSRLD       $0x10, Y5, Y5
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VPSRLD       $0x10, Y0, Y6
+	VPAND        Y4, Y6, Y6
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPADDD       Y6, Y0, Y6
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y7
+	VPSRLD       $0x10, Y6, Y6
+	VBLENDVPS    Y0, Y7, Y6, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R11), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R11)
+
+idle:
+	ADDQ $0x00000020, R11
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, R9
+	SHRL $0x08, CX
+	DECL R12
+	JNZ  row
+	SUBQ $0x00000080, R11
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, R9
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ R10, R9
+	ADDQ $0x00000080, R11
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsffff0000ffff0000<>+0(SB), Y1
+	VPBROADCASTQ bits0<>+0(SB), Y2
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y3
+	VPBROADCASTQ bits100000001<>+0(SB), Y4
+	JMP          body
+
 // func cvtF32F16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2, F16C
 TEXT ·cvtF32F16(SB), $160-48
@@ -25713,9 +33273,357 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func cvtF32Bf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtF32Bf16(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
+	VMOVDQU      (R8), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, (R8)
+	VMOVDQU      32(SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
+	VMOVDQU      32(R8), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 32(R8)
+	VMOVDQU      64(SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
+	VMOVDQU      64(R8), Y3
+	VBLENDVPS    Y2, Y1, Y3, Y1
+	VMOVDQU      Y1, 64(R8)
+	VMOVDQU      96(SI), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU (SI), Y0
+	VPSLLD  $0x10, Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU 32(SI), Y0
+	VPSLLD  $0x10, Y0, Y0
+	VMOVDQU Y0, 32(R8)
+	VMOVDQU 64(SI), Y0
+	VPSLLD  $0x10, Y0, Y0
+	VMOVDQU Y0, 64(R8)
+	VMOVDQU 96(SI), Y0
+	VPSLLD  $0x10, Y0, Y0
+	VMOVDQU Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	JMP body
+
+// func cvtRnBf16F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRnBf16F32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), SI
+	MOVL         $0x00000080, DI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (SI), Y0
+	LEAQ         31(SP), SI
+	ANDQ         $-32, SI
+	VMOVDQA      Y0, (SI)
+	VMOVDQA      Y0, 32(SI)
+	VMOVDQA      Y0, 64(SI)
+	VMOVDQA      Y0, 96(SI)
+	XORL         DI, DI
+
+a_vector:
+	MOVQ   DX, BX
+	IMULQ  DI, BX
+	ADDQ   BX, SI
+	MOVQ   d+0(FP), R8
+	IMUL3Q $0x00000080, DX, BX
+	ADDQ   BX, R8
+	JMP    test
+
+warp:
+	MOVL         (AX)(DX*4), BX
+	TESTL        BX, BX
+	JZ           next
+	TESTB        $0x08, CL
+	JZ           whole
+	CMPL         BX, $-1
+	JE           whole
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      (SI), Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y4, Y3, Y4
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y4
+	VMOVDQU      (R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, (R8)
+	VMOVDQU      32(SI), Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y4, Y3, Y4
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y4
+	VMOVDQU      32(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 32(R8)
+	VMOVDQU      64(SI), Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y4, Y3, Y4
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y4
+	VMOVDQU      64(R8), Y5
+	VBLENDVPS    Y4, Y3, Y5, Y3
+	VMOVDQU      Y3, 64(R8)
+	VMOVDQU      96(SI), Y3
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y4, Y3, Y4
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VMOVDQU      96(R8), Y4
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMOVDQU      Y0, 96(R8)
+	JMP          next
+
+whole:
+	VMOVDQU   (SI), Y0
+	VPSRLD    $0x10, Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPADDD    Y2, Y3, Y3
+	VPADDD    Y3, Y0, Y3
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPSRLD    $0x10, Y3, Y3
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   32(SI), Y0
+	VPSRLD    $0x10, Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPADDD    Y2, Y3, Y3
+	VPADDD    Y3, Y0, Y3
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPSRLD    $0x10, Y3, Y3
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMOVDQU   Y0, 32(R8)
+	VMOVDQU   64(SI), Y0
+	VPSRLD    $0x10, Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPADDD    Y2, Y3, Y3
+	VPADDD    Y3, Y0, Y3
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPSRLD    $0x10, Y3, Y3
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMOVDQU   Y0, 64(R8)
+	VMOVDQU   96(SI), Y0
+	VPSRLD    $0x10, Y0, Y3
+	VPAND     Y1, Y3, Y3
+	VPADDD    Y2, Y3, Y3
+	VPADDD    Y3, Y0, Y3
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VPSRLD    $0x10, Y3, Y3
+	VBLENDVPS Y0, Y2, Y3, Y0
+	VMOVDQU   Y0, 96(R8)
+
+next:
+	ADDQ DI, SI
+	ADDQ $0x00000080, R8
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits100000001<>+0(SB), Y1
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y2
+	JMP          body
+
+// func cvtRnBf16x2F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·cvtRnBf16x2F32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y3
+	VPSRLD       $0x10, Y0, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y4, Y0, Y4
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y0, Y2, Y4, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPSRLD       $0x10, Y3, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y4, Y3, Y4
+	VCMPPS       $0x03, Y3, Y3, Y3
+	VPSRLD       $0x10, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y3
+	VPOR         Y3, Y0, Y0
+	VMOVD        CX, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      laneShifts<>+0(SB), Y3, Y3
+	VMOVDQU      (R9), Y4
+	VBLENDVPS    Y3, Y0, Y4, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits100000001<>+0(SB), Y1
+	VPBROADCASTQ bits7fff00007fff<>+0(SB), Y2
 	JMP          body
 
 // func cvtRnF16F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
@@ -25835,10 +33743,4341 @@ test:
 	RET
 
 constants:
-	MOVQ         $0x7fffffff7fffffff, AX
-	VMOVQ        AX, X1
-	VPBROADCASTQ X1, Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
 	JMP          body
+
+// func cvtRnF16x2F32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, F16C
+TEXT ·cvtRnF16x2F32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y2
+	VCMPPS       $0x03, Y0, Y0, Y3
+	VBLENDVPS    Y3, Y1, Y0, Y0
+	VCVTPS2PH    $0x00, Y0, X0
+	VPMOVZXWD    X0, Y0
+	VPSLLD       $0x10, Y0, Y0
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VCVTPS2PH    $0x00, Y2, X2
+	VPMOVZXWD    X2, Y2
+	VPOR         Y2, Y0, Y0
+	VMOVD        CX, X2
+	VPBROADCASTD X2, Y2
+	VPSLLVD      laneShifts<>+0(SB), Y2, Y2
+	VMOVDQU      (R9), Y3
+	VBLENDVPS    Y2, Y0, Y3, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y1
+	JMP          body
+
+// func ex2ApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·ex2ApproxFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPAND        Y1, Y0, Y5
+	VPOR         Y2, Y5, Y5
+	VPAND        Y3, Y0, Y6
+	VPSRLD       $0x17, Y6, Y6
+	VPSUBD       Y4, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLVD      Y6, Y5, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VPSUBD       Y6, Y8, Y6
+	VPSRLVD      Y6, Y5, Y5
+	VPOR         Y5, Y7, Y5
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y6
+	VPXOR        Y6, Y5, Y6
+	VPAND        Y1, Y5, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VPCMPEQD     Y8, Y7, Y7
+	VPSUBD       Y7, Y6, Y6
+	VBLENDVPS    Y0, Y6, Y5, Y5
+	VPSRLD       $0x11, Y5, Y6
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y7
+	VPAND        Y7, Y6, Y6
+	LEAQ         ·segments+4608(SB), R9
+	VPSLLD       $0x01, Y6, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x15, Y5, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1d, Y7, Y7
+	VPBROADCASTQ bits200000002<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPSLLD       $0x14, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1b, Y8, Y8
+	VPBROADCASTQ bits800000008<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x13, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x19, Y8, Y8
+	VPBROADCASTQ bits2000000020<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x12, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x17, Y8, Y8
+	VPBROADCASTQ bits8000000080<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x11, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x15, Y8, Y8
+	VPBROADCASTQ bits20000000200<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x10, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x13, Y8, Y8
+	VPBROADCASTQ bits80000000800<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0f, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x11, Y8, Y8
+	VPBROADCASTQ bits200000002000<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y5, Y5, Y8
+	VPCMPEQD     Y5, Y5, Y9
+	VPGATHERDD   Y9, 8(R9)(Y6*4), Y8
+	VPMULLD      Y8, Y7, Y7
+	VPBROADCASTQ bits1f8800001f88<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y5, Y5, Y8
+	VPCMPEQD     Y5, Y5, Y9
+	VPGATHERDD   Y9, 4(R9)(Y6*4), Y8
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPMULLD      Y9, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRLD       $0x17, Y9, Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRAD       $0x08, Y7, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, (R9)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPSRAD       $0x06, Y8, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y3, Y0, Y8
+	VPBROADCASTQ bits42ffffff42ffffff<>+0(SB), Y9
+	VPCMPGTD     Y9, Y8, Y8
+	VPSRAD       $0x1f, Y0, Y9
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y10
+	VPANDN       Y10, Y9, Y9
+	VPSRAD       $0x17, Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y10
+	VMULPS       Y10, Y7, Y7
+	VADDPS       Y6, Y7, Y10
+	VSUBPS       Y10, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y10, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y10, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPSLLD       $0x17, Y5, Y5
+	VPADDD       Y5, Y6, Y5
+	VPCMPGTD     Y1, Y5, Y6
+	VPAND        Y6, Y5, Y5
+	VBLENDVPS    Y8, Y9, Y5, Y5
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VBLENDVPS    Y0, Y3, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y1
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y3
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y4
+	JMP          body
+
+DATA bits3f0000003f<>+0(SB)/8, $0x0000003f0000003f
+GLOBL bits3f0000003f<>(SB), RODATA|NOPTR, $8
+
+DATA bits200000002<>+0(SB)/8, $0x0000000200000002
+GLOBL bits200000002<>(SB), RODATA|NOPTR, $8
+
+DATA bits800000008<>+0(SB)/8, $0x0000000800000008
+GLOBL bits800000008<>(SB), RODATA|NOPTR, $8
+
+DATA bits8000000080<>+0(SB)/8, $0x0000008000000080
+GLOBL bits8000000080<>(SB), RODATA|NOPTR, $8
+
+DATA bits20000000200<>+0(SB)/8, $0x0000020000000200
+GLOBL bits20000000200<>(SB), RODATA|NOPTR, $8
+
+DATA bits80000000800<>+0(SB)/8, $0x0000080000000800
+GLOBL bits80000000800<>(SB), RODATA|NOPTR, $8
+
+DATA bits200000002000<>+0(SB)/8, $0x0000200000002000
+GLOBL bits200000002000<>(SB), RODATA|NOPTR, $8
+
+DATA bits1f8800001f88<>+0(SB)/8, $0x00001f8800001f88
+GLOBL bits1f8800001f88<>(SB), RODATA|NOPTR, $8
+
+DATA bitsffffff00ffffff<>+0(SB)/8, $0x00ffffff00ffffff
+GLOBL bitsffffff00ffffff<>(SB), RODATA|NOPTR, $8
+
+DATA bits42ffffff42ffffff<>+0(SB)/8, $0x42ffffff42ffffff
+GLOBL bits42ffffff42ffffff<>(SB), RODATA|NOPTR, $8
+
+DATA bits7f8000007f800000<>+0(SB)/8, $0x7f8000007f800000
+GLOBL bits7f8000007f800000<>(SB), RODATA|NOPTR, $8
+
+DATA bits4b8000004b800000<>+0(SB)/8, $0x4b8000004b800000
+GLOBL bits4b8000004b800000<>(SB), RODATA|NOPTR, $8
+
+DATA bits2800000028<>+0(SB)/8, $0x0000002800000028
+GLOBL bits2800000028<>(SB), RODATA|NOPTR, $8
+
+DATA bits7fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
+GLOBL bits7fffff007fffff<>(SB), RODATA|NOPTR, $8
+
+DATA bits80000000800000<>+0(SB)/8, $0x0080000000800000
+GLOBL bits80000000800000<>(SB), RODATA|NOPTR, $8
+
+DATA bits7f0000007f<>+0(SB)/8, $0x0000007f0000007f
+GLOBL bits7f0000007f<>(SB), RODATA|NOPTR, $8
+
+// func ex2ApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·ex2ApproxF32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VCMPPS       $0x01, Y1, Y0, Y5
+	VMULPS       Y2, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VPAND        Y3, Y0, Y6
+	VPOR         Y4, Y6, Y6
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y0, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLVD      Y7, Y6, Y8
+	VPBROADCASTQ bits0<>+0(SB), Y9
+	VPSUBD       Y7, Y9, Y7
+	VPSRLVD      Y7, Y6, Y6
+	VPOR         Y6, Y8, Y6
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y7
+	VPXOR        Y7, Y6, Y7
+	VPAND        Y3, Y6, Y8
+	VPBROADCASTQ bits0<>+0(SB), Y9
+	VPCMPEQD     Y9, Y8, Y8
+	VPSUBD       Y8, Y7, Y7
+	VBLENDVPS    Y0, Y7, Y6, Y6
+	VPSRLD       $0x11, Y6, Y7
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	LEAQ         ·segments+4608(SB), R9
+	VPSLLD       $0x01, Y7, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x15, Y6, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y6, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y6, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y6, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y6, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y6, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y6, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y6, Y6, Y9
+	VPCMPEQD     Y6, Y6, Y10
+	VPGATHERDD   Y10, 8(R9)(Y7*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPBROADCASTQ bits1f8800001f88<>+0(SB), Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y6, Y6, Y9
+	VPCMPEQD     Y6, Y6, Y10
+	VPGATHERDD   Y10, 4(R9)(Y7*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y6, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y6, Y10
+	VPSRLD       $0x17, Y10, Y10
+	VPMULLD      Y10, Y9, Y9
+	VPSRAD       $0x08, Y8, Y10
+	VPADDD       Y10, Y9, Y9
+	VPXOR        Y6, Y6, Y10
+	VPCMPEQD     Y6, Y6, Y11
+	VPGATHERDD   Y11, (R9)(Y7*4), Y10
+	VPSLLD       $0x06, Y10, Y7
+	VPADDD       Y9, Y7, Y7
+	VPSLLD       $0x08, Y7, Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y11
+	VPAND        Y11, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VPSRAD       $0x06, Y9, Y8
+	VPADDD       Y8, Y10, Y8
+	VPSRAD       $0x0a, Y8, Y8
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y9
+	VPAND        Y9, Y7, Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y9
+	VPAND        Y9, Y0, Y9
+	VPBROADCASTQ bits42ffffff42ffffff<>+0(SB), Y10
+	VPCMPGTD     Y10, Y9, Y9
+	VPSRAD       $0x1f, Y0, Y10
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y11
+	VPANDN       Y11, Y10, Y10
+	VPSRAD       $0x17, Y6, Y6
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y11
+	VMULPS       Y11, Y8, Y8
+	VADDPS       Y7, Y8, Y11
+	VSUBPS       Y11, Y8, Y8
+	VADDPS       Y7, Y8, Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y11, Y8
+	VPXOR        Y8, Y7, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VCMPPS       $0x01, Y8, Y7, Y7
+	VPADDD       Y7, Y11, Y7
+	VPBROADCASTQ bits2800000028<>+0(SB), Y8
+	VPSUBD       Y8, Y6, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VPADDD       Y6, Y7, Y6
+	VPCMPGTD     Y3, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VBLENDVPS    Y9, Y10, Y6, Y6
+	VCMPPS       $0x03, Y0, Y0, Y0
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VBLENDVPS    Y0, Y7, Y6, Y0
+	VPAND        Y5, Y0, Y6
+	VMULPS       Y6, Y6, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bitsc2fc0000c2fc0000<>+0(SB), Y1
+	VPBROADCASTQ bits3f0000003f000000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y3
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y4
+	JMP          body
+
+DATA bitsc2fc0000c2fc0000<>+0(SB)/8, $0xc2fc0000c2fc0000
+GLOBL bitsc2fc0000c2fc0000<>(SB), RODATA|NOPTR, $8
+
+DATA bits3f0000003f000000<>+0(SB)/8, $0x3f0000003f000000
+GLOBL bits3f0000003f000000<>(SB), RODATA|NOPTR, $8
+
+// func lg2ApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·lg2ApproxFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPSRLD       $0x11, Y0, Y5
+	VPAND        Y1, Y5, Y5
+	LEAQ         ·segments+6144(SB), R9
+	VPSLLD       $0x01, Y5, Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x15, Y0, Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPSRLD       $0x1d, Y6, Y6
+	VPSUBD       Y2, Y6, Y6
+	VPAND        Y6, Y7, Y6
+	VPSLLD       $0x14, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1b, Y7, Y7
+	VPSUBD       Y3, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x13, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x19, Y7, Y7
+	VPSUBD       Y4, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x12, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x17, Y7, Y7
+	VPBROADCASTQ bits8000000080<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x11, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x15, Y7, Y7
+	VPBROADCASTQ bits20000000200<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x10, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x13, Y7, Y7
+	VPBROADCASTQ bits80000000800<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x0f, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x11, Y7, Y7
+	VPBROADCASTQ bits200000002000<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPXOR        Y0, Y0, Y7
+	VPCMPEQD     Y0, Y0, Y8
+	VPGATHERDD   Y8, 8(R9)(Y5*4), Y7
+	VPMULLD      Y7, Y6, Y6
+	VPBROADCASTQ bitsd1400000d14<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPXOR        Y0, Y0, Y7
+	VPCMPEQD     Y0, Y0, Y8
+	VPGATHERDD   Y8, 4(R9)(Y5*4), Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y8
+	VPMULLD      Y8, Y7, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y0, Y8
+	VPSRLD       $0x17, Y8, Y8
+	VPMULLD      Y8, Y7, Y7
+	VPSRAD       $0x08, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, (R9)(Y5*4), Y8
+	VPSLLD       $0x06, Y8, Y5
+	VPADDD       Y7, Y5, Y5
+	VPSLLD       $0x08, Y5, Y5
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y6, Y6
+	VPOR         Y6, Y5, Y5
+	VPSRAD       $0x06, Y7, Y6
+	VPADDD       Y6, Y8, Y6
+	VPSRAD       $0x0a, Y6, Y6
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y0, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y8
+	VPSUBD       Y8, Y7, Y7
+	VPSLLD       $0x10, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPAND        Y3, Y7, Y8
+	VPXOR        Y7, Y5, Y5
+	VPBROADCASTQ bitsfffff800fffff8<>+0(SB), Y9
+	VPAND        Y9, Y5, Y5
+	VPANDN       Y5, Y8, Y5
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y9
+	VMULPS       Y9, Y6, Y6
+	VADDPS       Y5, Y6, Y9
+	VSUBPS       Y9, Y6, Y6
+	VADDPS       Y5, Y6, Y5
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y6
+	VPAND        Y6, Y9, Y6
+	VPXOR        Y6, Y5, Y5
+	VPBROADCASTQ bits0<>+0(SB), Y6
+	VCMPPS       $0x01, Y6, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y6
+	VPSUBD       Y6, Y8, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y6
+	VPCMPGTD     Y6, Y5, Y6
+	VPAND        Y6, Y5, Y5
+	VPSLLD       $0x1f, Y7, Y6
+	VPOR         Y6, Y5, Y5
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y6
+	VPCMPEQD     Y6, Y0, Y6
+	VPANDN       Y5, Y6, Y5
+	VPBROADCASTQ bitsff800000ff800000<>+0(SB), Y6
+	VCMPPS       $0x03, Y0, Y0, Y7
+	VPOR         Y7, Y0, Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPCMPEQD     Y9, Y0, Y9
+	VBLENDVPS    Y9, Y0, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPCMPGTD     Y0, Y7, Y0
+	VBLENDVPS    Y0, Y6, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y1
+	VPBROADCASTQ bits200000002<>+0(SB), Y2
+	VPBROADCASTQ bits800000008<>+0(SB), Y3
+	VPBROADCASTQ bits2000000020<>+0(SB), Y4
+	JMP          body
+
+DATA bitsd1400000d14<>+0(SB)/8, $0x00000d1400000d14
+GLOBL bitsd1400000d14<>(SB), RODATA|NOPTR, $8
+
+DATA bitsfffff800fffff8<>+0(SB)/8, $0x00fffff800fffff8
+GLOBL bitsfffff800fffff8<>(SB), RODATA|NOPTR, $8
+
+DATA bitsff800000ff800000<>+0(SB)/8, $0xff800000ff800000
+GLOBL bitsff800000ff800000<>(SB), RODATA|NOPTR, $8
+
+// func lg2ApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·lg2ApproxF32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPAND        Y2, Y0, Y5
+	VPCMPGTD     Y5, Y1, Y5
+	VMULPS       Y3, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VPSRLD       $0x11, Y0, Y6
+	VPAND        Y4, Y6, Y6
+	LEAQ         ·segments+6144(SB), R9
+	VPSLLD       $0x01, Y6, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x15, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1d, Y7, Y7
+	VPBROADCASTQ bits200000002<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPSLLD       $0x14, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1b, Y8, Y8
+	VPBROADCASTQ bits800000008<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x13, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x19, Y8, Y8
+	VPBROADCASTQ bits2000000020<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x12, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x17, Y8, Y8
+	VPBROADCASTQ bits8000000080<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x11, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x15, Y8, Y8
+	VPBROADCASTQ bits20000000200<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x10, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x13, Y8, Y8
+	VPBROADCASTQ bits80000000800<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0f, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x11, Y8, Y8
+	VPBROADCASTQ bits200000002000<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, 8(R9)(Y6*4), Y8
+	VPMULLD      Y8, Y7, Y7
+	VPBROADCASTQ bitsd1400000d14<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, 4(R9)(Y6*4), Y8
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y0, Y9
+	VPMULLD      Y9, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPSLLD       $0x0f, Y0, Y9
+	VPSRLD       $0x17, Y9, Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRAD       $0x08, Y7, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y0, Y0, Y9
+	VPCMPEQD     Y0, Y0, Y10
+	VPGATHERDD   Y10, (R9)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPSRAD       $0x06, Y8, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y2, Y0, Y8
+	VPSRLD       $0x17, Y8, Y8
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y9
+	VPSUBD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPBROADCASTQ bits800000008<>+0(SB), Y9
+	VPAND        Y9, Y8, Y9
+	VPXOR        Y8, Y6, Y6
+	VPBROADCASTQ bitsfffff800fffff8<>+0(SB), Y10
+	VPAND        Y10, Y6, Y6
+	VPANDN       Y6, Y9, Y6
+	VPXOR        Y8, Y7, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y9
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y6, Y7, Y10
+	VSUBPS       Y10, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y10, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y10, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y9, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VPSLLD       $0x1f, Y8, Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y7
+	VPCMPEQD     Y7, Y0, Y7
+	VPANDN       Y6, Y7, Y6
+	VPBROADCASTQ bitsff800000ff800000<>+0(SB), Y7
+	VCMPPS       $0x03, Y0, Y0, Y8
+	VPOR         Y8, Y0, Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPCMPEQD     Y9, Y0, Y9
+	VBLENDVPS    Y9, Y0, Y6, Y6
+	VBLENDVPS    Y8, Y2, Y6, Y6
+	VPAND        Y2, Y0, Y0
+	VPCMPGTD     Y0, Y1, Y0
+	VBLENDVPS    Y0, Y7, Y6, Y0
+	VPBROADCASTQ bits41c0000041c00000<>+0(SB), Y6
+	VSUBPS       Y6, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y3
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y4
+	JMP          body
+
+DATA bits41c0000041c00000<>+0(SB)/8, $0x41c0000041c00000
+GLOBL bits41c0000041c00000<>(SB), RODATA|NOPTR, $8
+
+// func rcpApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·rcpApproxFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y1, Y5, Y5
+	VPSLLD       $0x01, Y0, Y6
+	LEAQ         ·segments+0(SB), R9
+	VPSLLD       $0x01, Y5, Y7
+	VPADDD       Y7, Y5, Y5
+	VPSLLD       $0x15, Y6, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1d, Y7, Y7
+	VPSUBD       Y2, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPSLLD       $0x14, Y6, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1b, Y8, Y8
+	VPSUBD       Y3, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x13, Y6, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x19, Y8, Y8
+	VPSUBD       Y4, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x12, Y6, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x17, Y8, Y8
+	VPBROADCASTQ bits8000000080<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x11, Y6, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x15, Y8, Y8
+	VPBROADCASTQ bits20000000200<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x10, Y6, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x13, Y8, Y8
+	VPBROADCASTQ bits80000000800<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0f, Y6, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x11, Y8, Y8
+	VPBROADCASTQ bits200000002000<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y6, Y6, Y8
+	VPCMPEQD     Y6, Y6, Y9
+	VPGATHERDD   Y9, 8(R9)(Y5*4), Y8
+	VPMULLD      Y8, Y7, Y7
+	VPBROADCASTQ bitsfce00000fce<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y6, Y6, Y8
+	VPCMPEQD     Y6, Y6, Y9
+	VPGATHERDD   Y9, 4(R9)(Y5*4), Y8
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y6, Y9
+	VPMULLD      Y9, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPSLLD       $0x0f, Y6, Y6
+	VPSRLD       $0x17, Y6, Y6
+	VPMULLD      Y6, Y8, Y6
+	VPSRAD       $0x08, Y7, Y8
+	VPADDD       Y8, Y6, Y6
+	VPXOR        Y6, Y6, Y8
+	VPCMPEQD     Y6, Y6, Y9
+	VPGATHERDD   Y9, (R9)(Y5*4), Y8
+	VPSLLD       $0x06, Y8, Y5
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x08, Y5, Y5
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y7, Y7
+	VPOR         Y7, Y5, Y5
+	VPSRAD       $0x06, Y6, Y6
+	VPADDD       Y6, Y8, Y6
+	VPSRAD       $0x0a, Y6, Y6
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y8
+	VPCMPGTD     Y8, Y7, Y7
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y9
+	VPAND        Y9, Y0, Y9
+	VPSRLD       $0x17, Y9, Y9
+	VPSUBD       Y1, Y9, Y9
+	VPBROADCASTQ bits0<>+0(SB), Y10
+	VPSUBD       Y9, Y10, Y9
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y10
+	VMULPS       Y10, Y6, Y6
+	VADDPS       Y5, Y6, Y10
+	VSUBPS       Y10, Y6, Y6
+	VADDPS       Y5, Y6, Y5
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y6
+	VPAND        Y6, Y10, Y6
+	VPXOR        Y6, Y5, Y5
+	VPBROADCASTQ bits0<>+0(SB), Y6
+	VCMPPS       $0x01, Y6, Y5, Y5
+	VPADDD       Y5, Y10, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y6
+	VPSUBD       Y6, Y9, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y6
+	VPCMPGTD     Y6, Y5, Y6
+	VPAND        Y6, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	VCMPPS       $0x03, Y0, Y0, Y6
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VBLENDVPS    Y6, Y7, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y1
+	VPBROADCASTQ bits200000002<>+0(SB), Y2
+	VPBROADCASTQ bits800000008<>+0(SB), Y3
+	VPBROADCASTQ bits2000000020<>+0(SB), Y4
+	JMP          body
+
+DATA bitsfce00000fce<>+0(SB)/8, $0x00000fce00000fce
+GLOBL bitsfce00000fce<>(SB), RODATA|NOPTR, $8
+
+// func rcpApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·rcpApproxF32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPAND        Y3, Y0, Y5
+	VPCMPGTD     Y5, Y2, Y5
+	VBLENDVPS    Y5, Y4, Y1, Y5
+	VPAND        Y3, Y0, Y6
+	VPBROADCASTQ bits7e8000007e800000<>+0(SB), Y7
+	VCMPPS       $0x0e, Y7, Y6, Y6
+	VPBROADCASTQ bits3e8000003e800000<>+0(SB), Y7
+	VBLENDVPS    Y6, Y7, Y5, Y5
+	VMULPS       Y0, Y5, Y0
+	VPSRLD       $0x10, Y0, Y6
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPAND        Y7, Y6, Y6
+	VPSLLD       $0x01, Y0, Y7
+	LEAQ         ·segments+0(SB), R9
+	VPSLLD       $0x01, Y6, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x15, Y7, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 8(R9)(Y6*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPBROADCASTQ bitsfce00000fce<>+0(SB), Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 4(R9)(Y6*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPMULLD      Y7, Y9, Y7
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, (R9)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSRAD       $0x06, Y7, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y3, Y0, Y8
+	VPCMPGTD     Y8, Y2, Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPAND        Y3, Y0, Y10
+	VPSRLD       $0x17, Y10, Y10
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y11
+	VPSUBD       Y11, Y10, Y10
+	VPBROADCASTQ bits0<>+0(SB), Y11
+	VPSUBD       Y10, Y11, Y10
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y6, Y7, Y11
+	VSUBPS       Y11, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y11, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y11, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y10, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VBLENDVPS    Y8, Y9, Y6, Y6
+	VCMPPS       $0x03, Y0, Y0, Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPOR         Y0, Y6, Y0
+	VBLENDVPS    Y7, Y3, Y0, Y0
+	VMULPS       Y0, Y5, Y0
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y3, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y1
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y3
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y4
+	JMP          body
+
+DATA bits7e8000007e800000<>+0(SB)/8, $0x7e8000007e800000
+GLOBL bits7e8000007e800000<>(SB), RODATA|NOPTR, $8
+
+DATA bits3e8000003e800000<>+0(SB)/8, $0x3e8000003e800000
+GLOBL bits3e8000003e800000<>(SB), RODATA|NOPTR, $8
+
+// func rsqrtApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·rsqrtApproxFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPSRLD       $0x11, Y0, Y5
+	VPAND        Y1, Y5, Y5
+	VPXOR        Y2, Y5, Y5
+	LEAQ         ·segments+1536(SB), R9
+	VPSLLD       $0x01, Y5, Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x15, Y0, Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPSRLD       $0x1d, Y6, Y6
+	VPSUBD       Y3, Y6, Y6
+	VPAND        Y6, Y7, Y6
+	VPSLLD       $0x14, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1b, Y7, Y7
+	VPSUBD       Y4, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x13, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x19, Y7, Y7
+	VPBROADCASTQ bits2000000020<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x12, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x17, Y7, Y7
+	VPBROADCASTQ bits8000000080<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x11, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x15, Y7, Y7
+	VPBROADCASTQ bits20000000200<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x10, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x13, Y7, Y7
+	VPBROADCASTQ bits80000000800<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x0f, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x11, Y7, Y7
+	VPBROADCASTQ bits200000002000<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPXOR        Y0, Y0, Y7
+	VPCMPEQD     Y0, Y0, Y8
+	VPGATHERDD   Y8, 8(R9)(Y5*4), Y7
+	VPMULLD      Y7, Y6, Y6
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPXOR        Y0, Y0, Y7
+	VPCMPEQD     Y0, Y0, Y8
+	VPGATHERDD   Y8, 4(R9)(Y5*4), Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y8
+	VPMULLD      Y8, Y7, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y0, Y8
+	VPSRLD       $0x17, Y8, Y8
+	VPMULLD      Y8, Y7, Y7
+	VPSRAD       $0x08, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, (R9)(Y5*4), Y8
+	VPSLLD       $0x06, Y8, Y5
+	VPADDD       Y7, Y5, Y5
+	VPSLLD       $0x08, Y5, Y5
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y6, Y6
+	VPOR         Y6, Y5, Y5
+	VPSRAD       $0x06, Y7, Y6
+	VPADDD       Y6, Y8, Y6
+	VPSRAD       $0x0a, Y6, Y6
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y7
+	VPAND        Y7, Y0, Y7
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y8
+	VPCMPEQD     Y8, Y7, Y7
+	VPBROADCASTQ bits1000000010000<>+0(SB), Y8
+	VBLENDVPS    Y7, Y8, Y6, Y6
+	VPANDN       Y5, Y7, Y5
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y0, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
+	VPSRAD       $0x01, Y7, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VPSUBD       Y7, Y8, Y7
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y5, Y6, Y8
+	VSUBPS       Y8, Y6, Y6
+	VADDPS       Y5, Y6, Y5
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y6
+	VPAND        Y6, Y8, Y6
+	VPXOR        Y6, Y5, Y5
+	VPBROADCASTQ bits0<>+0(SB), Y6
+	VCMPPS       $0x01, Y6, Y5, Y5
+	VPADDD       Y5, Y8, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y6
+	VPSUBD       Y6, Y7, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y6
+	VPCMPGTD     Y6, Y5, Y6
+	VPAND        Y6, Y5, Y5
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y6
+	VPAND        Y6, Y0, Y6
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x03, Y0, Y0, Y8
+	VPOR         Y8, Y0, Y8
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y9
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y10
+	VPCMPEQD     Y10, Y0, Y10
+	VBLENDVPS    Y10, Y7, Y5, Y5
+	VBLENDVPS    Y8, Y9, Y5, Y5
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPCMPGTD     Y0, Y7, Y0
+	VBLENDVPS    Y0, Y6, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y1
+	VPBROADCASTQ bits4000000040<>+0(SB), Y2
+	VPBROADCASTQ bits200000002<>+0(SB), Y3
+	VPBROADCASTQ bits800000008<>+0(SB), Y4
+	JMP          body
+
+DATA bits1000000010000<>+0(SB)/8, $0x0001000000010000
+GLOBL bits1000000010000<>(SB), RODATA|NOPTR, $8
+
+DATA bits4000000040<>+0(SB)/8, $0x0000004000000040
+GLOBL bits4000000040<>(SB), RODATA|NOPTR, $8
+
+// func rsqrtApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·rsqrtApproxF32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPAND        Y2, Y0, Y5
+	VPCMPGTD     Y5, Y1, Y5
+	VMULPS       Y3, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VPSRLD       $0x11, Y0, Y6
+	VPAND        Y4, Y6, Y6
+	VPBROADCASTQ bits4000000040<>+0(SB), Y7
+	VPXOR        Y7, Y6, Y6
+	LEAQ         ·segments+1536(SB), R9
+	VPSLLD       $0x01, Y6, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x15, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1d, Y7, Y7
+	VPBROADCASTQ bits200000002<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPSLLD       $0x14, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1b, Y8, Y8
+	VPBROADCASTQ bits800000008<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x13, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x19, Y8, Y8
+	VPBROADCASTQ bits2000000020<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x12, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x17, Y8, Y8
+	VPBROADCASTQ bits8000000080<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x11, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x15, Y8, Y8
+	VPBROADCASTQ bits20000000200<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x10, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x13, Y8, Y8
+	VPBROADCASTQ bits80000000800<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0f, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x11, Y8, Y8
+	VPBROADCASTQ bits200000002000<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, 8(R9)(Y6*4), Y8
+	VPMULLD      Y8, Y7, Y7
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, 4(R9)(Y6*4), Y8
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y0, Y9
+	VPMULLD      Y9, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPSLLD       $0x0f, Y0, Y9
+	VPSRLD       $0x17, Y9, Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRAD       $0x08, Y7, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y0, Y0, Y9
+	VPCMPEQD     Y0, Y0, Y10
+	VPGATHERDD   Y10, (R9)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPSRAD       $0x06, Y8, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y8
+	VPCMPEQD     Y1, Y8, Y8
+	VPBROADCASTQ bits1000000010000<>+0(SB), Y9
+	VBLENDVPS    Y8, Y9, Y7, Y7
+	VPANDN       Y6, Y8, Y6
+	VPAND        Y2, Y0, Y8
+	VPSRLD       $0x17, Y8, Y8
+	VPSUBD       Y4, Y8, Y8
+	VPSRAD       $0x01, Y8, Y8
+	VPBROADCASTQ bits0<>+0(SB), Y9
+	VPSUBD       Y8, Y9, Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y6, Y7, Y9
+	VSUBPS       Y9, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y9, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y9, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y8, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y0, Y7
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPOR         Y8, Y7, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VCMPPS       $0x03, Y0, Y0, Y9
+	VPOR         Y9, Y0, Y9
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y10
+	VPCMPEQD     Y10, Y0, Y10
+	VBLENDVPS    Y10, Y8, Y6, Y6
+	VBLENDVPS    Y9, Y2, Y6, Y6
+	VPAND        Y2, Y0, Y0
+	VPCMPGTD     Y0, Y1, Y0
+	VBLENDVPS    Y0, Y7, Y6, Y0
+	VPBROADCASTQ bits4580000045800000<>+0(SB), Y6
+	VMULPS       Y6, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y3
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y4
+	JMP          body
+
+DATA bits4580000045800000<>+0(SB)/8, $0x4580000045800000
+GLOBL bits4580000045800000<>(SB), RODATA|NOPTR, $8
+
+// func sqrtApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·sqrtApproxFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPSRLD       $0x11, Y0, Y5
+	VPAND        Y1, Y5, Y5
+	VPXOR        Y2, Y5, Y5
+	LEAQ         ·segments+3072(SB), R9
+	VPSLLD       $0x01, Y5, Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x15, Y0, Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPSRLD       $0x1d, Y6, Y6
+	VPSUBD       Y3, Y6, Y6
+	VPAND        Y6, Y7, Y6
+	VPSLLD       $0x14, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1b, Y7, Y7
+	VPSUBD       Y4, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x13, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x19, Y7, Y7
+	VPBROADCASTQ bits2000000020<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x12, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x17, Y7, Y7
+	VPBROADCASTQ bits8000000080<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x11, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x15, Y7, Y7
+	VPBROADCASTQ bits20000000200<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x10, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x13, Y7, Y7
+	VPBROADCASTQ bits80000000800<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x0f, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x11, Y7, Y7
+	VPBROADCASTQ bits200000002000<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPADDD       Y7, Y6, Y6
+	VPXOR        Y0, Y0, Y7
+	VPCMPEQD     Y0, Y0, Y8
+	VPGATHERDD   Y8, 8(R9)(Y5*4), Y7
+	VPMULLD      Y7, Y6, Y6
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPXOR        Y0, Y0, Y7
+	VPCMPEQD     Y0, Y0, Y8
+	VPGATHERDD   Y8, 4(R9)(Y5*4), Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y8
+	VPMULLD      Y8, Y7, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y0, Y8
+	VPSRLD       $0x17, Y8, Y8
+	VPMULLD      Y8, Y7, Y7
+	VPSRAD       $0x08, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, (R9)(Y5*4), Y8
+	VPSLLD       $0x06, Y8, Y5
+	VPADDD       Y7, Y5, Y5
+	VPSLLD       $0x08, Y5, Y5
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y6, Y6
+	VPOR         Y6, Y5, Y5
+	VPSRAD       $0x06, Y7, Y6
+	VPADDD       Y6, Y8, Y6
+	VPSRAD       $0x0a, Y6, Y6
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y0, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPSUBD       Y1, Y7, Y7
+	VPSRAD       $0x01, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y8
+	VMULPS       Y8, Y6, Y6
+	VADDPS       Y5, Y6, Y8
+	VSUBPS       Y8, Y6, Y6
+	VADDPS       Y5, Y6, Y5
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y6
+	VPAND        Y6, Y8, Y6
+	VPXOR        Y6, Y5, Y5
+	VPBROADCASTQ bits0<>+0(SB), Y6
+	VCMPPS       $0x01, Y6, Y5, Y5
+	VPADDD       Y5, Y8, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y6
+	VPSUBD       Y6, Y7, Y6
+	VPSLLD       $0x17, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y6
+	VPCMPGTD     Y6, Y5, Y6
+	VPAND        Y6, Y5, Y5
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y6
+	VPAND        Y6, Y0, Y6
+	VCMPPS       $0x03, Y0, Y0, Y7
+	VPOR         Y7, Y0, Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPCMPEQD     Y9, Y0, Y9
+	VBLENDVPS    Y9, Y0, Y5, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPCMPGTD     Y0, Y7, Y0
+	VBLENDVPS    Y0, Y6, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y1
+	VPBROADCASTQ bits4000000040<>+0(SB), Y2
+	VPBROADCASTQ bits200000002<>+0(SB), Y3
+	VPBROADCASTQ bits800000008<>+0(SB), Y4
+	JMP          body
+
+// func sqrtApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·sqrtApproxF32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VPAND        Y2, Y0, Y5
+	VPCMPGTD     Y5, Y1, Y5
+	VMULPS       Y3, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VPSRLD       $0x11, Y0, Y6
+	VPAND        Y4, Y6, Y6
+	VPBROADCASTQ bits4000000040<>+0(SB), Y7
+	VPXOR        Y7, Y6, Y6
+	LEAQ         ·segments+3072(SB), R9
+	VPSLLD       $0x01, Y6, Y7
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x15, Y0, Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPSRLD       $0x1d, Y7, Y7
+	VPBROADCASTQ bits200000002<>+0(SB), Y9
+	VPSUBD       Y9, Y7, Y7
+	VPAND        Y7, Y8, Y7
+	VPSLLD       $0x14, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1b, Y8, Y8
+	VPBROADCASTQ bits800000008<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x13, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x19, Y8, Y8
+	VPBROADCASTQ bits2000000020<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x12, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x17, Y8, Y8
+	VPBROADCASTQ bits8000000080<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x11, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x15, Y8, Y8
+	VPBROADCASTQ bits20000000200<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x10, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x13, Y8, Y8
+	VPBROADCASTQ bits80000000800<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0f, Y0, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x11, Y8, Y8
+	VPBROADCASTQ bits200000002000<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, 8(R9)(Y6*4), Y8
+	VPMULLD      Y8, Y7, Y7
+	VPBROADCASTQ bitsffffffffffffffff<>+0(SB), Y8
+	VPADDD       Y8, Y7, Y7
+	VPXOR        Y0, Y0, Y8
+	VPCMPEQD     Y0, Y0, Y9
+	VPGATHERDD   Y9, 4(R9)(Y6*4), Y8
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y9
+	VPAND        Y9, Y0, Y9
+	VPMULLD      Y9, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPSLLD       $0x0f, Y0, Y9
+	VPSRLD       $0x17, Y9, Y9
+	VPMULLD      Y9, Y8, Y8
+	VPSRAD       $0x08, Y7, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y0, Y0, Y9
+	VPCMPEQD     Y0, Y0, Y10
+	VPGATHERDD   Y10, (R9)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VPSRAD       $0x06, Y8, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y2, Y0, Y8
+	VPSRLD       $0x17, Y8, Y8
+	VPSUBD       Y4, Y8, Y8
+	VPSRAD       $0x01, Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y6, Y7, Y9
+	VSUBPS       Y9, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y9, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y9, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y8, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y0, Y7
+	VCMPPS       $0x03, Y0, Y0, Y8
+	VPOR         Y8, Y0, Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPCMPEQD     Y9, Y0, Y9
+	VBLENDVPS    Y9, Y0, Y6, Y6
+	VBLENDVPS    Y8, Y2, Y6, Y6
+	VPAND        Y2, Y0, Y0
+	VPCMPGTD     Y0, Y1, Y0
+	VBLENDVPS    Y0, Y7, Y6, Y0
+	VPBROADCASTQ bits3980000039800000<>+0(SB), Y6
+	VMULPS       Y6, Y0, Y6
+	VBLENDVPS    Y5, Y6, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y3
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y4
+	JMP          body
+
+DATA bits3980000039800000<>+0(SB)/8, $0x3980000039800000
+GLOBL bits3980000039800000<>(SB), RODATA|NOPTR, $8
+
+// func sinApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·sinApproxF32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMULPS       Y1, Y0, Y5
+	VPXOR        Y2, Y5, Y6
+	VMOVDQU      Y6, Y6
+	VFMADD231PS  Y0, Y1, Y6
+	VPAND        Y2, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VCMPPS       $0x01, Y3, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPAND        Y4, Y5, Y6
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPBROADCASTQ bits200000002<>+0(SB), Y7
+	VPADDD       Y7, Y5, Y5
+	VPSLLVD      Y5, Y6, Y7
+	VPSUBD       Y5, Y3, Y5
+	VPSRLVD      Y5, Y6, Y5
+	VPOR         Y5, Y7, Y5
+	VPADDD       Y3, Y5, Y5
+	VPSLLD       $0x07, Y5, Y6
+	VPAND        Y2, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPAND        Y2, Y6, Y6
+	VPSLLD       $0x08, Y5, Y7
+	VPSRAD       $0x1f, Y7, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSRLD       $0x11, Y5, Y7
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	LEAQ         ·segments+7680(SB), R9
+	VPSLLD       $0x01, Y7, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x15, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 8(R9)(Y7*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPADDD       Y3, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 4(R9)(Y7*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y5, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPMULLD      Y5, Y9, Y5
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, (R9)(Y7*4), Y9
+	VPSLLD       $0x06, Y9, Y7
+	VPADDD       Y5, Y7, Y7
+	VPSLLD       $0x08, Y7, Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VPSRAD       $0x06, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPSRAD       $0x0a, Y5, Y5
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPCMPEQD     Y8, Y0, Y0
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y9
+	VMULPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y9
+	VSUBPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VPAND        Y2, Y9, Y7
+	VPXOR        Y7, Y5, Y5
+	VCMPPS       $0x01, Y3, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y3, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPCMPGTD     Y4, Y5, Y7
+	VPAND        Y7, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y0, Y8, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3e22f9833e22f983<>+0(SB), Y1
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y2
+	VPBROADCASTQ bits0<>+0(SB), Y3
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y4
+	JMP          body
+
+DATA bits3e22f9833e22f983<>+0(SB)/8, $0x3e22f9833e22f983
+GLOBL bits3e22f9833e22f983<>(SB), RODATA|NOPTR, $8
+
+// func sinApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·sinApproxFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMULPS       Y1, Y0, Y5
+	VPXOR        Y2, Y5, Y6
+	VMOVDQU      Y6, Y6
+	VFMADD231PS  Y0, Y1, Y6
+	VPAND        Y2, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VCMPPS       $0x01, Y3, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPAND        Y4, Y5, Y6
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPBROADCASTQ bits200000002<>+0(SB), Y7
+	VPADDD       Y7, Y5, Y5
+	VPSLLVD      Y5, Y6, Y7
+	VPSUBD       Y5, Y3, Y5
+	VPSRLVD      Y5, Y6, Y5
+	VPOR         Y5, Y7, Y5
+	VPADDD       Y3, Y5, Y5
+	VPSLLD       $0x07, Y5, Y6
+	VPAND        Y2, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPAND        Y2, Y6, Y6
+	VPSLLD       $0x08, Y5, Y7
+	VPSRAD       $0x1f, Y7, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSRLD       $0x11, Y5, Y7
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	LEAQ         ·segments+7680(SB), R9
+	VPSLLD       $0x01, Y7, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x15, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 8(R9)(Y7*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPADDD       Y3, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 4(R9)(Y7*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y5, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPMULLD      Y5, Y9, Y5
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, (R9)(Y7*4), Y9
+	VPSLLD       $0x06, Y9, Y7
+	VPADDD       Y5, Y7, Y7
+	VPSLLD       $0x08, Y7, Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VPSRAD       $0x06, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPSRAD       $0x0a, Y5, Y5
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPCMPEQD     Y8, Y0, Y0
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y9
+	VMULPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y9
+	VSUBPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VPAND        Y2, Y9, Y7
+	VPXOR        Y7, Y5, Y5
+	VCMPPS       $0x01, Y3, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y3, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPCMPGTD     Y4, Y5, Y7
+	VPAND        Y7, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y0, Y8, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3e22f9833e22f983<>+0(SB), Y1
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y2
+	VPBROADCASTQ bits0<>+0(SB), Y3
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y4
+	JMP          body
+
+// func cosApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·cosApproxF32(SB), $160-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMULPS       Y1, Y0, Y5
+	VPXOR        Y2, Y5, Y6
+	VMOVDQU      Y6, Y6
+	VFMADD231PS  Y0, Y1, Y6
+	VPAND        Y2, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VCMPPS       $0x01, Y3, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPAND        Y4, Y5, Y6
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPBROADCASTQ bits200000002<>+0(SB), Y7
+	VPADDD       Y7, Y5, Y5
+	VPSLLVD      Y5, Y6, Y7
+	VPSUBD       Y5, Y3, Y5
+	VPSRLVD      Y5, Y6, Y5
+	VPOR         Y5, Y7, Y5
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x07, Y5, Y6
+	VPAND        Y3, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPAND        Y2, Y6, Y6
+	VPSLLD       $0x08, Y5, Y7
+	VPSRAD       $0x1f, Y7, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSRLD       $0x11, Y5, Y7
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	LEAQ         ·segments+7680(SB), R9
+	VPSLLD       $0x01, Y7, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x15, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 8(R9)(Y7*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPADDD       Y3, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 4(R9)(Y7*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y5, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPMULLD      Y5, Y9, Y5
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, (R9)(Y7*4), Y9
+	VPSLLD       $0x06, Y9, Y7
+	VPADDD       Y5, Y7, Y7
+	VPSLLD       $0x08, Y7, Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VPSRAD       $0x06, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPSRAD       $0x0a, Y5, Y5
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPCMPEQD     Y8, Y0, Y0
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y9
+	VMULPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y9
+	VSUBPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VPAND        Y2, Y9, Y7
+	VPXOR        Y7, Y5, Y5
+	VCMPPS       $0x01, Y3, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y3, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPCMPGTD     Y4, Y5, Y7
+	VPAND        Y7, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y0, Y8, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3e22f9833e22f983<>+0(SB), Y1
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y2
+	VPBROADCASTQ bits0<>+0(SB), Y3
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y4
+	JMP          body
+
+// func cosApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·cosApproxFtzF32(SB), $168-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMULPS       Y1, Y0, Y5
+	VPXOR        Y2, Y5, Y6
+	VMOVDQU      Y6, Y6
+	VFMADD231PS  Y0, Y1, Y6
+	VPAND        Y2, Y5, Y7
+	VPXOR        Y7, Y6, Y6
+	VCMPPS       $0x01, Y3, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VPAND        Y4, Y5, Y6
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
+	VPOR         Y7, Y6, Y6
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPAND        Y7, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPSUBD       Y7, Y5, Y5
+	VPBROADCASTQ bits200000002<>+0(SB), Y7
+	VPADDD       Y7, Y5, Y5
+	VPSLLVD      Y5, Y6, Y7
+	VPSUBD       Y5, Y3, Y5
+	VPSRLVD      Y5, Y6, Y5
+	VPOR         Y5, Y7, Y5
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y6
+	VPADDD       Y6, Y5, Y5
+	VPSLLD       $0x07, Y5, Y6
+	VPAND        Y3, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPAND        Y2, Y6, Y6
+	VPSLLD       $0x08, Y5, Y7
+	VPSRAD       $0x1f, Y7, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSRLD       $0x11, Y5, Y7
+	VPBROADCASTQ bits3f0000003f<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	LEAQ         ·segments+7680(SB), R9
+	VPSLLD       $0x01, Y7, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x15, Y5, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 8(R9)(Y7*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPADDD       Y3, Y8, Y8
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, 4(R9)(Y7*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y5, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y5, Y5
+	VPSRLD       $0x17, Y5, Y5
+	VPMULLD      Y5, Y9, Y5
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPXOR        Y5, Y5, Y9
+	VPCMPEQD     Y5, Y5, Y10
+	VPGATHERDD   Y10, (R9)(Y7*4), Y9
+	VPSLLD       $0x06, Y9, Y7
+	VPADDD       Y5, Y7, Y7
+	VPSLLD       $0x08, Y7, Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VPSRAD       $0x06, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPSRAD       $0x0a, Y5, Y5
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y7, Y7
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y8
+	VPCMPEQD     Y8, Y0, Y0
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y7, Y7
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y9
+	VMULPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y9
+	VSUBPS       Y9, Y5, Y5
+	VADDPS       Y7, Y5, Y5
+	VPAND        Y2, Y9, Y7
+	VPXOR        Y7, Y5, Y5
+	VCMPPS       $0x01, Y3, Y5, Y5
+	VPADDD       Y5, Y9, Y5
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y3, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y5, Y5
+	VPCMPGTD     Y4, Y5, Y7
+	VPAND        Y7, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y0, Y8, Y5, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (DI), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (DI)
+
+idle:
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000080, DI
+	SUBQ $0x00000080, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000080, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3e22f9833e22f983<>+0(SB), Y1
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y2
+	VPBROADCASTQ bits0<>+0(SB), Y3
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y4
+	JMP          body
+
+// func divApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·divApproxF32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
+	VPAND        Y3, Y5, Y6
+	VPCMPGTD     Y6, Y2, Y6
+	VBLENDVPS    Y6, Y4, Y1, Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPAND        Y7, Y6, Y6
+	VPSLLD       $0x01, Y5, Y7
+	LEAQ         ·segments+0(SB), R11
+	VPSLLD       $0x01, Y6, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x15, Y7, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 8(R11)(Y6*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPBROADCASTQ bitsfce00000fce<>+0(SB), Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 4(R11)(Y6*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPMULLD      Y7, Y9, Y7
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, (R11)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSRAD       $0x06, Y7, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y3, Y5, Y8
+	VPCMPGTD     Y8, Y2, Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPAND        Y3, Y5, Y10
+	VPSRLD       $0x17, Y10, Y10
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y11
+	VPSUBD       Y11, Y10, Y10
+	VPBROADCASTQ bits0<>+0(SB), Y11
+	VPSUBD       Y10, Y11, Y10
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y6, Y7, Y11
+	VSUBPS       Y11, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y11, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y11, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y10, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VBLENDVPS    Y8, Y9, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y7, Y3, Y5, Y5
+	VMULPS       Y5, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y3, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R9), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y1
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y3
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y4
+	JMP          body
+
+// func divApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·divApproxFtzF32(SB), $328-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         199(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
+	VMULPS       Y1, Y0, Y0
+	VMULPS       Y1, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VPAND        Y2, Y6, Y6
+	VPSLLD       $0x01, Y5, Y7
+	LEAQ         ·segments+0(SB), R11
+	VPSLLD       $0x01, Y6, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x15, Y7, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPSUBD       Y3, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPSUBD       Y4, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 8(R11)(Y6*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPBROADCASTQ bitsfce00000fce<>+0(SB), Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 4(R11)(Y6*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPMULLD      Y7, Y9, Y7
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, (R11)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSRAD       $0x06, Y7, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y8
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y9
+	VPAND        Y9, Y5, Y9
+	VPCMPGTD     Y9, Y8, Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y10
+	VPAND        Y10, Y5, Y10
+	VPSRLD       $0x17, Y10, Y10
+	VPSUBD       Y2, Y10, Y10
+	VPBROADCASTQ bits0<>+0(SB), Y11
+	VPSUBD       Y10, Y11, Y10
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y11
+	VMULPS       Y11, Y7, Y7
+	VADDPS       Y6, Y7, Y11
+	VSUBPS       Y11, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y11, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y11, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y10, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VBLENDVPS    Y8, Y9, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y8
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y9
+	VPAND        Y9, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y7, Y8, Y5, Y5
+	VMULPS       Y5, Y0, Y0
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y5
+	VCMPPS       $0x03, Y0, Y0, Y6
+	VBLENDVPS    Y6, Y5, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R9), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y1
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y2
+	VPBROADCASTQ bits200000002<>+0(SB), Y3
+	VPBROADCASTQ bits800000008<>+0(SB), Y4
+	JMP          body
+
+// func divFullF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·divFullF32(SB), $320-48
+	JMP constants
+
+body:
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         31(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         191(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
+	VPAND        Y3, Y5, Y6
+	VPCMPGTD     Y6, Y2, Y6
+	VBLENDVPS    Y6, Y4, Y1, Y6
+	VPAND        Y3, Y5, Y7
+	VPBROADCASTQ bits7e8000007e800000<>+0(SB), Y8
+	VCMPPS       $0x0e, Y8, Y7, Y7
+	VPBROADCASTQ bits3e8000003e800000<>+0(SB), Y8
+	VBLENDVPS    Y7, Y8, Y6, Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPAND        Y7, Y6, Y6
+	VPSLLD       $0x01, Y5, Y7
+	LEAQ         ·segments+0(SB), R11
+	VPSLLD       $0x01, Y6, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x15, Y7, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 8(R11)(Y6*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPBROADCASTQ bitsfce00000fce<>+0(SB), Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 4(R11)(Y6*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPMULLD      Y7, Y9, Y7
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, (R11)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSRAD       $0x06, Y7, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPAND        Y3, Y5, Y8
+	VPCMPGTD     Y8, Y2, Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPAND        Y3, Y5, Y10
+	VPSRLD       $0x17, Y10, Y10
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y11
+	VPSUBD       Y11, Y10, Y10
+	VPBROADCASTQ bits0<>+0(SB), Y11
+	VPSUBD       Y10, Y11, Y10
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y6, Y7, Y11
+	VSUBPS       Y11, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y11, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y11, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y10, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VBLENDVPS    Y8, Y9, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y7, Y3, Y5, Y5
+	VMULPS       Y5, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y3, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R9), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ DX, 136(AX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y1
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y2
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y3
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y4
+	JMP          body
+
+// func divFullFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·divFullFtzF32(SB), $328-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000080, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTD (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ         DX, DI
+	IMULQ        SI, DI
+	ADDQ         DI, BX
+	MOVQ         b+16(FP), DI
+	MOVL         $0x00000080, R8
+	TESTB        $0x02, CL
+	JZ           b_vector
+	VPBROADCASTD (DI), Y0
+	LEAQ         199(SP), DI
+	ANDQ         $-32, DI
+	VMOVDQA      Y0, (DI)
+	VMOVDQA      Y0, 32(DI)
+	VMOVDQA      Y0, 64(DI)
+	VMOVDQA      Y0, 96(DI)
+	XORL         R8, R8
+
+b_vector:
+	MOVQ   DX, CX
+	IMULQ  R8, CX
+	ADDQ   CX, DI
+	MOVQ   d+0(FP), R9
+	IMUL3Q $0x00000080, DX, CX
+	ADDQ   CX, R9
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R10
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (DI), Y5
+	VPAND        Y2, Y5, Y6
+	VCMPPS       $0x0e, Y3, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y1, Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
+	VPAND        Y7, Y6, Y6
+	VPSLLD       $0x01, Y5, Y7
+	LEAQ         ·segments+0(SB), R11
+	VPSLLD       $0x01, Y6, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x15, Y7, Y8
+	VPSRAD       $0x1f, Y8, Y9
+	VPSRLD       $0x1d, Y8, Y8
+	VPBROADCASTQ bits200000002<>+0(SB), Y10
+	VPSUBD       Y10, Y8, Y8
+	VPAND        Y8, Y9, Y8
+	VPSLLD       $0x14, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1b, Y9, Y9
+	VPBROADCASTQ bits800000008<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x13, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x19, Y9, Y9
+	VPBROADCASTQ bits2000000020<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x12, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x17, Y9, Y9
+	VPBROADCASTQ bits8000000080<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x11, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x15, Y9, Y9
+	VPBROADCASTQ bits20000000200<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x10, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x13, Y9, Y9
+	VPBROADCASTQ bits80000000800<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x11, Y9, Y9
+	VPBROADCASTQ bits200000002000<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 8(R11)(Y6*4), Y9
+	VPMULLD      Y9, Y8, Y8
+	VPBROADCASTQ bitsfce00000fce<>+0(SB), Y9
+	VPADDD       Y9, Y8, Y8
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, 4(R11)(Y6*4), Y9
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y7, Y10
+	VPMULLD      Y10, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPSLLD       $0x0f, Y7, Y7
+	VPSRLD       $0x17, Y7, Y7
+	VPMULLD      Y7, Y9, Y7
+	VPSRAD       $0x08, Y8, Y9
+	VPADDD       Y9, Y7, Y7
+	VPXOR        Y7, Y7, Y9
+	VPCMPEQD     Y7, Y7, Y10
+	VPGATHERDD   Y10, (R11)(Y6*4), Y9
+	VPSLLD       $0x06, Y9, Y6
+	VPADDD       Y7, Y6, Y6
+	VPSLLD       $0x08, Y6, Y6
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y10
+	VPAND        Y10, Y8, Y8
+	VPOR         Y8, Y6, Y6
+	VPSRAD       $0x06, Y7, Y7
+	VPADDD       Y7, Y9, Y7
+	VPSRAD       $0x0a, Y7, Y7
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y8
+	VPAND        Y8, Y6, Y6
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y8
+	VPAND        Y2, Y5, Y9
+	VPCMPGTD     Y9, Y8, Y8
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y9
+	VPAND        Y2, Y5, Y10
+	VPSRLD       $0x17, Y10, Y10
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y11
+	VPSUBD       Y11, Y10, Y10
+	VPBROADCASTQ bits0<>+0(SB), Y11
+	VPSUBD       Y10, Y11, Y10
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y11
+	VMULPS       Y11, Y7, Y7
+	VADDPS       Y6, Y7, Y11
+	VSUBPS       Y11, Y7, Y7
+	VADDPS       Y6, Y7, Y6
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y7
+	VPAND        Y7, Y11, Y7
+	VPXOR        Y7, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VCMPPS       $0x01, Y7, Y6, Y6
+	VPADDD       Y6, Y11, Y6
+	VPBROADCASTQ bits2800000028<>+0(SB), Y7
+	VPSUBD       Y7, Y10, Y7
+	VPSLLD       $0x17, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VBLENDVPS    Y8, Y9, Y6, Y6
+	VCMPPS       $0x03, Y5, Y5, Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y5, Y5
+	VPOR         Y5, Y6, Y5
+	VBLENDVPS    Y7, Y2, Y5, Y5
+	VMULPS       Y5, Y0, Y0
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VBLENDVPS    Y5, Y2, Y0, Y0
+	VMOVD        CX, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
+	VMOVDQU      (R9), Y6
+	VBLENDVPS    Y5, Y0, Y6, Y0
+	VMOVDQU      Y0, (R9)
+
+idle:
+	ADDQ $0x00000020, R9
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SHRL $0x08, CX
+	DECL R10
+	JNZ  row
+	SUBQ $0x00000080, R9
+	SUBQ $0x00000080, BX
+	SUBQ $0x00000080, DI
+
+next:
+	ADDQ SI, BX
+	ADDQ R8, DI
+	ADDQ $0x00000080, R9
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y2
+	VPBROADCASTQ bits7e8000007e800000<>+0(SB), Y3
+	VPBROADCASTQ bits3e8000003e800000<>+0(SB), Y4
+	JMP          body
+
+// func rcpApproxFtzF64(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
+// Requires: AVX, AVX2
+TEXT ·rcpApproxFtzF64(SB), $296-48
+	JMP constants
+
+body:
+	VSTMXCSR     (SP)
+	MOVL         $0x00009fc0, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         set+32(FP), AX
+	MOVQ         flags+40(FP), CX
+	MOVQ         128(AX), DX
+	MOVQ         a+8(FP), BX
+	MOVL         $0x00000100, SI
+	TESTB        $0x01, CL
+	JZ           a_vector
+	VPBROADCASTQ (BX), Y0
+	LEAQ         39(SP), BX
+	ANDQ         $-32, BX
+	VMOVDQA      Y0, (BX)
+	VMOVDQA      Y0, 32(BX)
+	VMOVDQA      Y0, 64(BX)
+	VMOVDQA      Y0, 96(BX)
+	VMOVDQA      Y0, 128(BX)
+	VMOVDQA      Y0, 160(BX)
+	VMOVDQA      Y0, 192(BX)
+	VMOVDQA      Y0, 224(BX)
+	XORL         SI, SI
+
+a_vector:
+	MOVQ   DX, CX
+	IMULQ  SI, CX
+	ADDQ   CX, BX
+	MOVQ   d+0(FP), DI
+	IMUL3Q $0x00000100, DX, CX
+	ADDQ   CX, DI
+	JMP    test
+
+warp:
+	MOVL  (AX)(DX*4), CX
+	TESTL CX, CX
+	JZ    next
+	MOVL  $0x00000004, R8
+
+row:
+	TESTB        CL, CL
+	JZ           idle
+	VMOVDQU      (BX), Y0
+	VMOVDQU      32(BX), Y5
+	VSHUFPS      $0xdd, Y5, Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VPAND        Y1, Y0, Y5
+	VPSLLD       $0x03, Y0, Y6
+	VPAND        Y2, Y6, Y6
+	VPOR         Y3, Y6, Y6
+	VPSRLD       $0x10, Y6, Y7
+	VPAND        Y4, Y7, Y7
+	VPSLLD       $0x01, Y6, Y8
+	LEAQ         ·segments+0(SB), R9
+	VPSLLD       $0x01, Y7, Y9
+	VPADDD       Y9, Y7, Y7
+	VPSLLD       $0x15, Y8, Y9
+	VPSRAD       $0x1f, Y9, Y10
+	VPSRLD       $0x1d, Y9, Y9
+	VPBROADCASTQ bits200000002<>+0(SB), Y11
+	VPSUBD       Y11, Y9, Y9
+	VPAND        Y9, Y10, Y9
+	VPSLLD       $0x14, Y8, Y10
+	VPSRAD       $0x1f, Y10, Y11
+	VPSRLD       $0x1b, Y10, Y10
+	VPBROADCASTQ bits800000008<>+0(SB), Y12
+	VPSUBD       Y12, Y10, Y10
+	VPAND        Y10, Y11, Y10
+	VPADDD       Y10, Y9, Y9
+	VPSLLD       $0x13, Y8, Y10
+	VPSRAD       $0x1f, Y10, Y11
+	VPSRLD       $0x19, Y10, Y10
+	VPBROADCASTQ bits2000000020<>+0(SB), Y12
+	VPSUBD       Y12, Y10, Y10
+	VPAND        Y10, Y11, Y10
+	VPADDD       Y10, Y9, Y9
+	VPSLLD       $0x12, Y8, Y10
+	VPSRAD       $0x1f, Y10, Y11
+	VPSRLD       $0x17, Y10, Y10
+	VPBROADCASTQ bits8000000080<>+0(SB), Y12
+	VPSUBD       Y12, Y10, Y10
+	VPAND        Y10, Y11, Y10
+	VPADDD       Y10, Y9, Y9
+	VPSLLD       $0x11, Y8, Y10
+	VPSRAD       $0x1f, Y10, Y11
+	VPSRLD       $0x15, Y10, Y10
+	VPBROADCASTQ bits20000000200<>+0(SB), Y12
+	VPSUBD       Y12, Y10, Y10
+	VPAND        Y10, Y11, Y10
+	VPADDD       Y10, Y9, Y9
+	VPSLLD       $0x10, Y8, Y10
+	VPSRAD       $0x1f, Y10, Y11
+	VPSRLD       $0x13, Y10, Y10
+	VPBROADCASTQ bits80000000800<>+0(SB), Y12
+	VPSUBD       Y12, Y10, Y10
+	VPAND        Y10, Y11, Y10
+	VPADDD       Y10, Y9, Y9
+	VPSLLD       $0x0f, Y8, Y10
+	VPSRAD       $0x1f, Y10, Y11
+	VPSRLD       $0x11, Y10, Y10
+	VPBROADCASTQ bits200000002000<>+0(SB), Y12
+	VPSUBD       Y12, Y10, Y10
+	VPAND        Y10, Y11, Y10
+	VPADDD       Y10, Y9, Y9
+	VPXOR        Y8, Y8, Y10
+	VPCMPEQD     Y8, Y8, Y11
+	VPGATHERDD   Y11, 8(R9)(Y7*4), Y10
+	VPMULLD      Y10, Y9, Y9
+	VPBROADCASTQ bitsfce00000fce<>+0(SB), Y10
+	VPADDD       Y10, Y9, Y9
+	VPXOR        Y8, Y8, Y10
+	VPCMPEQD     Y8, Y8, Y11
+	VPGATHERDD   Y11, 4(R9)(Y7*4), Y10
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y11
+	VPAND        Y11, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPADDD       Y11, Y9, Y9
+	VPSLLD       $0x0f, Y8, Y8
+	VPSRLD       $0x17, Y8, Y8
+	VPMULLD      Y8, Y10, Y8
+	VPSRAD       $0x08, Y9, Y10
+	VPADDD       Y10, Y8, Y8
+	VPXOR        Y8, Y8, Y10
+	VPCMPEQD     Y8, Y8, Y11
+	VPGATHERDD   Y11, (R9)(Y7*4), Y10
+	VPSLLD       $0x06, Y10, Y7
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x08, Y7, Y7
+	VPBROADCASTQ bitsff000000ff<>+0(SB), Y11
+	VPAND        Y11, Y9, Y9
+	VPOR         Y9, Y7, Y7
+	VPSRAD       $0x06, Y8, Y8
+	VPADDD       Y8, Y10, Y8
+	VPSRAD       $0x0a, Y8, Y8
+	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y9
+	VPAND        Y9, Y7, Y7
+	VPBROADCASTQ bits80000000800000<>+0(SB), Y9
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y10
+	VPAND        Y10, Y6, Y10
+	VPCMPGTD     Y10, Y9, Y9
+	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y10
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y11
+	VPAND        Y11, Y6, Y11
+	VPSRLD       $0x17, Y11, Y11
+	VPSUBD       Y4, Y11, Y11
+	VPBROADCASTQ bits0<>+0(SB), Y12
+	VPSUBD       Y11, Y12, Y11
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y12
+	VMULPS       Y12, Y8, Y8
+	VADDPS       Y7, Y8, Y12
+	VSUBPS       Y12, Y8, Y8
+	VADDPS       Y7, Y8, Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y12, Y8
+	VPXOR        Y8, Y7, Y7
+	VPBROADCASTQ bits0<>+0(SB), Y8
+	VCMPPS       $0x01, Y8, Y7, Y7
+	VPADDD       Y7, Y12, Y7
+	VPBROADCASTQ bits2800000028<>+0(SB), Y8
+	VPSUBD       Y8, Y11, Y8
+	VPSLLD       $0x17, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPCMPGTD     Y2, Y7, Y8
+	VPAND        Y8, Y7, Y7
+	VBLENDVPS    Y9, Y10, Y7, Y7
+	VCMPPS       $0x03, Y6, Y6, Y8
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y9
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y10
+	VPAND        Y10, Y6, Y6
+	VPOR         Y6, Y7, Y6
+	VBLENDVPS    Y8, Y9, Y6, Y6
+	VPSRLD       $0x03, Y6, Y6
+	VPBROADCASTQ bits77f0000077f00000<>+0(SB), Y7
+	VPADDD       Y7, Y6, Y6
+	VPSUBD       Y5, Y6, Y6
+	VPBROADCASTQ bits0<>+0(SB), Y7
+	VPCMPEQD     Y7, Y5, Y5
+	VPBROADCASTQ bitsfffff000fffff<>+0(SB), Y7
+	VPCMPGTD     Y7, Y6, Y7
+	VPAND        Y7, Y6, Y6
+	VBLENDVPS    Y5, Y1, Y6, Y5
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y6
+	VPAND        Y6, Y0, Y6
+	VPCMPGTD     Y1, Y6, Y6
+	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
+	VPBROADCASTQ bits8000000080000000<>+0(SB), Y8
+	VPAND        Y8, Y0, Y0
+	VPOR         Y0, Y5, Y0
+	VBLENDVPS    Y6, Y7, Y0, Y0
+	VPMOVZXDQ    X0, Y5
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVZXDQ    X0, Y0
+	VPSLLQ       $0x20, Y5, Y5
+	VPSLLQ       $0x20, Y0, Y0
+	VMOVD        CX, X6
+	VPBROADCASTD X6, Y6
+	VPSLLVD      laneShifts<>+0(SB), Y6, Y6
+	VPMOVSXDQ    X6, Y7
+	VEXTRACTI128 $0x01, Y6, X6
+	VPMOVSXDQ    X6, Y6
+	VMOVDQU      (DI), Y8
+	VBLENDVPD    Y7, Y5, Y8, Y5
+	VMOVDQU      Y5, (DI)
+	VMOVDQU      32(DI), Y5
+	VBLENDVPD    Y6, Y0, Y5, Y0
+	VMOVDQU      Y0, 32(DI)
+
+idle:
+	ADDQ $0x00000040, DI
+	ADDQ $0x00000040, BX
+	SHRL $0x08, CX
+	DECL R8
+	JNZ  row
+	SUBQ $0x00000100, DI
+	SUBQ $0x00000100, BX
+
+next:
+	ADDQ SI, BX
+	ADDQ $0x00000100, DI
+	INCQ DX
+
+test:
+	CMPQ     DX, 136(AX)
+	JL       warp
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits7ff000007ff00000<>+0(SB), Y1
+	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y2
+	VPBROADCASTQ bits3f8000003f800000<>+0(SB), Y3
+	VPBROADCASTQ bits7f0000007f<>+0(SB), Y4
+	JMP          body
+
+DATA bits77f0000077f00000<>+0(SB)/8, $0x77f0000077f00000
+GLOBL bits77f0000077f00000<>(SB), RODATA|NOPTR, $8
+
+DATA bitsfffff000fffff<>+0(SB)/8, $0x000fffff000fffff
+GLOBL bitsfffff000fffff<>(SB), RODATA|NOPTR, $8
+
+DATA bits7ff000007ff00000<>+0(SB)/8, $0x7ff000007ff00000
+GLOBL bits7ff000007ff00000<>(SB), RODATA|NOPTR, $8
 
 // func fill32(d *byte, deltas *uint32, base uint64, warps int)
 // Requires: AVX, AVX2
@@ -26177,13 +38416,15 @@ test:
 	VZEROUPPER
 	RET
 
-// func storeSome32(reg *byte, mem *byte, offsets *uint32, set *byte)
+// func loadSome32(reg *byte, mem *byte, start int, offsets *uint32, set *byte)
 // Requires: AVX, AVX2
-TEXT ·storeSome32(SB), $0-32
+TEXT ·loadSome32(SB), $0-40
 	MOVQ   reg+0(FP), AX
 	MOVQ   mem+8(FP), CX
-	MOVQ   offsets+16(FP), DX
-	MOVQ   set+24(FP), BX
+	MOVQ   offsets+24(FP), DX
+	MOVQ   start+16(FP), BX
+	ADDQ   BX, CX
+	MOVQ   set+32(FP), BX
 	MOVQ   128(BX), SI
 	IMUL3Q $0x00000080, SI, DI
 	ADDQ   DI, AX
@@ -26199,21 +38440,96 @@ warp:
 	JE           whole
 	VMOVD        DI, X0
 	VPBROADCASTD X0, Y0
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y1
 	MOVL         (DX), DI
-	VMOVDQU      (AX), Y1
-	VPSLLVD      laneShifts<>+0(SB), Y0, Y2
-	VPMASKMOVD   Y1, Y2, (CX)(DI*1)
+	VPMASKMOVD   (CX)(DI*1), Y1, Y2
+	VMOVDQU      (AX), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, (AX)
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y1
 	MOVL         32(DX), DI
-	VMOVDQU      32(AX), Y1
-	VPSLLVD      laneShifts<>+32(SB), Y0, Y2
-	VPMASKMOVD   Y1, Y2, (CX)(DI*1)
+	VPMASKMOVD   (CX)(DI*1), Y1, Y2
+	VMOVDQU      32(AX), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, 32(AX)
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y1
 	MOVL         64(DX), DI
-	VMOVDQU      64(AX), Y1
-	VPSLLVD      laneShifts<>+64(SB), Y0, Y2
-	VPMASKMOVD   Y1, Y2, (CX)(DI*1)
+	VPMASKMOVD   (CX)(DI*1), Y1, Y2
+	VMOVDQU      64(AX), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, 64(AX)
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	MOVL         96(DX), DI
+	VPMASKMOVD   (CX)(DI*1), Y0, Y1
+	VMOVDQU      96(AX), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 96(AX)
+	JMP          next
+
+whole:
+	MOVL    (DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, (AX)
+	MOVL    32(DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, 32(AX)
+	MOVL    64(DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, 64(AX)
+	MOVL    96(DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, 96(AX)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
+
+test:
+	CMPQ SI, 136(BX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func storeSome32(reg *byte, mem *byte, start int, offsets *uint32, set *byte)
+// Requires: AVX, AVX2
+TEXT ·storeSome32(SB), $0-40
+	MOVQ   reg+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+24(FP), DX
+	MOVQ   start+16(FP), BX
+	ADDQ   BX, CX
+	MOVQ   set+32(FP), BX
+	MOVQ   128(BX), SI
+	IMUL3Q $0x00000080, SI, DI
+	ADDQ   DI, AX
+	IMUL3Q $0x00000080, SI, DI
+	ADDQ   DI, DX
+	JMP    test
+
+warp:
+	MOVL         (BX)(SI*4), DI
+	TESTL        DI, DI
+	JZ           next
+	CMPL         DI, $-1
+	JE           whole
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y1
+	MOVL         (DX), DI
+	VMOVDQU      (AX), Y2
+	VPMASKMOVD   Y2, Y1, (CX)(DI*1)
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y1
+	MOVL         32(DX), DI
+	VMOVDQU      32(AX), Y2
+	VPMASKMOVD   Y2, Y1, (CX)(DI*1)
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y1
+	MOVL         64(DX), DI
+	VMOVDQU      64(AX), Y2
+	VPMASKMOVD   Y2, Y1, (CX)(DI*1)
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
 	MOVL         96(DX), DI
 	VMOVDQU      96(AX), Y1
-	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
 	VPMASKMOVD   Y1, Y0, (CX)(DI*1)
 	JMP          next
 
@@ -26238,6 +38554,1072 @@ next:
 
 test:
 	CMPQ SI, 136(BX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func loadSome64(reg *byte, mem *byte, start int, offsets *uint32, set *byte)
+// Requires: AVX, AVX2
+TEXT ·loadSome64(SB), $0-40
+	MOVQ   reg+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+24(FP), DX
+	MOVQ   start+16(FP), BX
+	ADDQ   BX, CX
+	MOVQ   set+32(FP), BX
+	MOVQ   128(BX), SI
+	IMUL3Q $0x00000100, SI, DI
+	ADDQ   DI, AX
+	IMUL3Q $0x00000080, SI, DI
+	ADDQ   DI, DX
+	JMP    test
+
+warp:
+	MOVL         (BX)(SI*4), DI
+	TESTL        DI, DI
+	JZ           next
+	CMPL         DI, $-1
+	JE           whole
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VPMOVSXDQ    X1, Y2
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVSXDQ    X1, Y1
+	MOVL         (DX), DI
+	VPMASKMOVD   (CX)(DI*1), Y2, Y3
+	VMOVDQU      (AX), Y4
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VMOVDQU      Y2, (AX)
+	VPMASKMOVD   32(CX)(DI*1), Y1, Y2
+	VMOVDQU      32(AX), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, 32(AX)
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VPMOVSXDQ    X1, Y2
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVSXDQ    X1, Y1
+	MOVL         32(DX), DI
+	VPMASKMOVD   (CX)(DI*1), Y2, Y3
+	VMOVDQU      64(AX), Y4
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VMOVDQU      Y2, 64(AX)
+	VPMASKMOVD   32(CX)(DI*1), Y1, Y2
+	VMOVDQU      96(AX), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, 96(AX)
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VPMOVSXDQ    X1, Y2
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVSXDQ    X1, Y1
+	MOVL         64(DX), DI
+	VPMASKMOVD   (CX)(DI*1), Y2, Y3
+	VMOVDQU      128(AX), Y4
+	VBLENDVPS    Y2, Y3, Y4, Y2
+	VMOVDQU      Y2, 128(AX)
+	VPMASKMOVD   32(CX)(DI*1), Y1, Y2
+	VMOVDQU      160(AX), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, 160(AX)
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPSRAD       $0x1f, Y0, Y0
+	VPMOVSXDQ    X0, Y1
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	MOVL         96(DX), DI
+	VPMASKMOVD   (CX)(DI*1), Y1, Y2
+	VMOVDQU      192(AX), Y3
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, 192(AX)
+	VPMASKMOVD   32(CX)(DI*1), Y0, Y1
+	VMOVDQU      224(AX), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VMOVDQU      Y0, 224(AX)
+	JMP          next
+
+whole:
+	MOVL    (DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, (AX)
+	VMOVDQU 32(CX)(DI*1), Y0
+	VMOVDQU Y0, 32(AX)
+	MOVL    32(DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, 64(AX)
+	VMOVDQU 32(CX)(DI*1), Y0
+	VMOVDQU Y0, 96(AX)
+	MOVL    64(DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, 128(AX)
+	VMOVDQU 32(CX)(DI*1), Y0
+	VMOVDQU Y0, 160(AX)
+	MOVL    96(DX), DI
+	VMOVDQU (CX)(DI*1), Y0
+	VMOVDQU Y0, 192(AX)
+	VMOVDQU 32(CX)(DI*1), Y0
+	VMOVDQU Y0, 224(AX)
+
+next:
+	ADDQ $0x00000100, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
+
+test:
+	CMPQ SI, 136(BX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func storeSome64(reg *byte, mem *byte, start int, offsets *uint32, set *byte)
+// Requires: AVX, AVX2
+TEXT ·storeSome64(SB), $0-40
+	MOVQ   reg+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+24(FP), DX
+	MOVQ   start+16(FP), BX
+	ADDQ   BX, CX
+	MOVQ   set+32(FP), BX
+	MOVQ   128(BX), SI
+	IMUL3Q $0x00000100, SI, DI
+	ADDQ   DI, AX
+	IMUL3Q $0x00000080, SI, DI
+	ADDQ   DI, DX
+	JMP    test
+
+warp:
+	MOVL         (BX)(SI*4), DI
+	TESTL        DI, DI
+	JZ           next
+	CMPL         DI, $-1
+	JE           whole
+	VMOVD        DI, X0
+	VPBROADCASTD X0, Y0
+	VPSLLVD      laneShifts<>+0(SB), Y0, Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VPMOVSXDQ    X1, Y2
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVSXDQ    X1, Y1
+	MOVL         (DX), DI
+	VMOVDQU      (AX), Y3
+	VPMASKMOVD   Y3, Y2, (CX)(DI*1)
+	VMOVDQU      32(AX), Y2
+	VPMASKMOVD   Y2, Y1, 32(CX)(DI*1)
+	VPSLLVD      laneShifts<>+32(SB), Y0, Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VPMOVSXDQ    X1, Y2
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVSXDQ    X1, Y1
+	MOVL         32(DX), DI
+	VMOVDQU      64(AX), Y3
+	VPMASKMOVD   Y3, Y2, (CX)(DI*1)
+	VMOVDQU      96(AX), Y2
+	VPMASKMOVD   Y2, Y1, 32(CX)(DI*1)
+	VPSLLVD      laneShifts<>+64(SB), Y0, Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VPMOVSXDQ    X1, Y2
+	VEXTRACTI128 $0x01, Y1, X1
+	VPMOVSXDQ    X1, Y1
+	MOVL         64(DX), DI
+	VMOVDQU      128(AX), Y3
+	VPMASKMOVD   Y3, Y2, (CX)(DI*1)
+	VMOVDQU      160(AX), Y2
+	VPMASKMOVD   Y2, Y1, 32(CX)(DI*1)
+	VPSLLVD      laneShifts<>+96(SB), Y0, Y0
+	VPSRAD       $0x1f, Y0, Y0
+	VPMOVSXDQ    X0, Y1
+	VEXTRACTI128 $0x01, Y0, X0
+	VPMOVSXDQ    X0, Y0
+	MOVL         96(DX), DI
+	VMOVDQU      192(AX), Y2
+	VPMASKMOVD   Y2, Y1, (CX)(DI*1)
+	VMOVDQU      224(AX), Y1
+	VPMASKMOVD   Y1, Y0, 32(CX)(DI*1)
+	JMP          next
+
+whole:
+	MOVL    (DX), DI
+	VMOVDQU (AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+	VMOVDQU 32(AX), Y0
+	VMOVDQU Y0, 32(CX)(DI*1)
+	MOVL    32(DX), DI
+	VMOVDQU 64(AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+	VMOVDQU 96(AX), Y0
+	VMOVDQU Y0, 32(CX)(DI*1)
+	MOVL    64(DX), DI
+	VMOVDQU 128(AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+	VMOVDQU 160(AX), Y0
+	VMOVDQU Y0, 32(CX)(DI*1)
+	MOVL    96(DX), DI
+	VMOVDQU 192(AX), Y0
+	VMOVDQU Y0, (CX)(DI*1)
+	VMOVDQU 224(AX), Y0
+	VMOVDQU Y0, 32(CX)(DI*1)
+
+next:
+	ADDQ $0x00000100, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
+
+test:
+	CMPQ SI, 136(BX)
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func loadRecords4x32(regs *[4]*byte, mem *byte, offsets *uint32, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·loadRecords4x32(SB), $0-40
+	MOVQ   regs+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), AX
+	MOVQ   lo+24(FP), R8
+	MOVQ   hi+32(FP), R9
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, BX
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, SI
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, DI
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, AX
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, DX
+	JMP    test
+
+warp:
+	MOVL        (DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        16(DX), R10
+	VMOVDQU     (CX)(R10*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        4(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        20(DX), R10
+	VMOVDQU     (CX)(R10*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	MOVL        8(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        24(DX), R10
+	VMOVDQU     (CX)(R10*1), X3
+	VINSERTI128 $0x01, X3, Y0, Y3
+	MOVL        12(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        28(DX), R10
+	VMOVDQU     (CX)(R10*1), X4
+	VINSERTI128 $0x01, X4, Y0, Y4
+	VPUNPCKLDQ  Y2, Y1, Y5
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKLDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y4, Y3, Y3
+	VPUNPCKLQDQ Y2, Y5, Y4
+	VPUNPCKHQDQ Y2, Y5, Y2
+	VPUNPCKLQDQ Y3, Y1, Y5
+	VPUNPCKHQDQ Y3, Y1, Y1
+	VMOVDQU     Y4, (BX)
+	VMOVDQU     Y2, (SI)
+	VMOVDQU     Y5, (DI)
+	VMOVDQU     Y1, (AX)
+	MOVL        32(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        48(DX), R10
+	VMOVDQU     (CX)(R10*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        36(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        52(DX), R10
+	VMOVDQU     (CX)(R10*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	MOVL        40(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        56(DX), R10
+	VMOVDQU     (CX)(R10*1), X3
+	VINSERTI128 $0x01, X3, Y0, Y3
+	MOVL        44(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        60(DX), R10
+	VMOVDQU     (CX)(R10*1), X4
+	VINSERTI128 $0x01, X4, Y0, Y4
+	VPUNPCKLDQ  Y2, Y1, Y5
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKLDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y4, Y3, Y3
+	VPUNPCKLQDQ Y2, Y5, Y4
+	VPUNPCKHQDQ Y2, Y5, Y2
+	VPUNPCKLQDQ Y3, Y1, Y5
+	VPUNPCKHQDQ Y3, Y1, Y1
+	VMOVDQU     Y4, 32(BX)
+	VMOVDQU     Y2, 32(SI)
+	VMOVDQU     Y5, 32(DI)
+	VMOVDQU     Y1, 32(AX)
+	MOVL        64(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        80(DX), R10
+	VMOVDQU     (CX)(R10*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        68(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        84(DX), R10
+	VMOVDQU     (CX)(R10*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	MOVL        72(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        88(DX), R10
+	VMOVDQU     (CX)(R10*1), X3
+	VINSERTI128 $0x01, X3, Y0, Y3
+	MOVL        76(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        92(DX), R10
+	VMOVDQU     (CX)(R10*1), X4
+	VINSERTI128 $0x01, X4, Y0, Y4
+	VPUNPCKLDQ  Y2, Y1, Y5
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKLDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y4, Y3, Y3
+	VPUNPCKLQDQ Y2, Y5, Y4
+	VPUNPCKHQDQ Y2, Y5, Y2
+	VPUNPCKLQDQ Y3, Y1, Y5
+	VPUNPCKHQDQ Y3, Y1, Y1
+	VMOVDQU     Y4, 64(BX)
+	VMOVDQU     Y2, 64(SI)
+	VMOVDQU     Y5, 64(DI)
+	VMOVDQU     Y1, 64(AX)
+	MOVL        96(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        112(DX), R10
+	VMOVDQU     (CX)(R10*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        100(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        116(DX), R10
+	VMOVDQU     (CX)(R10*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	MOVL        104(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        120(DX), R10
+	VMOVDQU     (CX)(R10*1), X3
+	VINSERTI128 $0x01, X3, Y0, Y3
+	MOVL        108(DX), R10
+	VMOVDQU     (CX)(R10*1), X0
+	MOVL        124(DX), R10
+	VMOVDQU     (CX)(R10*1), X4
+	VINSERTI128 $0x01, X4, Y0, Y4
+	VPUNPCKLDQ  Y2, Y1, Y5
+	VPUNPCKHDQ  Y2, Y1, Y1
+	VPUNPCKLDQ  Y4, Y3, Y2
+	VPUNPCKHDQ  Y4, Y3, Y3
+	VPUNPCKLQDQ Y2, Y5, Y4
+	VPUNPCKHQDQ Y2, Y5, Y2
+	VPUNPCKLQDQ Y3, Y1, Y5
+	VPUNPCKHQDQ Y3, Y1, Y1
+	VMOVDQU     Y4, 96(BX)
+	VMOVDQU     Y2, 96(SI)
+	VMOVDQU     Y5, 96(DI)
+	VMOVDQU     Y1, 96(AX)
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, SI
+	ADDQ        $0x00000080, DI
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, DX
+	INCQ        R8
+
+test:
+	CMPQ R8, R9
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func storeRecords4x32(regs *[4]*byte, mem *byte, offsets *uint32, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·storeRecords4x32(SB), $0-40
+	MOVQ   regs+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   16(AX), DI
+	MOVQ   24(AX), AX
+	MOVQ   lo+24(FP), R8
+	MOVQ   hi+32(FP), R9
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, BX
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, SI
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, DI
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, AX
+	IMUL3Q $0x00000080, R8, R10
+	ADDQ   R10, DX
+	JMP    test
+
+warp:
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (SI), Y1
+	VMOVDQU      (DI), Y2
+	VMOVDQU      (AX), Y3
+	VPUNPCKLDQ   Y1, Y0, Y4
+	VPUNPCKHDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKHDQ   Y3, Y2, Y2
+	VPUNPCKLQDQ  Y1, Y4, Y3
+	VPUNPCKHQDQ  Y1, Y4, Y1
+	VPUNPCKLQDQ  Y2, Y0, Y4
+	VPUNPCKHQDQ  Y2, Y0, Y0
+	MOVL         (DX), R10
+	VMOVDQU      X3, (CX)(R10*1)
+	MOVL         4(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	MOVL         8(DX), R10
+	VMOVDQU      X4, (CX)(R10*1)
+	MOVL         12(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y3, X2
+	MOVL         16(DX), R10
+	VMOVDQU      X2, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y1, X1
+	MOVL         20(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y4, X1
+	MOVL         24(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         28(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	VMOVDQU      32(BX), Y0
+	VMOVDQU      32(SI), Y1
+	VMOVDQU      32(DI), Y2
+	VMOVDQU      32(AX), Y3
+	VPUNPCKLDQ   Y1, Y0, Y4
+	VPUNPCKHDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKHDQ   Y3, Y2, Y2
+	VPUNPCKLQDQ  Y1, Y4, Y3
+	VPUNPCKHQDQ  Y1, Y4, Y1
+	VPUNPCKLQDQ  Y2, Y0, Y4
+	VPUNPCKHQDQ  Y2, Y0, Y0
+	MOVL         32(DX), R10
+	VMOVDQU      X3, (CX)(R10*1)
+	MOVL         36(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	MOVL         40(DX), R10
+	VMOVDQU      X4, (CX)(R10*1)
+	MOVL         44(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y3, X2
+	MOVL         48(DX), R10
+	VMOVDQU      X2, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y1, X1
+	MOVL         52(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y4, X1
+	MOVL         56(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         60(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	VMOVDQU      64(BX), Y0
+	VMOVDQU      64(SI), Y1
+	VMOVDQU      64(DI), Y2
+	VMOVDQU      64(AX), Y3
+	VPUNPCKLDQ   Y1, Y0, Y4
+	VPUNPCKHDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKHDQ   Y3, Y2, Y2
+	VPUNPCKLQDQ  Y1, Y4, Y3
+	VPUNPCKHQDQ  Y1, Y4, Y1
+	VPUNPCKLQDQ  Y2, Y0, Y4
+	VPUNPCKHQDQ  Y2, Y0, Y0
+	MOVL         64(DX), R10
+	VMOVDQU      X3, (CX)(R10*1)
+	MOVL         68(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	MOVL         72(DX), R10
+	VMOVDQU      X4, (CX)(R10*1)
+	MOVL         76(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y3, X2
+	MOVL         80(DX), R10
+	VMOVDQU      X2, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y1, X1
+	MOVL         84(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y4, X1
+	MOVL         88(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         92(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	VMOVDQU      96(BX), Y0
+	VMOVDQU      96(SI), Y1
+	VMOVDQU      96(DI), Y2
+	VMOVDQU      96(AX), Y3
+	VPUNPCKLDQ   Y1, Y0, Y4
+	VPUNPCKHDQ   Y1, Y0, Y0
+	VPUNPCKLDQ   Y3, Y2, Y1
+	VPUNPCKHDQ   Y3, Y2, Y2
+	VPUNPCKLQDQ  Y1, Y4, Y3
+	VPUNPCKHQDQ  Y1, Y4, Y1
+	VPUNPCKLQDQ  Y2, Y0, Y4
+	VPUNPCKHQDQ  Y2, Y0, Y0
+	MOVL         96(DX), R10
+	VMOVDQU      X3, (CX)(R10*1)
+	MOVL         100(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	MOVL         104(DX), R10
+	VMOVDQU      X4, (CX)(R10*1)
+	MOVL         108(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y3, X2
+	MOVL         112(DX), R10
+	VMOVDQU      X2, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y1, X1
+	MOVL         116(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y4, X1
+	MOVL         120(DX), R10
+	VMOVDQU      X1, (CX)(R10*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         124(DX), R10
+	VMOVDQU      X0, (CX)(R10*1)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000080, DI
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	INCQ         R8
+
+test:
+	CMPQ R8, R9
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func loadRecords2x32(regs *[4]*byte, mem *byte, offsets *uint32, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·loadRecords2x32(SB), $0-40
+	MOVQ   regs+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), AX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, BX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
+	JMP    test
+
+warp:
+	MOVL        (DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        4(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        16(DX), R8
+	VMOVQ       (CX)(R8*1), X1
+	MOVL        20(DX), R8
+	VMOVHPS     (CX)(R8*1), X1, X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        8(DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        12(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        24(DX), R8
+	VMOVQ       (CX)(R8*1), X2
+	MOVL        28(DX), R8
+	VMOVHPS     (CX)(R8*1), X2, X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VSHUFPS     $0x88, Y2, Y1, Y3
+	VSHUFPS     $0xdd, Y2, Y1, Y1
+	VMOVDQU     Y3, (BX)
+	VMOVDQU     Y1, (AX)
+	MOVL        32(DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        36(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        48(DX), R8
+	VMOVQ       (CX)(R8*1), X1
+	MOVL        52(DX), R8
+	VMOVHPS     (CX)(R8*1), X1, X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        40(DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        44(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        56(DX), R8
+	VMOVQ       (CX)(R8*1), X2
+	MOVL        60(DX), R8
+	VMOVHPS     (CX)(R8*1), X2, X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VSHUFPS     $0x88, Y2, Y1, Y3
+	VSHUFPS     $0xdd, Y2, Y1, Y1
+	VMOVDQU     Y3, 32(BX)
+	VMOVDQU     Y1, 32(AX)
+	MOVL        64(DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        68(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        80(DX), R8
+	VMOVQ       (CX)(R8*1), X1
+	MOVL        84(DX), R8
+	VMOVHPS     (CX)(R8*1), X1, X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        72(DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        76(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        88(DX), R8
+	VMOVQ       (CX)(R8*1), X2
+	MOVL        92(DX), R8
+	VMOVHPS     (CX)(R8*1), X2, X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VSHUFPS     $0x88, Y2, Y1, Y3
+	VSHUFPS     $0xdd, Y2, Y1, Y1
+	VMOVDQU     Y3, 64(BX)
+	VMOVDQU     Y1, 64(AX)
+	MOVL        96(DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        100(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        112(DX), R8
+	VMOVQ       (CX)(R8*1), X1
+	MOVL        116(DX), R8
+	VMOVHPS     (CX)(R8*1), X1, X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        104(DX), R8
+	VMOVQ       (CX)(R8*1), X0
+	MOVL        108(DX), R8
+	VMOVHPS     (CX)(R8*1), X0, X0
+	MOVL        120(DX), R8
+	VMOVQ       (CX)(R8*1), X2
+	MOVL        124(DX), R8
+	VMOVHPS     (CX)(R8*1), X2, X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VSHUFPS     $0x88, Y2, Y1, Y3
+	VSHUFPS     $0xdd, Y2, Y1, Y1
+	VMOVDQU     Y3, 96(BX)
+	VMOVDQU     Y1, 96(AX)
+	ADDQ        $0x00000080, BX
+	ADDQ        $0x00000080, AX
+	ADDQ        $0x00000080, DX
+	INCQ        SI
+
+test:
+	CMPQ SI, DI
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func storeRecords2x32(regs *[4]*byte, mem *byte, offsets *uint32, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·storeRecords2x32(SB), $0-40
+	MOVQ   regs+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), AX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, BX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
+	JMP    test
+
+warp:
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (AX), Y1
+	VPUNPCKLDQ   Y1, Y0, Y2
+	VPUNPCKHDQ   Y1, Y0, Y0
+	MOVL         (DX), R8
+	VMOVQ        X2, (CX)(R8*1)
+	MOVL         4(DX), R8
+	VMOVHPS      X2, (CX)(R8*1)
+	MOVL         8(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         12(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         16(DX), R8
+	VMOVQ        X1, (CX)(R8*1)
+	MOVL         20(DX), R8
+	VMOVHPS      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         24(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         28(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	VMOVDQU      32(BX), Y0
+	VMOVDQU      32(AX), Y1
+	VPUNPCKLDQ   Y1, Y0, Y2
+	VPUNPCKHDQ   Y1, Y0, Y0
+	MOVL         32(DX), R8
+	VMOVQ        X2, (CX)(R8*1)
+	MOVL         36(DX), R8
+	VMOVHPS      X2, (CX)(R8*1)
+	MOVL         40(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         44(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         48(DX), R8
+	VMOVQ        X1, (CX)(R8*1)
+	MOVL         52(DX), R8
+	VMOVHPS      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         56(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         60(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	VMOVDQU      64(BX), Y0
+	VMOVDQU      64(AX), Y1
+	VPUNPCKLDQ   Y1, Y0, Y2
+	VPUNPCKHDQ   Y1, Y0, Y0
+	MOVL         64(DX), R8
+	VMOVQ        X2, (CX)(R8*1)
+	MOVL         68(DX), R8
+	VMOVHPS      X2, (CX)(R8*1)
+	MOVL         72(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         76(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         80(DX), R8
+	VMOVQ        X1, (CX)(R8*1)
+	MOVL         84(DX), R8
+	VMOVHPS      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         88(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         92(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	VMOVDQU      96(BX), Y0
+	VMOVDQU      96(AX), Y1
+	VPUNPCKLDQ   Y1, Y0, Y2
+	VPUNPCKHDQ   Y1, Y0, Y0
+	MOVL         96(DX), R8
+	VMOVQ        X2, (CX)(R8*1)
+	MOVL         100(DX), R8
+	VMOVHPS      X2, (CX)(R8*1)
+	MOVL         104(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         108(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         112(DX), R8
+	VMOVQ        X1, (CX)(R8*1)
+	MOVL         116(DX), R8
+	VMOVHPS      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         120(DX), R8
+	VMOVQ        X0, (CX)(R8*1)
+	MOVL         124(DX), R8
+	VMOVHPS      X0, (CX)(R8*1)
+	ADDQ         $0x00000080, BX
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	INCQ         SI
+
+test:
+	CMPQ SI, DI
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func loadRecords2x64(regs *[4]*byte, mem *byte, offsets *uint32, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·loadRecords2x64(SB), $0-40
+	MOVQ   regs+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), AX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000100, SI, R8
+	ADDQ   R8, BX
+	IMUL3Q $0x00000100, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
+	JMP    test
+
+warp:
+	MOVL        (DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        8(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        4(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        12(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, (BX)
+	VMOVDQU     Y1, (AX)
+	MOVL        16(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        24(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        20(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        28(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, 32(BX)
+	VMOVDQU     Y1, 32(AX)
+	MOVL        32(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        40(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        36(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        44(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, 64(BX)
+	VMOVDQU     Y1, 64(AX)
+	MOVL        48(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        56(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        52(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        60(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, 96(BX)
+	VMOVDQU     Y1, 96(AX)
+	MOVL        64(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        72(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        68(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        76(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, 128(BX)
+	VMOVDQU     Y1, 128(AX)
+	MOVL        80(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        88(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        84(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        92(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, 160(BX)
+	VMOVDQU     Y1, 160(AX)
+	MOVL        96(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        104(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        100(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        108(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, 192(BX)
+	VMOVDQU     Y1, 192(AX)
+	MOVL        112(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        120(DX), R8
+	VMOVDQU     (CX)(R8*1), X1
+	VINSERTI128 $0x01, X1, Y0, Y1
+	MOVL        116(DX), R8
+	VMOVDQU     (CX)(R8*1), X0
+	MOVL        124(DX), R8
+	VMOVDQU     (CX)(R8*1), X2
+	VINSERTI128 $0x01, X2, Y0, Y2
+	VPUNPCKLQDQ Y2, Y1, Y3
+	VPUNPCKHQDQ Y2, Y1, Y1
+	VMOVDQU     Y3, 224(BX)
+	VMOVDQU     Y1, 224(AX)
+	ADDQ        $0x00000100, BX
+	ADDQ        $0x00000100, AX
+	ADDQ        $0x00000080, DX
+	INCQ        SI
+
+test:
+	CMPQ SI, DI
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func storeRecords2x64(regs *[4]*byte, mem *byte, offsets *uint32, lo int, hi int)
+// Requires: AVX, AVX2
+TEXT ·storeRecords2x64(SB), $0-40
+	MOVQ   regs+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   (AX), BX
+	MOVQ   8(AX), AX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000100, SI, R8
+	ADDQ   R8, BX
+	IMUL3Q $0x00000100, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
+	JMP    test
+
+warp:
+	VMOVDQU      (BX), Y0
+	VMOVDQU      (AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         (DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         4(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         8(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         12(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VMOVDQU      32(BX), Y0
+	VMOVDQU      32(AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         16(DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         20(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         24(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         28(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VMOVDQU      64(BX), Y0
+	VMOVDQU      64(AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         32(DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         36(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         40(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         44(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VMOVDQU      96(BX), Y0
+	VMOVDQU      96(AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         48(DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         52(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         56(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         60(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VMOVDQU      128(BX), Y0
+	VMOVDQU      128(AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         64(DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         68(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         72(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         76(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VMOVDQU      160(BX), Y0
+	VMOVDQU      160(AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         80(DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         84(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         88(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         92(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VMOVDQU      192(BX), Y0
+	VMOVDQU      192(AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         96(DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         100(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         104(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         108(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VMOVDQU      224(BX), Y0
+	VMOVDQU      224(AX), Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	MOVL         112(DX), R8
+	VMOVDQU      X2, (CX)(R8*1)
+	MOVL         116(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y2, X1
+	MOVL         120(DX), R8
+	VMOVDQU      X1, (CX)(R8*1)
+	VEXTRACTI128 $0x01, Y0, X0
+	MOVL         124(DX), R8
+	VMOVDQU      X0, (CX)(R8*1)
+	ADDQ         $0x00000100, BX
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000080, DX
+	INCQ         SI
+
+test:
+	CMPQ SI, DI
 	JL   warp
 	VZEROUPPER
 	RET
@@ -26621,6 +40003,130 @@ warp:
 
 next:
 	ADDQ $0x00000100, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
+
+test:
+	CMPQ SI, DI
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func storeRows16(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·storeRows16(SB), $0-48
+	MOVQ   reg+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
+	JMP    test
+
+warp:
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VMOVDQU    (AX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VMOVDQU    X0, (CX)(R8*1)
+	VMOVDQU    32(AX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VMOVDQU    X0, (CX)(R9*1)
+	VMOVDQU    64(AX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VMOVDQU    X0, (CX)(R10*1)
+	VMOVDQU    96(AX), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPSRLD     $0x10, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VMOVDQU    X0, (CX)(R11*1)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+
+next:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
+
+test:
+	CMPQ SI, DI
+	JL   warp
+	VZEROUPPER
+	RET
+
+// func storeRows8(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·storeRows8(SB), $0-48
+	MOVQ   reg+0(FP), AX
+	MOVQ   mem+8(FP), CX
+	MOVQ   offsets+16(FP), DX
+	MOVQ   ahead+40(FP), BX
+	ADDQ   CX, BX
+	MOVQ   lo+24(FP), SI
+	MOVQ   hi+32(FP), DI
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, AX
+	IMUL3Q $0x00000080, SI, R8
+	ADDQ   R8, DX
+	JMP    test
+
+warp:
+	MOVL       (DX), R8
+	MOVL       32(DX), R9
+	MOVL       64(DX), R10
+	MOVL       96(DX), R11
+	VMOVDQU    (AX), Y0
+	VPSLLD     $0x18, Y0, Y0
+	VPSRLD     $0x18, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VPACKUSWB  X0, X0, X0
+	VMOVQ      X0, (CX)(R8*1)
+	VMOVDQU    32(AX), Y0
+	VPSLLD     $0x18, Y0, Y0
+	VPSRLD     $0x18, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VPACKUSWB  X0, X0, X0
+	VMOVQ      X0, (CX)(R9*1)
+	VMOVDQU    64(AX), Y0
+	VPSLLD     $0x18, Y0, Y0
+	VPSRLD     $0x18, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VPACKUSWB  X0, X0, X0
+	VMOVQ      X0, (CX)(R10*1)
+	VMOVDQU    96(AX), Y0
+	VPSLLD     $0x18, Y0, Y0
+	VPSRLD     $0x18, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VPACKUSWB  X0, X0, X0
+	VMOVQ      X0, (CX)(R11*1)
+	CMPQ       BX, CX
+	JE         next
+	PREFETCHT0 (BX)(R8*1)
+
+next:
+	ADDQ $0x00000080, AX
 	ADDQ $0x00000080, DX
 	INCQ SI
 

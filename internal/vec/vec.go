@@ -33,6 +33,17 @@ const Loose = " loose"
 // it need not exist.
 type RowMover func(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
+// A SomeMover is a RowMover for the threads of set alone, whose rows lie start bytes further on. It leaves the
+// other lanes of a register as they are, and their memory need not exist.
+type SomeMover func(reg, mem unsafe.Pointer, start int, offsets *uint32, set *lanes.Set)
+
+// A RecordMover copies the elements of a PTX vector, for every lane of the warps in [lo, hi), between a register
+// each and memory at mem plus the lane's offset.
+type RecordMover func(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
+
+// A Record is the shape of a PTX vector.
+type Record struct{ Elements, Bytes int }
+
 // A Kit is one implementation of the loops that the engine needs beside arithmetic.
 type Kit struct {
 	// Fill32 and Fill64 set every lane of the first warps of d to base plus its delta.
@@ -52,9 +63,8 @@ type Kit struct {
 	// The rest may be nil. Rows of 1, 2 or 4-byte elements are zero-extended to 32-bit lanes, and rows of
 	// 8-byte ones go to 64-bit lanes. A splat is one element for all the lanes of a row.
 	LoadRows, LoadSplats, StoreRows [9]RowMover
-
-	// StoreSome32 is StoreRows[4] for the threads of set alone.
-	StoreSome32 func(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
+	LoadSome, StoreSome             [9]SomeMover
+	LoadRecords, StoreRecords       map[Record]RecordMover
 
 	// Arithmetic holds kernels by the name of the form that they compute.
 	Arithmetic map[string]Kernel

@@ -1,6 +1,7 @@
 package vec
 
 import (
+	"flag"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +15,8 @@ import (
 )
 
 const testWarps = 4
+
+var rounds = flag.Int("rounds", 100, "how many sets of registers to try each kernel on")
 
 // A register holds the lanes of any class.
 type register [testWarps * lanes.Warp]uint64
@@ -47,8 +50,14 @@ func randomRegister(rng *rand.Rand, of ir.Type) *register {
 
 // randomValue favours the edges of integers and of floats.
 func randomValue(rng *rand.Rand, of ir.Type) uint64 {
+	if element, ok := map[ir.Type]ir.Type{ir.F16x2: ir.F16, ir.BF16x2: ir.BF16}[of]; ok {
+		return randomValue(rng, element)<<16 | randomValue(rng, element)
+	}
 	bits, value := 8*of.Size(), rng.Uint64()
 	fraction := map[int]int{16: 10, 32: 23, 64: 52}[bits]
+	if of == ir.BF16 {
+		fraction = 7
+	}
 	sign, infinity := rng.Uint64N(2)<<(bits-1), of.Mask()>>1>>fraction<<fraction
 	switch rng.IntN(9) {
 	case 0:
@@ -66,6 +75,8 @@ func randomValue(rng *rand.Rand, of ir.Type) uint64 {
 		if value = math.Float64bits(x); bits < 64 {
 			value = uint64(math.Float32bits(float32(x)))
 		}
+	case 6: // of moderate size, and perhaps with few bits
+		value = sign | (infinity>>1+rng.Uint64N(16<<fraction)-8<<fraction)&^(1<<rng.IntN(fraction+1)-1)
 	}
 	return value & of.Mask()
 }
@@ -93,7 +104,7 @@ func formNamed(name string) *isa.Form {
 func checkKernel(t *testing.T, kernel Kernel, form *isa.Form) {
 	t.Helper()
 	rng := rand.New(rand.NewPCG(1, 2))
-	for range 100 {
+	for range *rounds {
 		set, flags, result := randomSet(rng), rng.Uint64N(16), form.Dst[0]
 		src := [3]*register{{}, {}, {}}
 		for i, of := range form.Src {
@@ -173,8 +184,8 @@ func TestFillsEqualPortable(t *testing.T) {
 
 func TestNarrowingEqualsPortable(t *testing.T) {
 	rng, accepted := rand.New(rand.NewPCG(5, 6)), 0
-	const rounds = 4000
-	for round := range rounds {
+	const tries = 4000
+	for round := range tries {
 		set, base, size := randomSet(rng), randomValue(rng, ir.B64), uint64(1)<<rng.IntN(5)
 		limit := rng.Uint64N(1<<31) >> rng.IntN(31)
 		var wide, narrow, got, want register
@@ -198,8 +209,8 @@ func TestNarrowingEqualsPortable(t *testing.T) {
 			accepted++
 		}
 	}
-	if accepted < rounds/10 || accepted > rounds*9/10 {
-		t.Errorf("%d of %d were in bounds; the test needs plenty of both", accepted, rounds)
+	if accepted < tries/10 || accepted > tries*9/10 {
+		t.Errorf("%d of %d were in bounds; the test needs plenty of both", accepted, tries)
 	}
 }
 
@@ -236,19 +247,54 @@ func TestPermute(t *testing.T) {
 	}
 }
 
-func TestStoreSome(t *testing.T) {
+func TestSomeMovers(t *testing.T) {
 	rng := rand.New(rand.NewPCG(11, 12))
-	for round := 0; round < 50 && Native.StoreSome32 != nil; round++ {
-		r, mem, set := randomRegister(rng, ir.B32), randomRegister(rng, ir.B32), randomSet(rng)
-		want := *mem
+	for round := 0; round < 100 && Native != Portable; round++ {
+		of := []ir.Type{ir.B32, ir.B64}[round%2]
+		r, mem, set := randomRegister(rng, of), randomRegister(rng, of), randomSet(rng)
 		var offsets [len(r)]uint32
 		for lane := range offsets {
-			if offsets[lane] = uint32(4 * (lane ^ lanes.Row)); set.Has(lane) {
-				*At[uint32](want.at(), lane^lanes.Row) = *At[uint32](r.at(), lane)
+			offsets[lane] = uint32(of.Size()*(lane^lanes.Row) + 40)
+		}
+		loaded, stored := *r, *mem
+		Native.LoadSome[of.Size()](loaded.at(), mem.at(), -40, &offsets[0], set)
+		Native.StoreSome[of.Size()](r.at(), stored.at(), -40, &offsets[0], set)
+		for lane := range offsets {
+			inRegister, inMemory := r.get(of, lane), mem.get(of, lane^lanes.Row)
+			if set.Has(lane) {
+				inRegister, inMemory = inMemory, inRegister
+			}
+			if loaded.get(of, lane) != inRegister || stored.get(of, lane^lanes.Row) != inMemory {
+				t.Fatalf("%s, lane %d of %x differs", of, lane, set.Words)
 			}
 		}
-		if Native.StoreSome32(r.at(), mem.at(), &offsets[0], set); *mem != want {
-			t.Fatalf("the store for %x differs", set.Words)
+	}
+}
+
+func TestRecordMovers(t *testing.T) {
+	rng := rand.New(rand.NewPCG(13, 14))
+	for shape, load := range Native.LoadRecords {
+		size := shape.Elements * shape.Bytes
+		var offsets [len(register{})]uint32
+		mem, stored := make([]byte, len(offsets)*size), make([]byte, len(offsets)*size)
+		for i := range mem {
+			mem[i] = byte(rng.Uint32())
+		}
+		for lane, place := range rng.Perm(len(offsets)) {
+			offsets[lane] = uint32(place * size)
+		}
+		var fields [4]register
+		regs := [4]unsafe.Pointer{fields[0].at(), fields[1].at(), fields[2].at(), fields[3].at()}
+		load(&regs, unsafe.Pointer(&mem[0]), &offsets[0], 0, testWarps)
+		for lane, offset := range offsets {
+			for i := range shape.Elements {
+				if !slices.Equal(unsafe.Slice(At[byte](regs[i], lane*shape.Bytes), shape.Bytes), mem[int(offset)+i*shape.Bytes:][:shape.Bytes]) {
+					t.Fatalf("%v: element %d of lane %d differs", shape, i, lane)
+				}
+			}
+		}
+		if Native.StoreRecords[shape](&regs, unsafe.Pointer(&stored[0]), &offsets[0], 0, testWarps); !slices.Equal(stored, mem) {
+			t.Errorf("%v: what is stored is not what was loaded", shape)
 		}
 	}
 }

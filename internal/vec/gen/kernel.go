@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	. "github.com/mmcloughlin/avo/build"
@@ -67,9 +68,21 @@ func binary(instruction any) recipe {
 // constants holds the vectors that the current function loads before its loop.
 var constants []constant
 
+// maxConstants is how many registers a function can spare for them. It loads the others where it uses them.
+const maxConstants = 4
+
 type constant struct {
 	bits uint64
 	in   vector
+}
+
+var pool = map[uint64]Mem{}
+
+func inMemory(bits uint64) Mem {
+	if _, ok := pool[bits]; !ok {
+		pool[bits] = ConstData(fmt.Sprintf("bits%x", bits), U64(bits))
+	}
+	return pool[bits]
 }
 
 // splat64 returns a vector of 64-bit constants.
@@ -79,11 +92,16 @@ func splat64(bits uint64) vector {
 			return c.in
 		}
 	}
+	if len(constants) == maxConstants {
+		return do(VPBROADCASTQ, inMemory(bits))
+	}
 	constants = append(constants, constant{bits, YMM()})
 	return constants[len(constants)-1].in
 }
 
 func splat32(bits uint32) vector { return splat64(uint64(bits)<<32 | uint64(bits)) }
+
+func splatFloat(x float32) vector { return splat32(math.Float32bits(x)) }
 
 // withConstants emits body, which must end in RET, with the constants that it asks for loaded first.
 func withConstants(body func()) {
@@ -93,10 +111,7 @@ func withConstants(body func()) {
 	body()
 	Label("constants")
 	for _, c := range constants {
-		bits := GP64()
-		MOVQ(U64(c.bits), bits)
-		VMOVQ(bits, c.in.AsX())
-		VPBROADCASTQ(c.in.AsX(), c.in)
+		VPBROADCASTQ(inMemory(c.bits), c.in)
 	}
 	JMP(LabelRef("body"))
 }
@@ -199,7 +214,15 @@ func (o operand) seek(w reg.GPVirtual) {
 // kernel emits a vec.Kernel for the forms listed. shape is the class of the result, "=", and those of the sources.
 // A name's "{a,b}" stands for each of a and b. Forms that flush subnormals or round otherwise than to nearest get
 // a copy that runs with the CPU set to do so.
-func kernel(forms, shape string, compute recipe) {
+func kernel(forms, shape string, compute recipe) { define(forms, shape, compute, storeLanes) }
+
+// longKernel is kernel for a recipe that is too long to be worth a copy for each row. It takes no predicate.
+func longKernel(forms, shape string, compute recipe) { define(forms, shape, compute, storeRowByRow) }
+
+// A storer emits the work for one warp, whose active lanes are word.
+type storer func(d operand, sources []operand, word, flags reg.GPVirtual, results func(int) row)
+
+func define(forms, shape string, compute recipe, store storer) {
 	byControl := map[uint32][]string{}
 	for _, form := range expand(strings.Split(forms, "; ")) {
 		var control uint32
@@ -215,7 +238,7 @@ func kernel(forms, shape string, compute recipe) {
 				fmt.Fprintf(&table, "%q: %s,\n", form, name)
 			}
 		}
-		function(name, shape, compute, control)
+		function(name, control, func() { loop(shape, compute, store) })
 	}
 }
 
@@ -247,7 +270,7 @@ func identifier(form string) string {
 	return strings.Join(words, "")
 }
 
-func function(name, shape string, compute recipe, control uint32) {
+func function(name string, control uint32, body func()) {
 	begin(name, "(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)")
 	withConstants(func() {
 		var saved Mem
@@ -257,7 +280,7 @@ func function(name, shape string, compute recipe, control uint32) {
 			MOVL(U32(controlDefaults|control), saved.Offset(4))
 			VLDMXCSR(saved.Offset(4))
 		}
-		loop(shape, compute)
+		body()
 		if control != 0 {
 			VLDMXCSR(saved)
 		}
@@ -266,7 +289,7 @@ func function(name, shape string, compute recipe, control uint32) {
 	})
 }
 
-func loop(shape string, compute recipe) {
+func loop(shape string, compute recipe, store storer) {
 	set, flags, w, word := GP64(), GP64(), GP64(), GP32()
 	Load(Param("set"), set)
 	Load(Param("flags"), flags)
@@ -298,7 +321,7 @@ func loop(shape string, compute recipe) {
 	if d.class == 'p' {
 		storeBits(d, word, results)
 	} else {
-		storeLanes(d, word, flags, results)
+		store(d, sources, word, flags, results)
 	}
 	Label("next")
 	for _, o := range sources {
@@ -311,21 +334,14 @@ func loop(shape string, compute recipe) {
 	JL(LabelRef("warp"))
 }
 
-func storeLanes(d operand, word, flags reg.GPVirtual, results func(int) row) {
+func storeLanes(d operand, _ []operand, word, flags reg.GPVirtual, results func(int) row) {
 	TESTB(U8(keepFlag), flags.As8())
 	JZ(LabelRef("whole"))
 	CMPL(word, I8(-1))
 	JE(LabelRef("whole"))
 	bits := broadcast(word)
 	for r := range rowsPerWarp {
-		out, active := results(r), row{spread(bits, r)}
-		blend := VBLENDVPS
-		if d.class == 'd' {
-			active, blend = widen(VPMOVSXDQ, active[0]), VBLENDVPD
-		}
-		for i, v := range out {
-			VMOVDQU(do(blend, do(VMOVDQU, d.vector(r, i)), v, active[i]), d.vector(r, i))
-		}
+		d.merge(r, results(r), spread(bits, r))
 	}
 	JMP(LabelRef("next"))
 	Label("whole")
@@ -333,6 +349,38 @@ func storeLanes(d operand, word, flags reg.GPVirtual, results func(int) row) {
 		for i, v := range results(r) {
 			VMOVDQU(v, d.vector(r, i))
 		}
+	}
+}
+
+// merge stores the lanes of row r whose sign bit is set in active.
+func (o operand) merge(r int, values row, active vector) {
+	masks, blend := row{active}, VBLENDVPS
+	if o.class == 'd' {
+		masks, blend = widen(VPMOVSXDQ, active), VBLENDVPD
+	}
+	for i, v := range values {
+		VMOVDQU(do(blend, do(VMOVDQU, o.vector(r, i)), v, masks[i]), o.vector(r, i))
+	}
+}
+
+// storeRowByRow goes through the rows in a loop, skipping those with no active lane.
+func storeRowByRow(d operand, sources []operand, word, _ reg.GPVirtual, results func(int) row) {
+	operands, rows := append([]operand{d}, sources...), GP32()
+	MOVL(U32(rowsPerWarp), rows)
+	Label("row")
+	TESTB(word.As8(), word.As8())
+	JZ(LabelRef("idle"))
+	values := results(0)
+	d.merge(0, values, spread(broadcast(word), 0))
+	Label("idle")
+	for _, o := range operands {
+		ADDQ(U32(o.warpBytes()/rowsPerWarp), o.at)
+	}
+	SHRL(U8(8), word)
+	DECL(rows)
+	JNZ(LabelRef("row"))
+	for _, o := range operands {
+		SUBQ(U32(o.warpBytes()), o.at)
 	}
 }
 

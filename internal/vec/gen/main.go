@@ -42,6 +42,8 @@ func main() {
 	floats()
 	comparisons()
 	conversions()
+	halfPrecision()
+	approximations()
 	movers()
 	Generate()
 

@@ -14,7 +14,11 @@ func movers() {
 	narrow(operand{class: 'w'})
 	narrow(operand{class: 'd'})
 	permute()
-	storeSome()
+	for _, class := range []byte("wd") {
+		moveSome(operand{class: class}, false)
+		moveSome(operand{class: class}, true)
+	}
+	records()
 
 	loads := map[int]any{1: VPMOVZXBD, 2: VPMOVZXWD, 4: VMOVDQU, 8: VMOVDQU}
 	for size, load := range ordered(loads) {
@@ -27,6 +31,16 @@ func movers() {
 		})
 		rowMover(fmt.Sprint("storeRows", 8*size), size, func(lanes, memory Mem) { VMOVDQU(do(VMOVDQU, lanes), memory) })
 	}
+	shorts := func(lanes Mem, bits int) Op {
+		low := shr(shl(do(VMOVDQU, lanes), 32-bits), 32-bits)
+		return do(VPERMQ, do(VPACKUSDW, low, low), U8(0x08)).AsX()
+	}
+	rowMover("storeRows16", 2, func(lanes, memory Mem) { VMOVDQU(shorts(lanes, 16), memory) })
+	rowMover("storeRows8", 1, func(lanes, memory Mem) {
+		packed := shorts(lanes, 8)
+		VPACKUSWB(packed, packed, packed)
+		VMOVQ(packed, memory)
+	})
 }
 
 func argument(name string) reg.GPVirtual {
@@ -183,17 +197,33 @@ func rowMover(name string, size int, move func(lanes, memory Mem)) {
 	end()
 }
 
-func storeSome() {
-	begin("storeSome32", "(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)")
-	r, mem, offsets := operand{class: 'w', at: argument("reg")}, argument("mem"), operand{class: 'w', at: argument("offsets")}
+// moveSome emits a vec.SomeMover. A masked move touches no memory for the lanes that it leaves out.
+func moveSome(r operand, store bool) {
+	begin(fmt.Sprint(map[bool]string{false: "load", true: "store"}[store], "Some", r.bits()),
+		"(reg, mem unsafe.Pointer, start int, offsets *uint32, set *lanes.Set)")
+	r.at = argument("reg")
+	mem, offsets := argument("mem"), operand{class: 'w', at: argument("offsets")}
+	ADDQ(argument("start"), mem)
 	set, w, word := argument("set"), GP64(), GP32()
 	MOVQ(Mem{Base: set, Disp: setLo}, w)
 	warps(w, Mem{Base: set, Disp: setHi}, []operand{r, offsets}, func() {
-		each := func(store func(row int, to Mem)) {
+		each := func(mask func(row int) row) {
 			for row := range rowsPerWarp {
-				offset := GP64()
+				offset, active := GP64(), mask(row)
 				MOVL(offsets.vector(row, 0), offset.As32())
-				store(row, Mem{Base: mem, Index: offset, Scale: 1})
+				for i := range r.vectors() {
+					lanes, memory := r.vector(row, i), Mem{Base: mem, Index: offset, Scale: 1, Disp: 32 * i}
+					switch {
+					case active == nil && store:
+						VMOVDQU(do(VMOVDQU, lanes), memory)
+					case active == nil:
+						VMOVDQU(do(VMOVDQU, memory), lanes)
+					case store:
+						VPMASKMOVD(do(VMOVDQU, lanes), active[i], memory)
+					default:
+						VMOVDQU(where(active[i], do(VPMASKMOVD, active[i], memory), do(VMOVDQU, lanes)), lanes)
+					}
+				}
 			}
 		}
 		MOVL(Mem{Base: set, Index: w, Scale: 4}, word)
@@ -202,10 +232,15 @@ func storeSome() {
 		CMPL(word, I8(-1))
 		JE(LabelRef("whole"))
 		bits := broadcast(word)
-		each(func(row int, to Mem) { VPMASKMOVD(r.load(row)[0], spread(bits, row), to) })
+		each(func(i int) row {
+			if r.class == 'd' {
+				return widen(VPMOVSXDQ, sar(spread(bits, i), 31))
+			}
+			return row{spread(bits, i)}
+		})
 		JMP(LabelRef("next"))
 		Label("whole")
-		each(func(row int, to Mem) { VMOVDQU(r.load(row)[0], to) })
+		each(func(int) row { return nil })
 		Label("next")
 	})
 	end()
