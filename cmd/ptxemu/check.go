@@ -78,18 +78,14 @@ func (f *checkFlags) options() host.Options {
 	}}
 }
 
-// shadowGCPercent is how far the heap may grow between collections under the race check. Its shadows are most
-// of the heap and hold no pointers, so collecting often is cheap, and Go's default would double their cost.
-const shadowGCPercent = 40
-
 // run calls work to fill in a report, which it then prints and writes in every format asked for,
 // whatever went wrong. Ctrl-C and --timeout cancel work's context, with a cause that says which it was.
 //
 // An exitStatus from work is the status of a clean report. Any other error means that the job was not done.
 func (f *checkFlags) run(cmd *cobra.Command, work func(context.Context, *report.Report) error) error {
 	err := f.settle()
-	if f.checks.Has(check.Race) && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(shadowGCPercent)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(f.checks.GCPercent())
 	}
 	rep := report.New(f.checks.Names())
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)

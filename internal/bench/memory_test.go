@@ -2,8 +2,8 @@ package bench
 
 import (
 	"fmt"
-	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"testing"
@@ -14,6 +14,7 @@ import (
 
 // resident forgets the process's peak of resident memory so far, and returns a function that gives the next, in MB.
 func resident(b *testing.B) (peak func() float64) {
+	runtime.GC() // a second collection, below, empties the pools
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		b.Fatalf("measuring memory needs Linux: %v", err)
@@ -39,7 +40,8 @@ func BenchmarkMemory(b *testing.B) {
 		for _, p := range programs {
 			for _, scale := range []int{1, 10} {
 				b.Run(fmt.Sprintf("%s/%s/x%d", name, p.name, scale), func(b *testing.B) {
-					taken, touched := math.Inf(1), 0.0
+					var taken, touched float64
+					defer debug.SetGCPercent(debug.SetGCPercent(checks.GCPercent()))
 					for b.Loop() {
 						peak := resident(b)
 						before := peak()
@@ -47,7 +49,7 @@ func BenchmarkMemory(b *testing.B) {
 						h.repeats, h.scale = max(p.repeats/scale/scale, 2), scale
 						h.ready = func() { resident(b) } // the inputs were the host's until now
 						p.run(h)
-						taken, touched = min(taken, peak()-before), 0
+						taken, touched = max(taken, peak()-before), 0
 						for _, size := range h.sizes {
 							touched += float64(size) / 1e6
 						}

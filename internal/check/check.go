@@ -116,3 +116,12 @@ type Span struct {
 
 // Offset returns where the bytes start in the region's store.
 func (s Span) Offset() uint64 { return s.Addr - s.Region.Base + s.Region.Offset }
+
+// GCPercent is how far the heap should grow between collections under these checks. The race check's shadows are
+// most of the heap and hold no pointers, so collecting often is cheap, and Go's default would double their cost.
+func (s Set) GCPercent() int {
+	if s.Has(Race) {
+		return 40
+	}
+	return 100
+}

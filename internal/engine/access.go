@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/ptxemu/ptxemu/alloctable"
@@ -235,6 +234,12 @@ func (b *Block) restamp() {
 // describes them in b.access and returns where their offsets count from.
 func (op *memoryOp) together(b *Block) unsafe.Pointer {
 	r, a, s := b.reg(&op.base), &b.access, &b.sites[op.site]
+	if s.roams > roaming {
+		if mem := op.scattered(b, r); mem != nil {
+			return mem
+		}
+		s.roams = 0
+	}
 	if s.stamp != b.stamp {
 		return op.search(b, r)
 	}
@@ -309,6 +314,10 @@ func (op *memoryOp) search(b *Block, r *reg) unsafe.Pointer {
 	start := addr - min(addr-e.base, maxWindow/2)&^(op.size-1)
 	span := min(e.base+e.size-start, maxWindow-1)
 	if !op.narrow(b, r, start, span) {
+		if mem := op.scattered(b, r); mem != nil {
+			b.sites[op.site].roams = roaming + 1
+			return mem
+		}
 		return nil
 	}
 	a.Base, a.Offsets, a.Pattern = e.offset+start-e.base, b.offsets, nil
@@ -366,22 +375,33 @@ func (op *memoryOp) alone(b *Block, t int) unsafe.Pointer {
 	return unsafe.Pointer(&b.poison)
 }
 
-// apart checks accesses that go to many global allocations. If all are good, it returns the memory of each
-// of the active threads, in order.
-func (op *memoryOp) apart(b *Block, threads []uint16) []unsafe.Pointer {
-	if b.plain || len(b.accessors) > 0 || b.Launch.Bounds != nil || window(op.Space) != 0 {
+// roaming is how many objects an instruction goes to before it expects yet another each time.
+const roaming = 8
+
+// scattered is together for accesses that go to small allocations, each thread's to any.
+func (op *memoryOp) scattered(b *Block, r *reg) unsafe.Pointer {
+	if len(b.accessors) > 0 || op.described || b.Launch.Bounds != nil || r.class != wideClass || window(op.Space) != 0 {
 		return nil
 	}
-	b.values, b.pointers = slices.Grow(b.values[:0], len(threads))[:len(threads)], slices.Grow(b.pointers[:0], len(threads))[:len(threads)]
-	addresses := b.reader(b.reg(&op.base), 0)
-	for i, t := range threads {
-		b.values[i] = addresses.at(int(t)) + op.Offset
-	}
-	if !b.context.Scattered(b.values, op.size, b.pointers) {
+	a, set, offsets := &b.access, b.Active, b.offsets
+	directory, mem := b.context.Directory()
+	switch {
+	case directory == nil:
+		return nil
+	case r.Pat == lanes.Flat || set.Count == 1:
+		if !directory.Find(offsets, []uint64{r.get(set.Lowest())}, []uint16{0}, op.Offset, op.size) {
+			return nil
+		}
+		a.Base, a.Offsets, a.Pattern = uint64(offsets[0]), lanes.Flat.Delta, lanes.Flat
+	case b.kit.Find != nil && !b.sparse() && b.kit.Find(&offsets[0], b.lanesOf(r), set, directory, op.Offset, op.size),
+		directory.Find(offsets, unsafe.Slice((*uint64)(b.lanesOf(r)), len(offsets)), b.list.Of(set), op.Offset, op.size):
+		a.Base, a.Offsets, a.Pattern = 0, offsets, nil
+	default:
 		return nil
 	}
-	b.accesses += uint64(len(threads))
-	return b.pointers
+	b.accesses += uint64(set.Count)
+	a.Space, a.Region = ir.Global, nil
+	return unsafe.Add(mem, a.Base)
 }
 
 // each calls f with the memory of every active thread's access. mem is what together returned.

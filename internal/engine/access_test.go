@@ -129,3 +129,25 @@ func TestRefusedInstructions(t *testing.T) {
 		}
 	}
 }
+
+// Each thread has an allocation of its own, whose address is in its neighbour's hands.
+func TestEveryThreadInAnotherAllocation(t *testing.T) {
+	use := func(body string) trial {
+		return trial{threads: 40, before: library + ".global .u64 nodes[40];", body: `
+			call (d0), malloc, (12);
+			st.v2.u32 [d0], {t, 100};
+			mov.u64 d1, nodes;
+			mad.wide.u32 d2, t, 8, d1;
+			st.global.u64 [d2], d0;
+			xor.b32 r0, t, 1;
+			mad.wide.u32 d2, r0, 8, d1;
+			bar.sync 0;
+			ld.global.u64 d3, [d2];
+			setp.eq.u32 p0, t, 33;` + body}
+	}
+	use(`atom.add.u32 r1, [d3+4], t; bar.sync 0; ld.v2.u32 {r2, r3}, [d0]; mad.lo.u32 r1, r2, r3, r1; st.global.u32 [mine], r1;`).
+		gives(t, func(i int) int { return i*(100+(i^1)) + 100 })
+	use(`@p0 add.u64 d3, d3, 4; ld.u32 r1, [d3+8];`).finds(t, finding.OutOfBounds, IllegalAddress, "just past the end")
+	use(`@p0 add.u64 d3, d3, 2; st.u32 [d3], t;`).finds(t, finding.Misaligned, MisalignedAddress, "2 bytes off")
+	use(`@p0 call free, (d0); bar.sync 0; ld.u32 r1, [d3];`).finds(t, finding.UseAfterFree, IllegalAddress, "freed")
+}

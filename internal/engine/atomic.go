@@ -130,7 +130,7 @@ func decodeAtomic(d *Decoder) {
 // atomic on it needs no lock.
 func (b *Block) Private() bool {
 	r := b.access.Region
-	return r == nil || b.run.alone && (r.Kind == alloctable.Device || r.Kind == alloctable.Global)
+	return b.access.Space != ir.Global || b.run.alone && r != nil && (r.Kind == alloctable.Device || r.Kind == alloctable.Global)
 }
 
 func (op *atomicOp) Run(b *Block) {

@@ -225,9 +225,6 @@ func copyWhole(to, from, shared unsafe.Pointer, size uint64) {
 	}
 }
 
-// roaming is how many objects a load goes to before it expects yet another each time.
-const roaming = 8
-
 type loadOp struct {
 	*transferOp
 	gathers  []gatherFunc
@@ -237,12 +234,6 @@ type loadOp struct {
 func (op *loadOp) Run(b *Block) {
 	if op.pointers {
 		b.notePointerLoad(op)
-	}
-	if s := &b.sites[op.site]; s.roams > roaming && op.mode.Order == Weak {
-		if r := b.reg(&op.base); (r.Pat == nil || b.Active.Count == 1) && op.scattered(b) {
-			return
-		}
-		s.roams = 0
 	}
 	mem, a := op.together(b), &b.access
 	switch {
@@ -272,32 +263,6 @@ func (op *loadOp) Run(b *Block) {
 			}
 		}
 	}
-}
-
-// scattered makes a load that goes to small allocations, each thread to any, and reports whether it could.
-func (op *loadOp) scattered(b *Block) bool {
-	threads := b.list.Of(b.Active)
-	pointers := op.apart(b, threads)
-	if pointers == nil {
-		return false
-	}
-	for i, dst := range op.data {
-		switch skip := i * op.element; {
-		case len(threads) == 1:
-			b.SetUniform(dst, op.value(unsafe.Add(pointers[0], skip), dst))
-		case op.element == 8:
-			out, _ := b.out(dst)
-			for j, p := range pointers {
-				*vec.At[uint64](out.data, int(threads[j])) = *(*uint64)(unsafe.Add(p, skip))
-			}
-		default:
-			out, _ := b.out(dst)
-			for j, p := range pointers {
-				out.put(int(threads[j]), op.value(unsafe.Add(p, skip), dst))
-			}
-		}
-	}
-	return true
 }
 
 func (op *loadOp) receive(b *Block, t int, p unsafe.Pointer) {

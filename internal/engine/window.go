@@ -1,14 +1,64 @@
 package engine
 
-// Window returns the size bytes of global memory at addr, for an instruction that makes an access within them for
-// each active thread. It returns nil, and reports nothing, if the accesses must go through Reach one by one:
-// something watches them, or not all the bytes are there to be used.
-func (b *Block) Window(addr, size uint64, kind AccessKind) []byte {
+import (
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
+)
+
+// A Window is global memory, checked as a whole, within which an instruction makes some reads for each active thread.
+type Window struct {
+	Bytes []byte
+
+	// Watched says that each read must be given to Note, and the instruction must end with Close.
+	Watched bool
+
+	region *memory.Region
+	start  uint64 // of Bytes in the region's store
+	rounds []round
+	used   int // of rounds
+}
+
+// A round is at most one read by each thread.
+type round struct {
+	threads lanes.Set
+	offsets [lanes.Max]uint32
+}
+
+// Window returns the size bytes at addr, until the next call. It returns nil, and reports nothing, if not all are
+// there to be read, so that the reads must go through Reach one by one.
+func (b *Block) Window(addr, size uint64) *Window {
 	r := b.context.Space.Find(addr)
-	watched := b.plain || len(b.accessors) > 0 || b.Launch.Bounds != nil
-	if watched || r == nil || !r.Allows(b.context, addr, size, kind != Read) || r.Store.Lazy() {
+	if b.plain || b.Launch.Bounds != nil || size >= maxWindow || r == nil || !r.Allows(b.context, addr, size, false) || r.Store.Lazy() {
 		return nil
 	}
 	b.accesses += uint64(b.Active.Count)
-	return r.Bytes(addr, size)
+	w := &b.window
+	w.Bytes, w.Watched, w.region, w.start = r.Bytes(addr, size), len(b.accessors) > 0, r, r.Offset+addr-r.Base
+	return w
+}
+
+// Note records a read by thread t at an offset in the window.
+func (w *Window) Note(t int, offset uint64) {
+	n := 0
+	for n < w.used && w.rounds[n].threads.Has(t) {
+		n++
+	}
+	if n == len(w.rounds) {
+		w.rounds = append(w.rounds, round{})
+	}
+	w.rounds[n].threads.Add(t)
+	w.rounds[n].offsets[t], w.used = uint32(offset), max(w.used, n+1)
+}
+
+// Close tells the watchers of the reads that were noted, each of size bytes.
+func (w *Window) Close(b *Block, size uint64) {
+	for i := range w.used {
+		a, r := &b.access, &w.rounds[i]
+		a.Mode, a.Size, a.Threads, a.Base, a.Offsets, a.Pattern = Mode{Kind: Read}, size, &r.threads, w.start, r.offsets[:], nil
+		a.Space, a.Store, a.Region, a.Owner = ir.Global, w.region.Store, w.region, nil
+		b.announce()
+		r.threads = lanes.Set{}
+	}
+	w.used = 0
 }

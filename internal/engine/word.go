@@ -109,7 +109,7 @@ func (op *storeOp) specialise() Op {
 
 func (op *wordStoreOp) Run(b *Block) {
 	r, s := b.reg(&op.base), &b.sites[op.site]
-	if r.Pat == nil || s.stamp != b.stamp || len(b.accessors) > 0 || !op.patterned(b, r.Value, s) {
+	if r.Pat == nil || s.stamp != b.stamp || s.roams > roaming || len(b.accessors) > 0 || !op.patterned(b, r.Value, s) {
 		op.storeOp.Run(b)
 	}
 }

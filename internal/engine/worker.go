@@ -49,20 +49,20 @@ type worker struct {
 	shuffles     [64]shufflePlan
 
 	// Scratch space for one instruction.
-	access   Access
-	sync     Sync
-	meeting  Meeting
-	single   lanes.Set
-	list     lanes.List
-	offsets  []uint32
-	values   []uint64
-	pointers []unsafe.Pointer
-	scratch  []unsafe.Pointer
-	fields   [4]unsafe.Pointer
-	spare    [classes]reg
-	sources  [lanes.Warp]uint8
-	buffer   buffer
-	poison   buffer
+	access  Access
+	sync    Sync
+	meeting Meeting
+	window  Window
+	single  lanes.Set
+	list    lanes.List
+	offsets []uint32
+	values  []uint64
+	scratch []unsafe.Pointer
+	fields  [4]unsafe.Pointer
+	spare   [classes]reg
+	sources [lanes.Warp]uint8
+	buffer  buffer
+	poison  buffer
 }
 
 func (r *run) hire() *worker {
@@ -125,7 +125,7 @@ func (r *run) work() {
 	}
 	r.mu.Unlock()
 	if !r.halted.Load() && w.patternBytes <= patternBudget && len(w.spares) <= maxSpares {
-		w.Launch, w.run, w.access, w.meeting = nil, nil, Access{}, Meeting{}
+		w.Launch, w.run, w.access, w.meeting, w.window = nil, nil, Access{}, Meeting{}, Window{}
 		r.launch.Kernel.idle.Put(w)
 	}
 }

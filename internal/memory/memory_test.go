@@ -86,7 +86,7 @@ func TestBytesOutliveAFreeWhilePinned(t *testing.T) {
 	}
 }
 
-func TestScatteredAgreesWithTheTable(t *testing.T) {
+func TestDirectoryAgreesWithTheTable(t *testing.T) {
 	s, rng := NewSpace(), rand.New(rand.NewPCG(1, 1))
 	owners, allowed := []*Context{s.NewContext(0), s.NewContext(0)}, 0
 	var regions []*Region
@@ -94,7 +94,7 @@ func TestScatteredAgreesWithTheTable(t *testing.T) {
 		if i == 1500 {
 			s.next = Highest - 1<<zoneShift
 		} else if i > 1500 && i%100 == 0 {
-			s.next += (cacheSize - 50) << 18 // so that slots come to share words of the table
+			s.next += (maxDirectory/4 - 50) << 18 // so that slots come to share words of a directory
 		}
 		regions = append(regions, allocate(t, owners[rng.IntN(2)], &Region{Size: rng.Uint64N(64) << rng.IntN(6)}))
 		if rng.IntN(3) == 0 {
@@ -102,12 +102,13 @@ func TestScatteredAgreesWithTheTable(t *testing.T) {
 		}
 	}
 	for range 50000 {
-		r, n, to := regions[rng.IntN(len(regions))], uint64(1)<<rng.IntN(5), make([]unsafe.Pointer, 1)
+		r, n, to := regions[rng.IntN(len(regions))], uint64(1)<<rng.IntN(5), make([]uint32, 1)
 		addr := r.Base + []uint64{0, r.Size - n, r.Size, r.Size &^ (n - 1), -n, 1 << 47, 1 << 60}[rng.IntN(7)]
-		if !owners[0].Scattered([]uint64{addr}, n, to) {
+		directory, mem := owners[0].Directory()
+		if !directory.Find(to, []uint64{addr - 3}, []uint16{0}, 3, n) {
 			continue
 		}
-		if allowed++; !r.Allows(owners[0], addr, n, false) || addr%n != 0 || to[0] != unsafe.Pointer(&r.Bytes(addr, n)[0]) {
+		if allowed++; !r.Allows(owners[0], addr, n, false) || addr%n != 0 || unsafe.Add(mem, to[0]) != unsafe.Pointer(&r.Bytes(addr, n)[0]) {
 			t.Fatalf("%d bytes at %#x were allowed, near %v", n, addr, r)
 		}
 	}

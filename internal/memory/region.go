@@ -36,6 +36,7 @@ type Context struct {
 	HostMemory func(addr uint64) string
 
 	peers sync.Map // of *Context
+	small registrar
 }
 
 // SetPeer opens or closes other's memory to c.

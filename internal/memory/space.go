@@ -39,8 +39,7 @@ var ErrExhausted = errors.New("out of memory")
 // A Space is one address space, shared by every context of every device. It is safe for concurrent use.
 type Space struct {
 	table *alloctable.Table[*Region]
-	cache [cacheSize]atomic.Pointer[Region]
-	slabs slabs
+	cache [cachePages]atomic.Pointer[cachePage]
 
 	mu       sync.Mutex
 	next     uint64
@@ -70,6 +69,27 @@ func slotShift(addr uint64) uint8 {
 		return slotShifts[zone]
 	}
 	return pageShift
+}
+
+// zones says how to number the slots of each zone, by the low bits of its number. Addresses lose their lowest
+// bits first, so that all fits in 32.
+type zones struct{ shifts, skews [8]uint32 }
+
+var allZones = func() (z zones) {
+	var next uint32
+	for i, shift := range slotShifts {
+		start := Lowest + uint64(i)<<zoneShift
+		at := start >> zoneShift % 8
+		z.shifts[at], z.skews[at] = uint32(shift-addressZeros), next-uint32(start>>shift)
+		next += 1 << (zoneShift - shift)
+	}
+	return z
+}()
+
+// slot counts the device's slots up to addr's. It is arbitrary outside the device's range.
+func (z *zones) slot(addr uint64) uint32 {
+	at := addr >> zoneShift % 8
+	return uint32(addr>>addressZeros)>>(z.shifts[at]%32) + z.skews[at]
 }
 
 // place chooses the next address for size bytes: half a slot of gap, the bytes, and a gap to a slot's end.
@@ -131,7 +151,7 @@ func (s *Space) Map(r *Region) (err error) {
 		r.Base += skew
 	}
 	if r.Store == nil && (r.Kind == alloctable.Device || r.Kind == alloctable.Heap) {
-		s.slabs.pack(r)
+		pack(r)
 	}
 	if r.Store == nil {
 		if r.Store, err = NewStore(r.Size, Poison); err != nil {
@@ -147,7 +167,7 @@ func (s *Space) Map(r *Region) (err error) {
 	r.Store.Retain()
 	err = s.table.Add(alloctable.Allocation[*Region]{Base: r.Base, Size: r.Size, Kind: r.Kind, Context: r.Owner.ID, Origin: r})
 	if err != nil {
-		s.slabs.unlist(r)
+		r.Owner.small.unlist(r.Base)
 		r.Store.Release()
 	}
 	return err
@@ -163,7 +183,7 @@ func (s *Space) Free(r *Region, at Trace) bool {
 	}
 	r.freedAt.Store(&at)
 	r.Protect(freed)
-	s.slabs.unlist(r)
+	r.Owner.small.unlist(r.Base)
 	s.entry(r.Base).CompareAndSwap(r, nil) // or the cache would keep it after the table has let it go
 	_ = s.table.Free(r.Base)               // cannot fail: r is live
 	if s.pins > 0 && r.Kind != alloctable.Heap {
@@ -194,12 +214,21 @@ func (s *Space) Unpin() {
 	}
 }
 
-const cacheSize = 1 << 18
+const cachePages, cachePageSize = 1 << 9, 1 << 9
+
+type cachePage [cachePageSize]atomic.Pointer[Region]
 
 // entry returns addr's place in the cache. Consecutive slots have consecutive ones.
 func (s *Space) entry(addr uint64) *atomic.Pointer[Region] {
-	slot, _ := number(addr)
-	return &s.cache[slot%cacheSize]
+	slot := allZones.slot(addr)
+	if addr-Lowest >= Highest-Lowest {
+		slot = uint32(addr >> pageShift)
+	}
+	page := &s.cache[slot/cachePageSize%cachePages]
+	if page.Load() == nil {
+		page.CompareAndSwap(nil, new(cachePage))
+	}
+	return &page.Load()[slot%cachePageSize]
 }
 
 // Find returns the live or recently freed region that holds the byte at addr, or nil.

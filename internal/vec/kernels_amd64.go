@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 //go:noescape
@@ -880,6 +881,9 @@ func storeRows16(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape
 func storeRows8(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
+
+//go:noescape
+func find(offsets *uint32, addresses unsafe.Pointer, set *lanes.Set, d *memory.Directory, skip, size uint64) bool
 
 func arithmetic() map[string]Kernel {
 	return map[string]Kernel{

@@ -40135,3 +40135,269 @@ test:
 	JL   warp
 	VZEROUPPER
 	RET
+
+// func find(offsets *uint32, addresses *byte, set *byte, d *byte, skip uint64, size uint64) bool
+// Requires: AVX, AVX2
+TEXT ·find(SB), $0-49
+	JMP constants
+
+body:
+	MOVQ         addresses+8(FP), AX
+	MOVQ         offsets+0(FP), CX
+	MOVQ         set+16(FP), DX
+	MOVQ         d+24(FP), BX
+	MOVQ         64(BX), SI
+	MOVQ         skip+32(FP), DI
+	VMOVQ        DI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         size+40(FP), DI
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	VPBROADCASTD 72(BX), Y5
+	VPSUBD       Y1, Y5, Y5
+	VPXOR        Y4, Y4, Y6
+	MOVQ         128(DX), DI
+	IMUL3Q       $0x00000100, DI, R8
+	ADDQ         R8, AX
+	IMUL3Q       $0x00000080, DI, R8
+	ADDQ         R8, CX
+	JMP          test
+
+warp:
+	MOVL         (DX)(DI*4), R8
+	VMOVDQU      (AX), Y7
+	VMOVDQU      32(AX), Y8
+	VPADDQ       Y0, Y7, Y7
+	VPADDQ       Y0, Y8, Y8
+	VSHUFPS      $0x88, Y8, Y7, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VPSRLD       $0x11, Y9, Y8
+	VPSLLD       $0x0f, Y7, Y10
+	VPOR         Y10, Y8, Y8
+	VPSRLD       $0x0b, Y7, Y10
+	VPERMD       (BX), Y10, Y11
+	VPSRLVD      Y11, Y8, Y11
+	VPERMD       32(BX), Y10, Y10
+	VPADDD       Y10, Y11, Y10
+	VPAND        Y5, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPXOR        Y4, Y4, Y12
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X10*8), Y12
+	VPXOR        Y4, Y4, Y10
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X11*8), Y10
+	VSHUFPS      $0x88, Y10, Y12, Y11
+	VPERMQ       $0xd8, Y11, Y11
+	VSHUFPS      $0xdd, Y10, Y12, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VPAND        Y2, Y9, Y9
+	VPSRLD       $0x0b, Y11, Y12
+	VPSLLD       $0x1e, Y10, Y13
+	VPSRLD       $0x09, Y13, Y13
+	VPOR         Y13, Y12, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VPADDD       Y9, Y12, Y12
+	VMOVDQU      Y12, (CX)
+	VPSRLD       $0x02, Y10, Y10
+	VPXOR        Y8, Y10, Y8
+	VPSRLD       $0x11, Y7, Y7
+	VPOR         Y7, Y8, Y7
+	VPSUBD       Y1, Y4, Y8
+	VPAND        Y8, Y9, Y8
+	VPOR         Y8, Y7, Y7
+	VPADDD       Y4, Y9, Y8
+	VPAND        Y3, Y11, Y9
+	VPCMPGTD     Y9, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VMOVD        R8, X8
+	VPBROADCASTD X8, Y8
+	VPSLLVD      laneShifts<>+0(SB), Y8, Y8
+	VPSRAD       $0x1f, Y8, Y8
+	VPAND        Y8, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VMOVDQU      64(AX), Y7
+	VMOVDQU      96(AX), Y8
+	VPADDQ       Y0, Y7, Y7
+	VPADDQ       Y0, Y8, Y8
+	VSHUFPS      $0x88, Y8, Y7, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VPSRLD       $0x11, Y9, Y8
+	VPSLLD       $0x0f, Y7, Y10
+	VPOR         Y10, Y8, Y8
+	VPSRLD       $0x0b, Y7, Y10
+	VPERMD       (BX), Y10, Y11
+	VPSRLVD      Y11, Y8, Y11
+	VPERMD       32(BX), Y10, Y10
+	VPADDD       Y10, Y11, Y10
+	VPAND        Y5, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPXOR        Y4, Y4, Y12
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X10*8), Y12
+	VPXOR        Y4, Y4, Y10
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X11*8), Y10
+	VSHUFPS      $0x88, Y10, Y12, Y11
+	VPERMQ       $0xd8, Y11, Y11
+	VSHUFPS      $0xdd, Y10, Y12, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VPAND        Y2, Y9, Y9
+	VPSRLD       $0x0b, Y11, Y12
+	VPSLLD       $0x1e, Y10, Y13
+	VPSRLD       $0x09, Y13, Y13
+	VPOR         Y13, Y12, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VPADDD       Y9, Y12, Y12
+	VMOVDQU      Y12, 32(CX)
+	VPSRLD       $0x02, Y10, Y10
+	VPXOR        Y8, Y10, Y8
+	VPSRLD       $0x11, Y7, Y7
+	VPOR         Y7, Y8, Y7
+	VPSUBD       Y1, Y4, Y8
+	VPAND        Y8, Y9, Y8
+	VPOR         Y8, Y7, Y7
+	VPADDD       Y4, Y9, Y8
+	VPAND        Y3, Y11, Y9
+	VPCMPGTD     Y9, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VMOVD        R8, X8
+	VPBROADCASTD X8, Y8
+	VPSLLVD      laneShifts<>+32(SB), Y8, Y8
+	VPSRAD       $0x1f, Y8, Y8
+	VPAND        Y8, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VMOVDQU      128(AX), Y7
+	VMOVDQU      160(AX), Y8
+	VPADDQ       Y0, Y7, Y7
+	VPADDQ       Y0, Y8, Y8
+	VSHUFPS      $0x88, Y8, Y7, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VPSRLD       $0x11, Y9, Y8
+	VPSLLD       $0x0f, Y7, Y10
+	VPOR         Y10, Y8, Y8
+	VPSRLD       $0x0b, Y7, Y10
+	VPERMD       (BX), Y10, Y11
+	VPSRLVD      Y11, Y8, Y11
+	VPERMD       32(BX), Y10, Y10
+	VPADDD       Y10, Y11, Y10
+	VPAND        Y5, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPXOR        Y4, Y4, Y12
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X10*8), Y12
+	VPXOR        Y4, Y4, Y10
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X11*8), Y10
+	VSHUFPS      $0x88, Y10, Y12, Y11
+	VPERMQ       $0xd8, Y11, Y11
+	VSHUFPS      $0xdd, Y10, Y12, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VPAND        Y2, Y9, Y9
+	VPSRLD       $0x0b, Y11, Y12
+	VPSLLD       $0x1e, Y10, Y13
+	VPSRLD       $0x09, Y13, Y13
+	VPOR         Y13, Y12, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VPADDD       Y9, Y12, Y12
+	VMOVDQU      Y12, 64(CX)
+	VPSRLD       $0x02, Y10, Y10
+	VPXOR        Y8, Y10, Y8
+	VPSRLD       $0x11, Y7, Y7
+	VPOR         Y7, Y8, Y7
+	VPSUBD       Y1, Y4, Y8
+	VPAND        Y8, Y9, Y8
+	VPOR         Y8, Y7, Y7
+	VPADDD       Y4, Y9, Y8
+	VPAND        Y3, Y11, Y9
+	VPCMPGTD     Y9, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VMOVD        R8, X8
+	VPBROADCASTD X8, Y8
+	VPSLLVD      laneShifts<>+64(SB), Y8, Y8
+	VPSRAD       $0x1f, Y8, Y8
+	VPAND        Y8, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	VMOVDQU      192(AX), Y7
+	VMOVDQU      224(AX), Y8
+	VPADDQ       Y0, Y7, Y7
+	VPADDQ       Y0, Y8, Y8
+	VSHUFPS      $0x88, Y8, Y7, Y9
+	VPERMQ       $0xd8, Y9, Y9
+	VSHUFPS      $0xdd, Y8, Y7, Y7
+	VPERMQ       $0xd8, Y7, Y7
+	VPSRLD       $0x11, Y9, Y8
+	VPSLLD       $0x0f, Y7, Y10
+	VPOR         Y10, Y8, Y8
+	VPSRLD       $0x0b, Y7, Y10
+	VPERMD       (BX), Y10, Y11
+	VPSRLVD      Y11, Y8, Y11
+	VPERMD       32(BX), Y10, Y10
+	VPADDD       Y10, Y11, Y10
+	VPAND        Y5, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPXOR        Y4, Y4, Y12
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X10*8), Y12
+	VPXOR        Y4, Y4, Y10
+	VPCMPEQD     Y4, Y4, Y13
+	VPGATHERDQ   Y13, (SI)(X11*8), Y10
+	VSHUFPS      $0x88, Y10, Y12, Y11
+	VPERMQ       $0xd8, Y11, Y11
+	VSHUFPS      $0xdd, Y10, Y12, Y10
+	VPERMQ       $0xd8, Y10, Y10
+	VPAND        Y2, Y9, Y9
+	VPSRLD       $0x0b, Y11, Y12
+	VPSLLD       $0x1e, Y10, Y13
+	VPSRLD       $0x09, Y13, Y13
+	VPOR         Y13, Y12, Y12
+	VPSLLD       $0x04, Y12, Y12
+	VPADDD       Y9, Y12, Y12
+	VMOVDQU      Y12, 96(CX)
+	VPSRLD       $0x02, Y10, Y10
+	VPXOR        Y8, Y10, Y8
+	VPSRLD       $0x11, Y7, Y7
+	VPOR         Y7, Y8, Y7
+	VPSUBD       Y1, Y4, Y8
+	VPAND        Y8, Y9, Y8
+	VPOR         Y8, Y7, Y7
+	VPADDD       Y4, Y9, Y8
+	VPAND        Y3, Y11, Y9
+	VPCMPGTD     Y9, Y8, Y8
+	VPOR         Y8, Y7, Y7
+	VMOVD        R8, X8
+	VPBROADCASTD X8, Y8
+	VPSLLVD      laneShifts<>+96(SB), Y8, Y8
+	VPSRAD       $0x1f, Y8, Y8
+	VPAND        Y8, Y7, Y7
+	VPOR         Y7, Y6, Y6
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000080, CX
+	INCQ         DI
+
+test:
+	CMPQ   DI, 136(DX)
+	JL     warp
+	VPTEST Y6, Y6
+	SETEQ  AL
+	MOVB   AL, ret+48(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VPBROADCASTQ bits100000001<>+0(SB), Y1
+	VPBROADCASTQ bits1ffff0001ffff<>+0(SB), Y2
+	VPBROADCASTQ bits7ff000007ff<>+0(SB), Y3
+	JMP          body
+
+DATA bits1ffff0001ffff<>+0(SB)/8, $0x0001ffff0001ffff
+GLOBL bits1ffff0001ffff<>(SB), RODATA|NOPTR, $8
+
+DATA bits7ff000007ff<>+0(SB)/8, $0x000007ff000007ff
+GLOBL bits7ff000007ff<>(SB), RODATA|NOPTR, $8

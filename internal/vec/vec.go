@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // A Kernel computes d from a, b and c for the threads of set. It may write other lanes of their warps too,
@@ -65,6 +66,9 @@ type Kit struct {
 	LoadRows, LoadSplats, StoreRows [9]RowMover
 	LoadSome, StoreSome             [9]SomeMover
 	LoadRecords, StoreRecords       map[Record]RecordMover
+
+	// Find is the directory's Find, for the threads of set.
+	Find func(offsets *uint32, addresses unsafe.Pointer, set *lanes.Set, d *memory.Directory, skip, size uint64) bool
 
 	// Arithmetic holds kernels by the name of the form that they compute.
 	Arithmetic map[string]Kernel

@@ -9,9 +9,11 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/isa"
 	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 const testWarps = 4
@@ -210,6 +212,48 @@ func TestNarrowingEqualsPortable(t *testing.T) {
 		}
 	}
 	if accepted < tries/10 || accepted > tries*9/10 {
+		t.Errorf("%d of %d were in bounds; the test needs plenty of both", accepted, tries)
+	}
+}
+
+func TestFindEqualsTheDirectorys(t *testing.T) {
+	rng, owner, accepted := rand.New(rand.NewPCG(15, 16)), memory.NewSpace().NewContext(0), 0
+	regions := make([]*memory.Region, 6000) // in three zones
+	for i := range regions {
+		regions[i] = &memory.Region{Size: 16 + rng.Uint64N(1009), Owner: owner, Kind: alloctable.Device}
+		if err := owner.Space.Map(regions[i]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	directory, _ := owner.Directory()
+	const tries = 2000
+	for round := 0; round < tries && Native.Find != nil; round++ {
+		set, size, skip := randomSet(rng), uint64(1)<<rng.IntN(5), rng.Uint64N(64)-32
+		var addresses register
+		var got, want [len(addresses)]uint32
+		culprit := rng.IntN(len(addresses))
+		for lane := range addresses {
+			r := regions[rng.IntN(len(regions))]
+			offset := rng.Uint64N(r.Size-size+1) &^ (size - 1)
+			if !set.Has(lane) || lane == culprit {
+				offset = []uint64{r.Size &^ (size - 1), offset + 1, -size, offset + 1<<rng.IntN(64)}[rng.IntN(4)]
+			}
+			addresses[lane] = r.Base + offset - skip
+		}
+		ok := directory.Find(want[:], addresses[:], new(lanes.List).Of(set), skip, size)
+		if Native.Find(&got[0], addresses.at(), set, directory, skip, size) != ok {
+			t.Fatalf("round %d: the directory alone says %v", round, ok)
+		}
+		for lane := range set.All() {
+			if ok && got[lane] != want[lane] {
+				t.Fatalf("round %d: lane %d has offset %d, want %d", round, lane, got[lane], want[lane])
+			}
+		}
+		if ok {
+			accepted++
+		}
+	}
+	if Native.Find != nil && (accepted < tries/10 || accepted > tries*9/10) {
 		t.Errorf("%d of %d were in bounds; the test needs plenty of both", accepted, tries)
 	}
 }

@@ -102,17 +102,20 @@ func (op *lookup) halves() bool { return op.result == ir.F16 || op.result == ir.
 // Run implements engine.Op.
 func (op *lookup) Run(b *engine.Block) {
 	var u texture.Unit
+	var window *engine.Window
 	threads := *b.Active
 	if handle, uniform := b.Uniform(op.handle); uniform {
 		if o, _ := objects(b).Use(handle, false); o != nil && o.Shape == op.shape {
 			u.Bind(o)
-			addr, size := o.Span()
-			u.Data = b.Window(addr, size, engine.Read)
-			threads = op.direct(b, &u)
+			window = b.Window(o.Span())
 		}
 	}
+	if window != nil && !window.Watched {
+		u.Data = window.Bytes
+		threads = op.direct(b, &u)
+	}
 	if threads.Count > 0 {
-		op.each(b, u, &threads)
+		op.each(b, u, window, &threads)
 	}
 	if op.resident != nil {
 		b.SetUniform(op.resident, 1)
@@ -134,12 +137,21 @@ func (op *lookup) direct(b *engine.Block, u *texture.Unit) lanes.Set {
 	return u.Direct(b.Active, xs, ys, &out)
 }
 
-// each does the threads' lookups one by one. u is bound if they are known to share a texture.
-func (op *lookup) each(b *engine.Block, u texture.Unit, threads *lanes.Set) {
+// each does the threads' lookups one by one. u is bound if they are known to share a texture, and
+// window may then hold its texels.
+func (op *lookup) each(b *engine.Block, u texture.Unit, window *engine.Window, threads *lanes.Set) {
 	var thread int
 	var last found
 	u.Read = func(addr, size uint64) []byte {
 		return b.Reach(thread, ir.Global, addr, size, 1, engine.Mode{Kind: engine.Read})
+	}
+	if window != nil && window.Watched {
+		start, _ := u.Span()
+		u.Read = func(addr, _ uint64) []byte {
+			window.Note(thread, addr-start)
+			return window.Bytes[addr-start:]
+		}
+		defer window.Close(b, uint64(u.Format.Size()))
 	}
 	shared := u.Object != nil
 	for t := range threads.All() {

@@ -28,6 +28,7 @@ import (
 	"unsafe"
 
 	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 %s
@@ -45,6 +46,7 @@ func main() {
 	halfPrecision()
 	approximations()
 	movers()
+	find()
 	Generate()
 
 	text, err := format.Source(fmt.Appendf(nil, goSource, &declarations, &table))
@@ -59,7 +61,7 @@ func main() {
 // begin starts a function. avo cannot see the types that its signature names, and needs only their size.
 func begin(name, signature string) {
 	fmt.Fprintf(&declarations, "//go:noescape\nfunc %s%s\n\n", name, signature)
-	TEXT(name, 0, "func"+strings.NewReplacer("unsafe.Pointer", "*byte", "lanes.Set", "byte", "Permutation", "byte").Replace(signature))
+	TEXT(name, 0, "func"+strings.NewReplacer("unsafe.Pointer", "*byte", "lanes.Set", "byte", "Permutation", "byte", "memory.Directory", "byte").Replace(signature))
 }
 
 // ordered yields a map's entries by key, so that the output is the same every time.

@@ -133,7 +133,11 @@ func narrow(a operand) {
 		}
 		Label("next")
 	})
-	bad := do(VPOR, do(VPOR, high, do(VPAND, low, misaligned)), do(VPXOR, do(VPMAXUD, greatest, limit), limit))
+	returnUnless(do(VPOR, do(VPOR, high, do(VPAND, low, misaligned)), do(VPXOR, do(VPMAXUD, greatest, limit), limit)))
+}
+
+// returnUnless ends a function, whose result is true unless bad has a bit set.
+func returnUnless(bad vector) {
 	VPTEST(bad, bad)
 	good := GP8()
 	SETEQ(good)
