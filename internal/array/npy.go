@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ptxemu/ptxemu/internal/inputfile"
 )
 
 // The .npy format is read here because the libraries for it know neither version 3 nor float16.
@@ -39,9 +40,11 @@ var (
 	shapeEntry = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([^)]*)\)`)
 )
 
+const maxFileSize = 16 << 30
+
 // ReadFile reads a .npy file.
 func ReadFile(path string) (Array, error) {
-	data, err := os.ReadFile(path)
+	data, err := inputfile.Read(path, maxFileSize)
 	if err != nil {
 		return Array{}, err
 	}

@@ -29,11 +29,7 @@ func replace(path string, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	exists := err == nil
 	if exists && !old.Mode().IsRegular() {
-		f, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return fill(f, write)
+		return fillFile(path, 0, write)
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -42,30 +38,45 @@ func replace(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	// Unlike os.CreateTemp, this gives a new file the permissions that the umask asks for.
-	f, err := os.OpenFile(filepath.Join(dir, ".ptxemu-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	err = fill(f, write)
+	temporary := filepath.Join(dir, ".ptxemu-"+rand.Text())
+	err = create(temporary, write)
 	if err == nil && exists {
-		err = os.Chmod(f.Name(), old.Mode().Perm())
+		err = os.Chmod(temporary, old.Mode().Perm())
 	}
 	if err == nil {
-		err = os.Rename(f.Name(), path)
+		err = os.Rename(temporary, path)
 	}
 	if err != nil {
-		_ = os.Remove(f.Name()) // the first error is the one to tell
+		_ = os.Remove(temporary) // the first error is the one to tell
 	}
 	return err
 }
 
-// fill writes f and closes it.
+// create writes a new file, which where possible appears only once it is whole.
+func create(path string, write func(io.Writer) error) error {
+	if f, name := createUnnamed(filepath.Dir(path)); f != nil {
+		err := fill(f, write)
+		if err == nil {
+			err = name(path)
+		}
+		return errors.Join(err, f.Close())
+	}
+	// Unlike os.CreateTemp, this gives a new file the permissions that the umask asks for.
+	return fillFile(path, os.O_CREATE|os.O_EXCL, write)
+}
+
+func fillFile(path string, flags int, write func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|flags, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fill(f, write), f.Close())
+}
+
 func fill(f *os.File, write func(io.Writer) error) error {
 	w := bufio.NewWriter(f)
-	err := write(w)
-	if err == nil {
-		err = w.Flush()
+	if err := write(w); err != nil {
+		return err
 	}
-	return errors.Join(err, f.Close())
+	return w.Flush()
 }

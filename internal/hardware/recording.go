@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/atomicfile"
+	"github.com/ptxemu/ptxemu/internal/inputfile"
 	"github.com/ptxemu/ptxemu/internal/job"
 )
 
@@ -36,9 +36,11 @@ func Record(path string, j *job.Job, o *Outcome) error {
 	})
 }
 
+const maxRecordingSize = 16 << 30
+
 // Replay returns the outcome of j that a file holds.
 func Replay(path string, j *job.Job) (*Outcome, error) {
-	data, err := os.ReadFile(path)
+	data, err := inputfile.Read(path, maxRecordingSize)
 	if err != nil {
 		return nil, err
 	}

@@ -9,11 +9,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/fatbin"
+	"github.com/ptxemu/ptxemu/internal/inputfile"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/syntax"
 )
@@ -21,34 +20,8 @@ import (
 // MaxSize is the limit on the size of a file.
 const MaxSize = 512 << 20
 
-// maxPipeSize is lower because a pipe states no size, so reading one takes several times the memory.
-const maxPipeSize = 128 << 20
-
 // Read returns the contents of a file, unless it is larger than MaxSize.
-func Read(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }() // it was only read
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	size, limit := info.Size(), int64(MaxSize)
-	if !info.Mode().IsRegular() {
-		limit = maxPipeSize
-	}
-	var contents bytes.Buffer
-	if size <= limit {
-		contents.Grow(int(size) + bytes.MinRead)
-		size, err = contents.ReadFrom(io.LimitReader(f, limit+1))
-	}
-	if size > limit {
-		return nil, fmt.Errorf("%s is larger than %d MiB, the limit", path, limit>>20)
-	}
-	return contents.Bytes(), err
-}
+func Read(path string) ([]byte, error) { return inputfile.Read(path, MaxSize) }
 
 // Module returns all the device code in data as one module.
 func Module(name string, data []byte) (*ir.Module, error) {

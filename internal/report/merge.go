@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/inputfile"
 )
 
 // Read returns one report for the JSON reports in the given files, and in the .json files of the given folders.
@@ -45,8 +46,10 @@ func jsonFiles(path string) ([]string, error) {
 	return files, err
 }
 
+const maxFileSize = 256 << 20
+
 func readFile(path string) (*Report, error) {
-	data, err := os.ReadFile(path)
+	data, err := inputfile.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}

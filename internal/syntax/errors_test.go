@@ -2,6 +2,7 @@ package syntax_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -79,6 +80,10 @@ func TestMistakesInABody(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	repeat := strings.Repeat
+	var registers strings.Builder
+	for r := 0; r <= 1<<20; r += 4 {
+		fmt.Fprintf(&registers, "op r%d, r%d, r%d, r%d;", r, r+1, r+2, r+3)
+	}
 	for text, want := range map[string]string{
 		".entry k {" + repeat("{", 300) + repeat("}", 301):                                                 "scopes are nested more than 256 deep",
 		".global .u32 a = " + repeat("(", 300) + ";":                                                       "an expression is nested more than 256 deep",
@@ -90,6 +95,7 @@ func TestLimits(t *testing.T) {
 		".global .u32 a<1000000000>;":                                                                      "there are more than 524288 variables",
 		".global .u64 a[1 << 32][1 << 32];":                                                                "a is larger than 1024 GiB",
 		".entry k { table: .branchtargets L<1000000000>; }":                                                "the function lists more than 1048576 targets",
+		".entry k { .reg .b32 r<2000000>;" + registers.String() + "}":                                      "the function uses more than 1048576 registers",
 	} {
 		checkError(t, header+text, want+", the limit")
 	}

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,6 +13,8 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/ptxemu/ptxemu/internal/inputfile"
 )
 
 // A File is a TOML file that has been decoded.
@@ -22,10 +23,12 @@ type File struct {
 	text []byte
 }
 
+const maxSize = 32 << 20
+
 // Read decodes the file at path, which must be of the given version, into v, which must have a field
 // for every key.
 func Read(path string, version int64, v any) (*File, error) {
-	data, err := os.ReadFile(path)
+	data, err := inputfile.Read(path, maxSize)
 	if err != nil {
 		return nil, err
 	}
