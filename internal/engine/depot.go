@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // nvcc and clang merge a function's local variables into one array, the depot, and keep its address in %SPL and, as a
@@ -121,4 +122,53 @@ func (p *depot) rewrite(in *ir.Inst) *ir.Inst {
 		}
 	}
 	return &out
+}
+
+// A FrameStore is a store whose place in its function's own depot is plain from the text.
+type FrameStore struct {
+	local        int // in Function.locals
+	offset, size uint64
+}
+
+// FrameStores finds the function's stores to "[%SP+offset]", directly or through registers that are written once.
+func (f *Function) FrameStores() map[*Inst]FrameStore {
+	p, stores := depot{regs: f.Body.Regs}, map[*Inst]FrameStore{}
+	writers := map[int][]*ir.Inst{}
+	for _, in := range f.Insts {
+		for _, dst := range in.Dst {
+			if known := writers[dst.id]; !slices.Contains(known, in.Source) && len(known) < 2 {
+				writers[dst.id] = append(known, in.Source)
+			}
+		}
+	}
+	for _, in := range f.Insts {
+		op, ok := in.Op.(*storeOp)
+		if !ok || in.Source.Op != "st" {
+			continue
+		}
+		base, offset := &in.Source.Args[0].Elems[0], in.Source.Args[0].Offset
+		for steps := 0; steps < 8 && base.Kind == ir.RegOp && !p.isBase(base) && len(writers[base.Reg]) == 1; steps++ {
+			if w := writers[base.Reg][0]; w.Op == "add" && w.Args[2].Kind == ir.IntOp {
+				base, offset = &w.Args[1], offset+int64(w.Args[2].Bits)
+			} else if w.Op == "mov" {
+				base = &w.Args[1]
+			}
+		}
+		local := slices.IndexFunc(f.locals, func(v *ir.Var) bool { return strings.HasPrefix(v.Name, depotPrefix) })
+		if f.depot.parts != nil {
+			var part *ir.Var
+			part, offset = f.depot.place(offset)
+			local = slices.Index(f.locals, part)
+		}
+		if p.isReg(base, "%SP") && local >= 0 && offset >= 0 && offset <= f.locals[local].Size-int64(op.size) {
+			stores[in] = FrameStore{local, uint64(offset), op.size}
+		}
+	}
+	return stores
+}
+
+// Bytes returns where thread t's store lands in an activation.
+func (s FrameStore) Bytes(f *Frame, t int) (store *memory.Store, offset, size uint64) {
+	l := f.locals[s.local]
+	return l.store, l.offset + uint64(t)*l.stride + s.offset, s.size
 }

@@ -54,6 +54,14 @@ type Inst struct {
 // Target returns the index in its function's Insts at which a "bra" goes on.
 func (in *Inst) Target() int { return *in.targets[0] }
 
+// Callee returns the function that a direct "call" runs, and nil for any other instruction.
+func (in *Inst) Callee() *Function {
+	if op, ok := in.Op.(*callOp); ok {
+		return op.callee
+	}
+	return nil
+}
+
 // An Operand is a register or a constant.
 type Operand struct {
 	Slot int32   // in the frame's register file, once the function is assembled

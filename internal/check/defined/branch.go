@@ -9,7 +9,8 @@ import (
 
 // Whether a conditional expression becomes a select or a branch is the compiler's choice, and so are the branches in a
 // division or a maths function. So a branch over nothing but arithmetic and loads is treated as a select:
-// where its paths meet again, all that either could have set is undefined.
+// where its paths meet again, all that either could have set is undefined. Under -G the same expression keeps its
+// temporaries in the frame and calls its operators, so those are allowed too.
 
 // maxDetour is the most instructions that such a branch can span.
 const maxDetour = 512
@@ -26,14 +27,46 @@ type detour struct {
 // pure reports whether an instruction touches nothing but registers.
 func pure(in *engine.Inst) bool { return in.Form != nil || in.Name == "value" }
 
-// rejoin returns where the paths from the branch at pc meet, and false if anything between does more than set registers.
-func rejoin(insts []*engine.Inst, pc int) (end int, ok bool) {
+// effects is what is known of what a function's instructions can change.
+type effects struct {
+	frameStores map[*engine.Inst]engine.FrameStore
+	confined    bool // a call of it changes nothing but its results
+}
+
+func (s *stepper) effectsOf(f *engine.Function) *effects {
+	e := s.effects[f]
+	if e == nil {
+		if s.effects == nil {
+			s.effects = map[*engine.Function]*effects{}
+		}
+		e = &effects{frameStores: f.FrameStores()}
+		s.effects[f] = e // and so a function that calls itself is not confined
+		e.confined = !slices.ContainsFunc(f.Insts, func(in *engine.Inst) bool { return in.Name != "bra" && in.Name != "ret" && !s.confined(f, in) })
+	}
+	return e
+}
+
+// confined reports whether an instruction of f changes nothing but registers and known bytes of its frame.
+func (s *stepper) confined(f *engine.Function, in *engine.Inst) bool {
+	if callee := in.Callee(); callee != nil {
+		return s.effectsOf(callee).confined
+	}
+	if in.Name == "st" {
+		_, own := s.effectsOf(f).frameStores[in]
+		return own
+	}
+	return pure(in) || in.Name == "ld"
+}
+
+// rejoin returns where the paths from the branch at pc meet, and false if anything between is not confined.
+func (s *stepper) rejoin(f *engine.Function, pc int) (end int, ok bool) {
+	insts := f.Insts
 	end = pc + 1
 	for at := pc; at < end; at++ {
 		switch in := insts[at]; {
 		case in.Name == "bra" && in.Target() > pc && in.Target() <= pc+maxDetour:
 			end = max(end, in.Target())
-		case !pure(in) && in.Name != "ld":
+		case !s.confined(f, in):
 			return 0, false
 		}
 	}
@@ -51,7 +84,7 @@ func (s *stepper) branch(b *engine.Block, f *file, in *engine.Inst) {
 		return
 	}
 	insts := d.frame.Func.Insts
-	end, ok := rejoin(insts, b.PC())
+	end, ok := s.rejoin(d.frame.Func, b.PC())
 	if !ok {
 		s.use(b, f, branched, in.Guard)
 		return
@@ -73,6 +106,9 @@ func (s *stepper) arrive(b *engine.Block, f *file, in *engine.Inst) {
 		here.Keep(&b.Active.Words, 0)
 		d.threads.Remove(&here)
 		for _, skipped := range d.skipped {
+			if skipped.Name == "st" {
+				s.spoil(d, skipped, &here)
+			}
 			for _, dst := range skipped.Dst {
 				for t := range here.All() {
 					f.set(dst, t, d.cause.spread(dst.Type.Mask()))
@@ -81,4 +117,13 @@ func (s *stepper) arrive(b *engine.Block, f *file, in *engine.Inst) {
 		}
 	}
 	s.detours = slices.DeleteFunc(s.detours, func(d detour) bool { return d.threads.Count == 0 })
+}
+
+// spoil makes undefined what a store of a detour wrote, or would have.
+func (s *stepper) spoil(d *detour, in *engine.Inst, threads *lanes.Set) {
+	target := s.effectsOf(d.frame.Func).frameStores[in]
+	for t := range threads.All() {
+		store, offset, size := target.Bytes(d.frame, t)
+		s.memory.spoil(store, offset, size, d.cause.spread(0xff))
+	}
 }

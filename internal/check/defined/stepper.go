@@ -17,6 +17,7 @@ type stepper struct {
 	doubted lanes.Set // the threads in which the last guard was undefined
 	sure    lanes.Set // the active threads but for those
 	detours []detour
+	effects map[*engine.Function]*effects
 	leaving *file // during a ret
 }
 

@@ -250,13 +250,18 @@ func (tr *tracker) put(b *engine.Block, a *engine.Access, t int, offset, n uint6
 		return false
 	}
 	if !hostWrites(a.Region) {
-		s := attach(a.Store, all)
-		if !tr.unwritten && !slices.Contains(tr.spoiled, s) {
-			tr.spoiled = append(tr.spoiled, s)
-		}
-		s.spoil(position(a, t)+offset, n, note{v.origin, uint8(v.bits), v.computed})
+		tr.spoil(a.Store, position(a, t)+offset, n, v)
 	}
 	return true
+}
+
+// spoil gives each of n bytes of a store the one-byte taint v.
+func (tr *tracker) spoil(store *memory.Store, offset, n uint64, v taint) {
+	s := attach(store, all)
+	if !tr.unwritten && !slices.Contains(tr.spoiled, s) {
+		tr.spoiled = append(tr.spoiled, s)
+	}
+	s.spoil(offset, n, note{v.origin, uint8(v.bits), v.computed})
 }
 
 // atomic judges an atomic on memory that is not wholly defined, and leaves it defined.
