@@ -128,6 +128,8 @@ func TestLaunches(t *testing.T) {
 		options    runtime.Options
 	}{
 		"a guard that lets no thread through": {code: "ld.u32 u, [fresh]; setp.eq.u32 p, u, 0; @p st.u32 [out], 0;", want: "a branch"},
+		"a result that is handed over":        {code: "ld.u32 u, [fresh]; add.u32 x, u, 1; st.relaxed.gpu.u32 [out], x;"},
+		"and then used":                       {code: "ld.u32 u, [fresh]; add.u32 x, u, 1; st.cg.u32 [out], x; ld.u32 y, [out]; st.u32 [known], y;", want: "a result stored"},
 		"a member mask":                       {code: "ld.u32 u, [fresh]; or.b32 u, u, 0xdfffffff; bar.warp.sync u;", want: "an operand of bar"},
 		"shared memory of the block before": {
 			code: "setp.lt.u32 p, t, 32; @p st.shared.u32 [tile], 1; ld.shared.u32 u, [tile]; add.u32 x, u, 1; st.u32 [out], x;",

@@ -245,7 +245,7 @@ func (tr *tracker) store(b *engine.Block, in *engine.Inst, a *engine.Access) {
 // put gives each of n bytes, at an offset in thread t's part of the access, the one-byte taint v.
 // It returns false if that is a use.
 func (tr *tracker) put(b *engine.Block, a *engine.Access, t int, offset, n uint64, v taint) bool {
-	if v.computed && a.Space == ir.Global {
+	if v.computed && a.Space == ir.Global && !handsOver(b.Inst(), a) {
 		tr.charge(b, t, v, stored)
 		return false
 	}
@@ -253,6 +253,12 @@ func (tr *tracker) put(b *engine.Block, a *engine.Access, t int, offset, n uint6
 		tr.spoil(a.Store, position(a, t)+offset, n, v)
 	}
 	return true
+}
+
+// handsOver reports whether a store is of the kinds by which blocks pass values to each other, and so is no final
+// result. The last block of a look-back scan publishes a total that includes its unset tail, and nothing reads it.
+func handsOver(in *engine.Inst, a *engine.Access) bool {
+	return a.Order != engine.Weak || slices.Contains(in.Source.Mods, "cg")
 }
 
 // spoil gives each of n bytes of a store the one-byte taint v.
