@@ -231,20 +231,16 @@ func TestRefusedLaunchesDoNotStick(t *testing.T) {
 }
 
 func TestLogMergesByPlaceAndIsBounded(t *testing.T) {
-	announced := 0
-	r := newRig(t, host.Options{
-		OnFinding: func(*finding.Finding) { announced++ },
-		Engine:    engine.Options{Suppress: func(f *finding.Finding) bool { return f.Locations[0].Line == 0 }},
-	})
+	r := newRig(t, host.Options{Engine: engine.Options{Suppress: func(f *finding.Finding) bool { return f.Locations[0].Line == 0 }}})
 	for line := range host.MaxFindings + 3 {
 		for range 2 {
 			r.code(r.ctx.Free(atLine(line), programBase, host.FreeDevice), host.InvalidValue)
 		}
 	}
 	s := r.sys.Summary()
-	if len(s.Findings) != host.MaxFindings || announced != host.MaxFindings || s.Findings[0].Count != 2 || len(s.Suppressed) != 1 || s.Dropped != 4 {
-		t.Errorf("%d kept, %d announced, the first counted %d times, %d suppressed, %d dropped",
-			len(s.Findings), announced, s.Findings[0].Count, len(s.Suppressed), s.Dropped)
+	if len(s.Findings) != host.MaxFindings || s.Findings[0].Count != 2 || len(s.Suppressed) != 1 || s.Dropped != 4 {
+		t.Errorf("%d kept, the first counted %d times, %d suppressed, %d dropped",
+			len(s.Findings), s.Findings[0].Count, len(s.Suppressed), s.Dropped)
 	}
 }
 

@@ -30,7 +30,6 @@ type Summary struct {
 // A log gathers findings. It has a lock of its own, and needs no other.
 type log struct {
 	suppress func(*finding.Finding) bool
-	announce func(*finding.Finding)
 
 	mu                sync.Mutex
 	kept, hidden      findingList
@@ -60,6 +59,28 @@ func (l *findingList) add(f *finding.Finding) (first, kept bool) {
 	f = detach(f)
 	l.list, l.places[key] = append(l.list, f), f
 	return true, true
+}
+
+func (l *findingList) remove(unwanted func(*finding.Finding) bool) {
+	l.list = slices.DeleteFunc(l.list, func(f *finding.Finding) bool {
+		gone := unwanted(f)
+		if gone {
+			delete(l.places, place(f))
+		}
+		return gone
+	})
+}
+
+// readTooEarly reports whether f is of a value that was missing only because its read ran ahead of the write that it races with.
+func readTooEarly(f, race *finding.Finding) bool {
+	if f.Kind != finding.Uninitialized || f.Memory == nil || race.Memory == nil || f.Memory.Address != race.Memory.Address {
+		return false
+	}
+	return slices.ContainsFunc(race.Locations, func(other finding.Location) bool {
+		return other.Role == finding.RoleOther && slices.ContainsFunc(f.Locations, func(read finding.Location) bool {
+			return read.Role != finding.RoleAllocated && read.File == other.File && read.Line == other.Line
+		})
+	})
 }
 
 func (l *findingList) snapshot() []*finding.Finding {
@@ -123,8 +144,8 @@ func (l *log) add(f *finding.Finding) bool {
 	switch first, kept := l.kept.add(f); {
 	case !kept:
 		l.dropped++
-	case first && l.announce != nil:
-		l.announce(f)
+	case first && f.Kind == finding.Race:
+		l.kept.remove(func(earlier *finding.Finding) bool { return readTooEarly(earlier, f) })
 	}
 	return true
 }

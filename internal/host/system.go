@@ -40,10 +40,8 @@ type Options struct {
 	// Observers watch every operation, after the checkers that Checks asks for.
 	Observers []check.Observer
 
-	// OnFinding is called with each distinct finding when it is first met. OnFailure is called when
-	// submitted work cannot be done: it is unsupported, ran out of time or was interrupted.
-	// Neither may call into the System.
-	OnFinding func(*finding.Finding)
+	// OnFailure is called when submitted work cannot be done: it is unsupported, ran out of time or was
+	// interrupted. It may not call into the System.
 	OnFailure func(error)
 }
 
@@ -77,7 +75,7 @@ func New(ctx context.Context, options Options) *System {
 		Space:        memory.NewSpace(),
 		options:      options,
 		life:         ctx,
-		log:          log{suppress: options.Engine.Suppress, announce: options.OnFinding},
+		log:          log{suppress: options.Engine.Suppress},
 		reservations: alloctable.New[*reservation](0),
 		exports:      map[uint64]any{},
 	}

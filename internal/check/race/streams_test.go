@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/host"
 )
@@ -155,5 +156,15 @@ func TestNothingFollowsFromAFault(t *testing.T) {
 	}`), check.Race, 0)
 	if findings := r.run(r.kernel("test", 1, 64)); len(findings) != 1 || hasRace(findings) {
 		t.Errorf("got %v, want the bad store alone", findings)
+	}
+}
+
+func TestAReadAheadOfItsWriteIsOnlyARace(t *testing.T) {
+	r := newRig(t, parse(readFile("flags.ptx")), check.Init|check.Race, 0)
+	r.a = must(r.Alloc(host.Call{}, host.Request{Kind: alloctable.Device, Size: 256})).Base
+	s := streams{r, must(r.NewStream(host.StreamOptions{})), must(r.NewStream(host.StreamOptions{}))}
+	s.both(s.launch("count"), s.launch("fill"))
+	if found := r.run(); len(found) != 1 || !hasRace(found) {
+		t.Errorf("got %v, want one race", found)
 	}
 }
