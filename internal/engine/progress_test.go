@@ -198,3 +198,10 @@ func TestARetiredThreadIsNotWaitedFor(t *testing.T) {
 		setp.eq.u32 p1, r0, 0;
 		@p1 bra L;`}.finds(t, finding.OutOfBounds, IllegalAddress, "just past the end of out")
 }
+
+func TestThreadsTakeTicketsFromOneCounter(t *testing.T) {
+	trial{blocks: 3, threads: 70, words: 2 + 2*210, body: `
+		atom.global.add.u32 r0, [out], 2;
+		mad.wide.u32 d0, r0, 4, out;
+		red.global.add.u32 [d0+8], 1;`}.gives(t, func(i int) int { return []int{2 * 210, 1}[min(i, 1)] * (1 - i%2) })
+}

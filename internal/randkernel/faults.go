@@ -13,6 +13,10 @@ func (g *generator) badAccess() {
 		index = g.temp(b32, "rem.u32", g.value(b32), tableBytes/size+2)
 	}
 
+	if g.heap != "" && g.chance(50) {
+		g.load(g.indexed(address{register: g.heap, size: size}, g.temp(b32, "shr.u32", index, 1), size), "")
+		return
+	}
 	switch g.below(7) {
 	case 0:
 		g.load(g.indexed(g.table(g.spell("{.const,.global}"), size), index, size), "")
@@ -32,6 +36,9 @@ func (g *generator) badAccess() {
 		fallthrough
 	default:
 		space := g.spell("{.shared,.global}")
+		if g.Loners {
+			space = ".global"
+		}
 		name := space[1:] + "_edge"
 		g.declare(name, func() string { // its last word is only partly inside
 			return fmt.Sprintf("%s .align 4 .b8 %s[%d]", space, name, 4*g.Block[0]-g.below(2))

@@ -82,6 +82,7 @@ type function struct {
 	mayLeave bool
 	frame    string  // the local array, if there is one
 	borrowed address // in a device function, the memory that its caller lends it
+	heap     string  // the address of the thread's own allocation, if it has one
 }
 
 func (f *function) isKernel() bool { return f.gid != "" }

@@ -47,7 +47,7 @@ func (g *generator) layOut() {
 		r.offset = g.grow(r.stride * g.threads())
 		g.rows = append(g.rows, r)
 	}
-	tiles := pick(g.dice, 0, 1, 1, 2)
+	tiles := g.unlessLoners(pick(g.dice, 0, 1, 1, 2))
 	for i := range tiles {
 		r := g.newRow(g.blockThreads())
 		r.symbol = fmt.Sprint("tile", i)
@@ -64,7 +64,10 @@ func (g *generator) layOut() {
 	if g.chance(40) {
 		g.makeFrame()
 	}
-	if g.chance(25) {
+	if g.Heap {
+		g.allocate()
+	}
+	if g.chance(25) && !g.Loners {
 		g.makeTally()
 	}
 	if tiles > 0 || g.tallyOp != "" {
@@ -176,6 +179,16 @@ func (g *generator) makeFrame() {
 	}
 }
 
+// allocate has each thread take frameBytes from the device's heap, which it keeps.
+func (g *generator) allocate() {
+	g.declare("malloc", func() string { return ".extern .func (.param .b64 p) malloc(.param .b64 size)" })
+	g.heap = g.register(b64)
+	g.emit("call (%s), malloc, (%d)", g.heap, frameBytes)
+	for offset := 0; offset < frameBytes; offset += maxAccess {
+		g.fill(address{register: g.heap, offset: offset, size: maxAccess})
+	}
+}
+
 // fill defines every byte of a.
 func (g *generator) fill(a address) {
 	if a.size <= 4 {
@@ -191,6 +204,10 @@ func (g *generator) fill(a address) {
 
 // ownMemory returns at least the given number of bytes, at most 8, that no other thread is using.
 func (g *generator) ownMemory(least int) address {
+	if g.heap != "" && g.chance(50) {
+		size := max(least, pick(g.dice, 1, 4, 4, 8, 16))
+		return g.indexed(address{space: ".global", register: g.heap, size: size}, g.bounded(frameBytes/size), size)
+	}
 	if g.frame != "" && g.chance(35) {
 		size := max(least, pick(g.dice, 1, 2, 4, 4, 8, 16))
 		a := g.symbol(".local", g.frame, size)

@@ -36,6 +36,12 @@ func (k *Kernel) Args(input, output uint64) [][]byte {
 type Options struct {
 	// Faults plants bad accesses. The result is then defined for the emulator only: keep it from a GPU.
 	Faults bool
+
+	// Loners makes threads that share nothing and never wait, in blocks that the engine can run several at a time.
+	Loners bool
+
+	// Heap gives each thread a small allocation of its own.
+	Heap bool
 }
 
 // A generator holds what the functions of one module share.
@@ -63,7 +69,7 @@ func Generate(seed uint64, options Options) *Kernel {
 	g.Output = g.cellContents()
 
 	var text strings.Builder
-	for range pick(g.dice, 0, 0, 0, 1, 1, 2) {
+	for range g.unlessLoners(pick(g.dice, 0, 0, 0, 1, 1, 2)) {
 		text.WriteString(g.callee())
 	}
 	text.WriteString(g.entry())
@@ -89,6 +95,17 @@ func (g *generator) shape() {
 	}
 	g.Grid = pick(g.dice, [3]int{1, 1, 1}, [3]int{2, 1, 1}, [3]int{2, 1, 1}, [3]int{3, 1, 1}, [3]int{5, 1, 1},
 		[3]int{2, 2, 1}, [3]int{1, 3, 1}, [3]int{2, 1, 2})
+	if g.Loners {
+		g.Block = pick(g.dice, [3]int{32, 1, 1}, [3]int{64, 1, 1}, [3]int{16, 4, 1}, [3]int{96, 1, 1}, [3]int{8, 2, 2})
+		g.Grid[0] = g.between(2, 12)
+	}
+}
+
+func (g *generator) unlessLoners(n int) int {
+	if g.Loners {
+		return 0
+	}
+	return n
 }
 
 func (g *generator) blockThreads() int { return g.Block[0] * g.Block[1] * g.Block[2] }
@@ -129,7 +146,9 @@ func (g *generator) entry() string {
 	g.startHashes()
 	g.layOut()
 
-	g.converged, g.mask = true, "-1"
+	if !g.Loners {
+		g.converged, g.mask = true, "-1"
+	}
 	g.gaps = g.blockThreads()%32 != 0 || g.Faults
 	if g.chance(20) {
 		g.gaps = true

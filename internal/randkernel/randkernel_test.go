@@ -29,7 +29,7 @@ import (
 )
 
 var (
-	kernels        = flag.Int("kernels", 120, "how many kernels to run on each of the engine's paths")
+	kernels        = flag.Int("kernels", 180, "how many kernels to run on each of the engine's paths")
 	allChecksEvery = flag.Int("all-checks-every", 13, "run one in `N` of the recorded kernels with all checks on")
 )
 
@@ -140,7 +140,7 @@ func TestPathsAgree(t *testing.T) {
 	const firstSeed = 1 << 32 // clear of those recorded
 	var kinds sync.Map
 	forSeeds(t, *kernels, func(seed int) error {
-		j, err := jobFor(Generate(firstSeed+uint64(seed), Options{Faults: seed%2 == 1}))
+		j, err := jobFor(Generate(firstSeed+uint64(seed), Options{Faults: seed%2 == 1, Loners: seed%3 == 1, Heap: seed%9 == 2}))
 		if err != nil {
 			return err
 		}
@@ -200,7 +200,7 @@ func TestKernelsAssemble(t *testing.T) {
 	dir := t.TempDir()
 	forSeeds(t, 12, func(seed int) error {
 		file := filepath.Join(dir, fmt.Sprint(seed, ".ptx"))
-		if err := os.WriteFile(file, []byte(Generate(uint64(seed), Options{Faults: true}).PTX), 0o600); err != nil {
+		if err := os.WriteFile(file, []byte(Generate(uint64(seed), Options{Faults: true, Heap: seed == 0}).PTX), 0o600); err != nil {
 			return err
 		}
 		out, err := exec.Command(ptxas, "-arch", "sm_90", "-o", file+".cubin", file).CombinedOutput()
