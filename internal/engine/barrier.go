@@ -60,6 +60,29 @@ func decodeBarrier(d *Decoder) {
 	d.Emit(op).Waits = true
 }
 
+// A blockBarrierOp is the commonest barrier, of the whole block with a constant number, and has the case in which
+// nobody has to wait written out.
+type blockBarrierOp struct {
+	*barrierOp
+	number uint64
+}
+
+func (op *barrierOp) specialise() Op {
+	if op.warpgroup || op.count != nil || op.dst != nil {
+		return op
+	}
+	if number, ok := op.id.Constant(); ok && number < barrierCount {
+		return &blockBarrierOp{op, number}
+	}
+	return op
+}
+
+func (op *blockBarrierOp) Run(b *Block) {
+	if b.Active.Count != b.Live.Count || len(b.syncers) > 0 || b.barriers != nil && b.barriers[op.number].arrived > 0 {
+		op.barrierOp.Run(b)
+	}
+}
+
 func (op *barrierOp) Run(b *Block) {
 	if op.warpgroup {
 		b.meetWarpgroups()

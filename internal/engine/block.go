@@ -38,6 +38,7 @@ type Block struct {
 	blocks    int // that it stands for: one, unless it is a gang
 	group     *group
 	groups    []*group
+	turn      uint64 // counts the times that a group has been chosen to run
 	guarded   lanes.Set
 	failed    lanes.Set // to be retired after this instruction
 	depleted  bool      // some thread has been retired

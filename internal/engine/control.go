@@ -106,6 +106,7 @@ func (b *Block) divert(words *lanes.Words, flip uint32, pc int) {
 			return
 		}
 	}
+	g.fork = fork{b.turn, b.limit, len(b.held)}
 	b.leave(g)
 }
 

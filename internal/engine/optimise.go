@@ -82,8 +82,8 @@ func (f *Function) compile(usages []usage) {
 			}
 			continue
 		}
-		if transfer, ok := op.(interface{ specialise() Op }); ok {
-			op = transfer.specialise()
+		if general, ok := op.(interface{ specialise() Op }); ok {
+			op = general.specialise()
 		}
 		f.code[pc] = step{op, pc + 1}
 	}

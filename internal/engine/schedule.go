@@ -13,6 +13,14 @@ type group struct {
 	frame *Frame
 	pc    int
 	state state
+	fork  fork
+}
+
+// A fork is the state of the block just before a group branched ahead of the running one. If that one catches up
+// and nothing else has happened, they merge and go on from this state, with no look at the other groups.
+type fork struct {
+	turn        uint64
+	limit, held int
 }
 
 type state uint8
@@ -33,7 +41,7 @@ func (b *Block) addGroup(f *Frame, pc int) *group {
 		b.groups = append(b.groups, new(group))
 	}
 	g := b.groups[n]
-	g.frame, g.pc, g.state = f, pc, ready
+	g.frame, g.pc, g.state, g.fork.turn = f, pc, ready, 0
 	return g
 }
 
@@ -59,7 +67,10 @@ func (b *Block) joins(g, other *group) bool {
 // schedule chooses the group to run, and reports whether there is one.
 func (b *Block) schedule() bool {
 	g := b.group
-	if g != nil {
+	if g != nil && b.rejoin() {
+		return true
+	}
+	if b.turn++; g != nil {
 		g.pc = b.pc
 		if b.failed.Count > 0 {
 			b.exit(&b.failed)
@@ -81,6 +92,20 @@ func (b *Block) schedule() bool {
 		return false
 	}
 	b.activate(b.group)
+	return true
+}
+
+// rejoin merges the last group into the running one if it is that simple, and reports whether it was.
+func (b *Block) rejoin() bool {
+	n := len(b.groups) - 1
+	last := b.groups[n]
+	if last.fork.turn != b.turn || last.pc != b.pc || b.limit != b.pc || len(b.held) != last.fork.held+1 ||
+		b.unsettled || b.failed.Count > 0 || b.random != nil || b.group.Count == 0 {
+		return false
+	}
+	b.group.Union(&last.Set)
+	last.Set = lanes.Set{}
+	b.groups, b.held, b.limit = b.groups[:n], b.held[:last.fork.held], last.fork.limit
 	return true
 }
 

@@ -135,11 +135,26 @@ func (op *wordStoreOp) patterned(b *Block, address lanes.Value, s *site) bool {
 	return true
 }
 
-// gather is the next commonest case: 64-bit addresses with no pattern, for few threads in each warp.
+// gather is the next commonest case: 32-bit words at addresses with no pattern.
 func (op *wordLoadOp) gather(b *Block, r *reg, s *site) bool {
-	if r.class != wideClass || s.size < 4 || s.size >= maxWindow || s.base%4 != 0 || b.Active.Count > 12*(b.Active.Hi-b.Active.Lo) {
+	set := b.Active
+	few := r.class == wideClass && set.Count <= 12*(set.Hi-set.Lo)
+	if s.size < 4 || s.size >= maxWindow || s.base%4 != 0 || !few && b.kit.Gather32 == nil {
 		return false
 	}
+	if few {
+		return op.gatherFew(b, r, s)
+	}
+	if !op.narrow(b, r, s.base, s.size) {
+		return false
+	}
+	out, _ := b.out(&op.d)
+	b.kit.Gather32(out.data, s.mem, &b.offsets[0], set)
+	b.accesses += uint64(set.Count)
+	return true
+}
+
+func (op *wordLoadOp) gatherFew(b *Block, r *reg, s *site) bool {
 	threads, offsets := b.list.Of(b.Active), unsafe.Pointer(&b.offsets[0])
 	if !narrowFew(offsets, r.data, threads, s.base-op.Offset, s.size-4, 3) {
 		return false

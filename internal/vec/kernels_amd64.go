@@ -853,6 +853,9 @@ func loadRecords2x64(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint3
 func storeRecords2x64(regs *[4]unsafe.Pointer, mem unsafe.Pointer, offsets *uint32, lo, hi int)
 
 //go:noescape
+func gather32(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
+
+//go:noescape
 func loadRows8(reg, mem unsafe.Pointer, offsets *uint32, lo, hi, ahead int)
 
 //go:noescape

@@ -39624,6 +39624,125 @@ test:
 	VZEROUPPER
 	RET
 
+// func gather32(reg *byte, mem *byte, offsets *uint32, set *byte)
+// Requires: AVX, AVX2
+TEXT ·gather32(SB), $0-32
+	MOVQ         reg+0(FP), AX
+	MOVQ         mem+8(FP), CX
+	MOVQ         offsets+16(FP), DX
+	MOVQ         set+24(FP), BX
+	VPBROADCASTD laneShifts<>+0(SB), Y0
+	VPSUBD       laneShifts<>+0(SB), Y0, Y0
+	VPSLLD       $0x02, Y0, Y0
+	MOVQ         128(BX), SI
+	IMUL3Q       $0x00000080, SI, DI
+	ADDQ         DI, AX
+	IMUL3Q       $0x00000080, SI, DI
+	ADDQ         DI, DX
+	JMP          test
+
+warp:
+	MOVL         (BX)(SI*4), DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	TESTL        $0x000000ff, DI
+	JZ           done0
+	VMOVDQU      (DX), Y2
+	VPSLLVD      laneShifts<>+0(SB), Y1, Y3
+	VPSRAD       $0x1f, Y3, Y3
+	VMOVDQU      (AX), Y4
+	VPSUBD       Y0, Y2, Y5
+	VPBROADCASTD (DX), Y6
+	VPXOR        Y6, Y5, Y5
+	VPTEST       Y3, Y5
+	JNZ          scattered0
+	MOVL         (DX), R8
+	VPMASKMOVD   (CX)(R8*1), Y3, Y2
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, (AX)
+	JMP          done0
+
+scattered0:
+	VPGATHERDD Y3, (CX)(Y2*1), Y4
+	VMOVDQU    Y4, (AX)
+
+done0:
+	TESTL        $0x0000ff00, DI
+	JZ           done1
+	VMOVDQU      32(DX), Y2
+	VPSLLVD      laneShifts<>+32(SB), Y1, Y3
+	VPSRAD       $0x1f, Y3, Y3
+	VMOVDQU      32(AX), Y4
+	VPSUBD       Y0, Y2, Y5
+	VPBROADCASTD 32(DX), Y6
+	VPXOR        Y6, Y5, Y5
+	VPTEST       Y3, Y5
+	JNZ          scattered1
+	MOVL         32(DX), R8
+	VPMASKMOVD   (CX)(R8*1), Y3, Y2
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 32(AX)
+	JMP          done1
+
+scattered1:
+	VPGATHERDD Y3, (CX)(Y2*1), Y4
+	VMOVDQU    Y4, 32(AX)
+
+done1:
+	TESTL        $0x00ff0000, DI
+	JZ           done2
+	VMOVDQU      64(DX), Y2
+	VPSLLVD      laneShifts<>+64(SB), Y1, Y3
+	VPSRAD       $0x1f, Y3, Y3
+	VMOVDQU      64(AX), Y4
+	VPSUBD       Y0, Y2, Y5
+	VPBROADCASTD 64(DX), Y6
+	VPXOR        Y6, Y5, Y5
+	VPTEST       Y3, Y5
+	JNZ          scattered2
+	MOVL         64(DX), R8
+	VPMASKMOVD   (CX)(R8*1), Y3, Y2
+	VBLENDVPS    Y3, Y2, Y4, Y2
+	VMOVDQU      Y2, 64(AX)
+	JMP          done2
+
+scattered2:
+	VPGATHERDD Y3, (CX)(Y2*1), Y4
+	VMOVDQU    Y4, 64(AX)
+
+done2:
+	TESTL        $0xff000000, DI
+	JZ           done3
+	VMOVDQU      96(DX), Y2
+	VPSLLVD      laneShifts<>+96(SB), Y1, Y1
+	VPSRAD       $0x1f, Y1, Y1
+	VMOVDQU      96(AX), Y3
+	VPSUBD       Y0, Y2, Y4
+	VPBROADCASTD 96(DX), Y5
+	VPXOR        Y5, Y4, Y4
+	VPTEST       Y1, Y4
+	JNZ          scattered3
+	MOVL         96(DX), DI
+	VPMASKMOVD   (CX)(DI*1), Y1, Y2
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMOVDQU      Y1, 96(AX)
+	JMP          done3
+
+scattered3:
+	VPGATHERDD Y1, (CX)(Y2*1), Y3
+	VMOVDQU    Y3, 96(AX)
+
+done3:
+	ADDQ $0x00000080, AX
+	ADDQ $0x00000080, DX
+	INCQ SI
+
+test:
+	CMPQ SI, 136(BX)
+	JL   warp
+	VZEROUPPER
+	RET
+
 // func loadRows8(reg *byte, mem *byte, offsets *uint32, lo int, hi int, ahead int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·loadRows8(SB), $0-48

@@ -17,6 +17,7 @@ func native() *Kit {
 		Fill32: fill32, Fill64: fill64,
 		Move32: move32, Move64: move64,
 		Narrow32: narrow32, Narrow64: narrow64,
+		Gather32:     gather32,
 		Find:         find,
 		Permute:      permuteRows,
 		LoadRows:     [...]RowMover{1: loadRows8, 2: loadRows16, 4: loadRows32, 8: loadRows64},

@@ -67,6 +67,9 @@ type Kit struct {
 	LoadSome, StoreSome             [9]SomeMover
 	LoadRecords, StoreRecords       map[Record]RecordMover
 
+	// Gather32 loads a word for each thread of set, at offsets of which all, even the others', are below 2^31.
+	Gather32 func(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
+
 	// Find is the directory's Find, for the threads of set.
 	Find func(offsets *uint32, addresses unsafe.Pointer, set *lanes.Set, d *memory.Directory, skip, size uint64) bool
 

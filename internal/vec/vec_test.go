@@ -315,6 +315,30 @@ func TestSomeMovers(t *testing.T) {
 	}
 }
 
+func TestGather(t *testing.T) {
+	rng := rand.New(rand.NewPCG(17, 18))
+	for round := 0; round < 200 && Native != Portable; round++ {
+		r, mem, set := randomRegister(rng, ir.B32), randomRegister(rng, ir.B32), randomSet(rng)
+		var offsets [len(r)]uint32
+		for lane := range offsets {
+			if offsets[lane] = uint32(4 * (lane ^ lanes.Row)); rng.IntN(8) == 0 {
+				offsets[lane] = 4 * rng.Uint32N(uint32(len(r)))
+			}
+		}
+		loaded := *r
+		Native.Gather32(loaded.at(), mem.at(), &offsets[0], set)
+		for lane, offset := range offsets {
+			want := r.get(ir.B32, lane)
+			if set.Has(lane) {
+				want = mem.get(ir.B32, int(offset/4))
+			}
+			if loaded.get(ir.B32, lane) != want {
+				t.Fatalf("lane %d of %x differs", lane, set.Words)
+			}
+		}
+	}
+}
+
 func TestRecordMovers(t *testing.T) {
 	rng := rand.New(rand.NewPCG(13, 14))
 	for shape, load := range Native.LoadRecords {

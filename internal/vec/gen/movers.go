@@ -19,6 +19,7 @@ func movers() {
 		moveSome(operand{class: class}, true)
 	}
 	records()
+	gather()
 
 	loads := map[int]any{1: VPMOVZXBD, 2: VPMOVZXWD, 4: VMOVDQU, 8: VMOVDQU}
 	for size, load := range ordered(loads) {
@@ -246,6 +247,36 @@ func moveSome(r operand, store bool) {
 		Label("whole")
 		each(func(int) row { return nil })
 		Label("next")
+	})
+	end()
+}
+
+// gather emits Kit.Gather32. Offsets that have lost their pattern are still often consecutive within a row.
+func gather() {
+	begin("gather32", "(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)")
+	r, mem, offsets := operand{class: 'w', at: argument("reg")}, argument("mem"), operand{class: 'w', at: argument("offsets")}
+	set, w, word := argument("set"), GP64(), GP32()
+	consecutive := shl(do(VPSUBD, do(VPBROADCASTD, shifts), shifts), 2)
+	MOVQ(Mem{Base: set, Disp: setLo}, w)
+	warps(w, Mem{Base: set, Disp: setHi}, []operand{r, offsets}, func() {
+		MOVL(Mem{Base: set, Index: w, Scale: 4}, word)
+		bits := broadcast(word)
+		for row := range rowsPerWarp {
+			scattered, done := fmt.Sprint("scattered", row), fmt.Sprint("done", row)
+			TESTL(U32(0xFF<<(8*row)), word)
+			JZ(LabelRef(done))
+			at, active, lanes := offsets.load(row)[0], sar(spread(bits, row), 31), r.load(row)[0]
+			VPTEST(active, do(VPXOR, do(VPSUBD, at, consecutive), do(VPBROADCASTD, offsets.vector(row, 0))))
+			JNZ(LabelRef(scattered))
+			first := GP64()
+			MOVL(offsets.vector(row, 0), first.As32())
+			VMOVDQU(where(active, do(VPMASKMOVD, active, Mem{Base: mem, Index: first, Scale: 1}), lanes), r.vector(row, 0))
+			JMP(LabelRef(done))
+			Label(scattered)
+			VPGATHERDD(active, Mem{Base: mem, Index: at, Scale: 1}, lanes)
+			VMOVDQU(lanes, r.vector(row, 0))
+			Label(done)
+		}
 	})
 	end()
 }
