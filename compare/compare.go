@@ -51,8 +51,8 @@ type Options struct {
 	ULPs               uint64
 	Absolute, Relative float64
 
-	NoGuards bool          // put no guard bytes around buffers on the GPU, to get the driver's own layout
-	Timeout  time.Duration // for the GPU; zero means a minute
+	NoGuards   bool          // put no guard bytes around buffers on the GPU, to get the driver's own layout
+	GPUTimeout time.Duration // zero means a minute
 }
 
 // A Verdict is what a comparison comes to.
@@ -120,7 +120,7 @@ func Run(ctx context.Context, l Launch, options Options) (*Result, error) {
 
 func (o Options) internal(j *job.Job, rep *report.Report) comparison.Options {
 	options := comparison.Options{
-		GPU:       hardware.Options{NoGuards: o.NoGuards, Limit: o.Timeout},
+		GPU:       hardware.Options{NoGuards: o.NoGuards, Limit: o.GPUTimeout},
 		Tolerance: comparison.Tolerance{Tolerance: job.Tolerance{Absolute: o.Absolute, Relative: o.Relative}, ULPs: o.ULPs},
 		Replay:    o.Recording,
 		Emulated: func(outcome *runner.Outcome) error {

@@ -29,7 +29,7 @@ var ErrOutOfMemory error = host.OutOfMemory
 type Options struct {
 	// Checks is a comma-separated list of memory, sync, init, race and leak, or "all".
 	// strict-race is race without its allowances for common practice.
-	// The default is "memory,sync".
+	// They are added to the default, "memory,sync", unless the list names memory.
 	Checks string
 
 	Jobs      int           // cores that a launch may use; zero means all, and one makes runs repeatable

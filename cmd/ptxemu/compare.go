@@ -21,7 +21,7 @@ func newCompareCommand() *cobra.Command {
 		Use:   "compare FILE",
 		Short: "Run a kernel on the emulator and on a real GPU, and say what the difference means",
 		Long: `Run a kernel on the emulator and on a real GPU, and say what the difference means.
-It takes whatever run takes. The exit status is 0 only if both are clean and the outputs agree.
+It takes any job that run takes. The exit status is 0 only if both are clean and the outputs agree.
 
 ` + argumentHelp,
 		Args: oneFile,

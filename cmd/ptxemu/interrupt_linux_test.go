@@ -12,14 +12,14 @@ import (
 	"github.com/ptxemu/ptxemu/internal/testenv"
 )
 
-// The program has a child when it is told to stop, and answers by starting another.
+// The program has a child and an orphan when it is told to stop, and answers by starting another.
 func TestInterruptedExecLeavesOnlyItsReport(t *testing.T) {
 	t.Parallel()
 	testenv.Tool(t, "CC", "cc")
 	dir := t.TempDir()
 	report := filepath.Join(dir, "r.json")
 	cmd := exec.CommandContext(t.Context(), "ptxemu", "exec", "--json", report,
-		"sh", "-c", `linger() { (sleep 30; echo survived) & wait; }; trap linger TERM; echo ready; linger`)
+		"sh", "-c", `linger() { (sleep 30; echo survived) & wait; }; ( (sleep 30; echo survived) & ); trap linger TERM; echo ready; linger`)
 	cmd.Env = append(os.Environ(), "TMPDIR="+dir)
 	pipe, err := cmd.StdoutPipe()
 	if err != nil || cmd.Start() != nil {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ptxemu/ptxemu/internal/atomicfile"
 	"github.com/ptxemu/ptxemu/internal/job"
 	"github.com/ptxemu/ptxemu/internal/report"
 	"github.com/ptxemu/ptxemu/internal/runner"
@@ -83,7 +82,7 @@ func (f *jobFlags) deliver(cmd *cobra.Command, j *job.Job, outcome *runner.Outco
 	}
 	for _, text := range f.saves {
 		name, path, _ := strings.Cut(text, "=")
-		if err := atomicfile.Write(path, j.Buffer(name).Array(outcome.Bytes(name)).Encode); err != nil {
+		if err := writeFile(cmd, path, j.Buffer(name).Array(outcome.Bytes(name)).Encode); err != nil {
 			return err
 		}
 	}

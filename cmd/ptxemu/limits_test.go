@@ -20,8 +20,8 @@ func TestFilesPastTheirLimitAreRefusedUnread(t *testing.T) {
 		command   string
 	}{
 		"kernel.ptx":     {512, "info FILE"},
-		"launch.toml":    {32, "run FILE"},
-		"suppress.toml":  {32, "run clean.toml --suppressions FILE"},
+		"launch.toml":    {4, "run FILE"},
+		"suppress.toml":  {4, "run clean.toml --suppressions FILE"},
 		"report.json":    {256, "report FILE"},
 		"values.npy":     {16 << 10, "run cases.ptx --kernel terminate_text --block 1 --arg device:FILE --arg 0"},
 		"recording.json": {16 << 10, "compare clean.toml --replay FILE"},

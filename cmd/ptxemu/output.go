@@ -83,6 +83,8 @@ func (f *outputFlags) emit(cmd *cobra.Command, rep *report.Report, clean exitSta
 	switch status := exitStatus(rep.Status()); {
 	case err != nil:
 		return err
+	case status == report.StatusFindings && len(rep.Failures) > 0: // no flag excuses a failed expectation
+		return cmp.Or(exitStatus(f.errorStatus), status)
 	case status == report.StatusFindings:
 		return cmp.Or(exitStatus(f.errorStatus), clean)
 	default:

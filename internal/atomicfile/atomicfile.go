@@ -13,7 +13,8 @@ import (
 )
 
 // Write replaces the file at path with what write produces, making its folder if need be. If anything
-// fails, the old file stays as it was. A symbolic link is followed, and a pipe or device is written in place.
+// fails, the old file stays as it was. A symbolic link is followed, and a pipe, a device or the process's own
+// output is written in place.
 func Write(path string, write func(io.Writer) error) error {
 	err := replace(path, write)
 	if err == nil {
@@ -28,10 +29,19 @@ func Write(path string, write func(io.Writer) error) error {
 func replace(path string, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	exists := err == nil
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} { // as in "/dev/stdout >> log"
+		if info, err := stream.Stat(); exists && err == nil && os.SameFile(info, old) {
+			return fill(stream, write)
+		}
+	}
 	if exists && !old.Mode().IsRegular() {
 		return fillFile(path, 0, write)
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	} else if target, err := os.Readlink(path); err == nil && !filepath.IsAbs(target) { // it leads to no file yet
+		path = filepath.Join(filepath.Dir(path), target)
+	} else if err == nil {
 		path = target
 	}
 	dir := filepath.Dir(path)

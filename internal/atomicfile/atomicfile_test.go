@@ -53,6 +53,30 @@ func TestLinkAndPermissionsSurvive(t *testing.T) {
 	}
 }
 
+func TestLinkToNoFileYet(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Symlink("target", filepath.Join(dir, "link")); err != nil {
+		t.Skip(err)
+	}
+	if err := Write(filepath.Join(dir, "link"), writing("new", nil)); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, filepath.Join(dir, "target"), "new")
+}
+
+func TestOwnOutputIsAddedTo(t *testing.T) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
+	os.Stdout = log
+	if err := errors.Join(writing("old ", nil)(log), Write(log.Name(), writing("new", nil)), log.Close()); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, log.Name(), "old new")
+}
+
 func TestFolderIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	if err := Write(dir, writing("text", nil)); err == nil || !strings.HasPrefix(err.Error(), "cannot write "+dir) {

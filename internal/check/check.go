@@ -34,17 +34,21 @@ var names = []string{"memory", "sync", "init", "race", "leak", "strict-race"}
 
 // Parse returns the checks in a comma-separated list of their names, or "all".
 func Parse(list string) (Set, error) {
-	set := Memory
+	var named Set
 	for name := range strings.SplitSeq(list, ",") {
 		name = strings.TrimSpace(name)
 		switch i := slices.Index(names, name); {
 		case i >= 0:
-			set |= 1 << i
+			named |= 1 << i
 		case name == "all":
-			set |= All
+			named |= All
 		default:
 			return 0, fmt.Errorf("unknown check %q; the checks are %s and all", name, strings.Join(names, ", "))
 		}
+	}
+	set := named
+	if !named.Has(Memory) { // naming the optional checks adds them to the default ones
+		set |= Default
 	}
 	if set.Has(Strict) {
 		set |= Race

@@ -9,8 +9,10 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	if set, err := check.Parse("leak, init"); err != nil || !slices.Equal(set.Names(), []string{"memory", "init", "leak"}) {
-		t.Errorf("got %v, %v", set.Names(), err)
+	for list, want := range map[string][]string{"leak, init": {"memory", "sync", "init", "leak"}, "memory,race": {"memory", "race"}} {
+		if set, err := check.Parse(list); err != nil || !slices.Equal(set.Names(), want) {
+			t.Errorf("%s gives %v, %v", list, set.Names(), err)
+		}
 	}
 	if _, err := check.Parse("all,races"); err == nil {
 		t.Error("an unknown check was accepted")

@@ -151,3 +151,22 @@ func TestEveryThreadInAnotherAllocation(t *testing.T) {
 	use(`@p0 add.u64 d3, d3, 2; st.u32 [d3], t;`).finds(t, finding.Misaligned, MisalignedAddress, "2 bytes off")
 	use(`@p0 call free, (d0); bar.sync 0; ld.u32 r1, [d3];`).finds(t, finding.UseAfterFree, IllegalAddress, "freed")
 }
+
+func TestAStringLiteralIsReadOnly(t *testing.T) {
+	trial{before: `.global .b8 $str$1[2] = {65, 0};`, body: `st.global.u8 [$str$1], 66;`}.finds(t, finding.ReadOnly, IllegalAddress, "a string literal")
+}
+
+func TestLibraryCodeIsPlacedAtTheLineBefore(t *testing.T) {
+	_, result, err := trial{before: `.file 1 "mine.cu"` + "\n" + `.file 2 "/usr/local/cuda/include/theirs.h"`, body: `
+		.loc 1 7 0
+		mov.u32 r0, 1;
+		.loc 2 90 0
+		add.u32 r0, r0, 1;
+		st.global.u32 [out+4], r0;`}.run(t.Context())
+	if err != nil || len(result.Findings) != 1 {
+		t.Fatal(err, result.Findings)
+	}
+	if at, _ := result.Findings[0].Place(); at.Short() != "mine.cu:7" {
+		t.Errorf("the finding is placed at %s", at.Short())
+	}
+}

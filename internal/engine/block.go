@@ -53,6 +53,7 @@ type Block struct {
 	stale         int // polls that saw nothing new since the last rest
 	moved         bool
 	polls         [61]uint64 // hashes of what polls have seen lately
+	toss          uint64
 	pace          uint64
 
 	watchers

@@ -111,7 +111,9 @@ func (op *callOp) Run(b *Block) {
 	b.transfer(callee, fn.params, b.group.frame, op.args, callee.threads.Count > 0)
 	b.enter(callee, b.Active)
 	b.group.frame, b.pc, b.limit = callee, 0, 0
-	b.tick()
+	if b.watch == nil { // a watch's rounds are of trips round loops, so that their period does not depend on the calls in one
+		b.tick()
+	}
 }
 
 func (op *callOp) resolve(b *Block) *Function {

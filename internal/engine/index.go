@@ -23,7 +23,7 @@ func (op *aluOp) specialise() Op {
 func (r *reg) set(base uint64, pat *lanes.Pattern) { r.Base, r.Pat, r.filled = base, pat, false }
 
 // sparse reports whether so few lanes are active that 64-bit work is quicker thread by thread than in vectors.
-func (b *Block) sparse() bool { return b.Active.Count <= 6*(b.Active.Hi-b.Active.Lo) }
+func (b *Block) sparse() bool { return b.Active.Count <= 8*(b.Active.Hi-b.Active.Lo) }
 
 type sumOp aluOp
 

@@ -113,8 +113,12 @@ func (b *Block) open(l *local, threads *lanes.Set) {
 	}
 }
 
-// number gives l the id that has been out of use for longest.
+// number gives l the id that has been out of use for longest. A watch needs addresses to repeat, so under one
+// it keeps the id that it had.
 func (b *Block) number(l *local) bool {
+	if b.watch != nil && l.id < len(b.locals) && b.locals[l.id] == l {
+		return true
+	}
 	for range maxLocals {
 		id := b.nextLocal
 		b.nextLocal = max((id+1)%maxLocals, 1)

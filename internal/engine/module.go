@@ -122,6 +122,9 @@ func (m *Module) allocate(v *ir.Var) (r *memory.Region, err error) {
 		return r, err
 	case v.Space == ir.Const:
 		r.Kind = alloctable.Constant
+	case strings.HasPrefix(v.Name, "$str"): // as nvcc names string literals
+		r.Name = "a string literal"
+		r.Protect(memory.ReadOnly)
 	}
 	if r.Store, err = memory.NewStore(r.Size, 0); err != nil {
 		return nil, err

@@ -74,6 +74,25 @@ func TestEndlessSpins(t *testing.T) {
 		atom.global.or.b32 r0, [out], 0;
 		setp.eq.u32 p0, r0, 0;
 		@p0 bra L;`}.finds(t, finding.Deadlock, LaunchFailure, "spin for ever")
+	trial{name: "keeping the time in a callee's frame", before: `.func (.reg .b64 now) tell() {
+		.local .b64 slot;
+		.reg .b64 p;
+		mov.u64 now, %globaltimer;
+		cvta.local.u64 p, slot;
+		st.u64 [p], now;
+		ld.u64 now, [p];
+	}`, body: `
+	L:	call (d1), tell;
+		setp.gt.u64 p1, d1, 4000;
+		@p1 nanosleep.u32 100;
+		ld.volatile.global.u32 r0, [out];
+		setp.eq.u32 p0, r0, 0;
+		@p0 bra L;`}.finds(t, finding.Deadlock, LaunchFailure, "spin for ever")
+	trial{name: "polling many words", words: 16, body: "L: mov.u32 r1, 0;" +
+		strings.Repeat("add.u64 mine, mine, 4; ld.volatile.global.u32 r0, [mine]; or.b32 r1, r1, r0;", 15) + `
+		mov.u64 mine, out;
+		setp.eq.u32 p0, r1, 0;
+		@p0 bra L;`}.finds(t, finding.Deadlock, LaunchFailure, "spin for ever")
 	trial{name: "with no memory", body: `L: bra L;`}.finds(t, finding.Deadlock, LaunchFailure, "loop for ever")
 }
 

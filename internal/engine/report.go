@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
 )
 
 // MaxFindings is how many distinct findings one launch keeps, and how many suppressed ones besides.
@@ -77,9 +78,31 @@ func (f *Function) Locate(in *Inst, role finding.Role) []finding.Location {
 		}
 		locations = append(locations, finding.Location{Role: role, File: loc.File, Line: loc.Line, Column: loc.Column, Function: name})
 	}
+	if len(locations) == 1 && source.Loc != nil && locations[0].InLibrary() {
+		locations = append(locations, f.lastOwnLine(source)...)
+	}
 	first := &locations[0]
 	first.Instruction, first.PTXFile, first.PTXLine = strings.Join(strings.Fields(source.Text), " "), source.Pos.File, source.Pos.Line
 	return locations
+}
+
+// lastOwnLine returns the last position before an instruction that is in no library, if there is one. Under -G the
+// text does not say where a library's code was inlined, and that is nearly always where.
+func (f *Function) lastOwnLine(source *ir.Inst) []finding.Location {
+	var library string
+	end, _ := slices.BinarySearchFunc(f.Body.Insts, source.Pos.Line, func(in ir.Inst, line int) int { return in.Pos.Line - line })
+	for i := end - 1; i >= 0; i-- {
+		loc := f.Body.Insts[i].Loc
+		if loc == nil || loc.Line == 0 || loc.File == library {
+			continue
+		}
+		at := finding.Location{Role: finding.RoleInlined, File: loc.File, Line: loc.Line, Column: loc.Column, Function: f.Name()}
+		if !at.InLibrary() {
+			return []finding.Location{at}
+		}
+		library = at.File
+	}
+	return nil
 }
 
 // Report records a finding at the current instruction of thread t, which goes on.
@@ -138,7 +161,7 @@ func (b *Block) Faulted() bool { return b.run.faulted() }
 
 // record adds f, which happened at the given place, to the log.
 func (b *Block) record(place []finding.Location, f *finding.Finding) *entry {
-	f.Kernel, f.Count = b.Launch.Kernel.Func.Name, max(f.Count, 1)
+	f.Symbol, f.Count = b.Launch.Kernel.Func.Name, max(f.Count, 1)
 	f.Locations = append(place, f.Locations...)
 	if len(f.Threads) == 0 {
 		f.Threads = []finding.Thread{*place[0].Thread}

@@ -28,11 +28,14 @@ func Mix(hash, x uint64) uint64 {
 func (b *Block) Polled(seen uint64) {
 	seen = Mix(Mix(seen, uint64(b.pc)), uint64(b.Index)+b.run.grid<<32)
 	b.pace = 0
-	if last := &b.polls[seen%uint64(len(b.polls))]; *last == seen {
+	// Each has two places, and takes either at random, so that the polls of one loop do not keep displacing each other.
+	places := [2]*uint64{&b.polls[seen%uint64(len(b.polls))], &b.polls[seen>>32%uint64(len(b.polls))]}
+	if *places[0] == seen || *places[1] == seen {
 		b.stale++
-	} else {
-		*last, b.moved = seen, true
+		return
 	}
+	b.toss = Mix(b.toss, 1)
+	*places[b.toss>>63], b.moved = seen, true
 }
 
 // Progressed notes a change that resting threads of the cluster may be waiting for.

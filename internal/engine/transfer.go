@@ -10,61 +10,11 @@ import (
 	"github.com/ptxemu/ptxemu/internal/vec"
 )
 
-// PTX ISA, "Data Movement and Conversion Instructions: ld", "ld.global.nc", "ldu" and "st", and the cache hints.
+// PTX ISA, "Data Movement and Conversion Instructions: ld", "ld.global.nc", "ldu" and "st".
 func init() {
 	Define("ld", decodeLoad, "ld{.weak,.volatile,.relaxed,.acquire}{.mmio}{.scope}{.space}{.nc}{.cache}{.v2,.v4,.v8}.type d, [a]{, policy}")
 	Define("ldu", decodeLoad, "ldu{.global}{.v2,.v4}.type d, [a]")
 	Define("st", decodeStore, "st{.weak,.volatile,.relaxed,.release}{.mmio}{.scope}{.space}{.cache}{.v2,.v4,.v8}.type [a], b{, policy}")
-
-	// A hint may name any address, and moves nothing.
-	hint := func(d *Decoder) {
-		d.Space(ir.Global, ir.Local, ir.Const, ir.Param)
-		d.Need("L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap")
-		d.Args(1, 2)
-		d.Emit(nothing)
-	}
-	Define("prefetch", hint, "prefetch{.space}.{L1,L2,L2::evict_last,L2::evict_normal,tensormap} [a]")
-	Define("prefetchu", hint, "prefetchu.L1 [a]")
-	Define("applypriority", hint, "applypriority{.global}.L2::evict_normal [a], size")
-	Define("discard", hint, "discard{.global}.L2 [a], size")
-	Define("createpolicy", func(d *Decoder) {
-		d.Need("range", "fractional", "cvt")
-		d.Space(ir.Global)
-		d.Has("L2")
-		d.CacheHints()
-		t := d.Type(ir.B64)
-		d.emitMove(d.exactResult(&d.Args(1, 4)[0], t), constant(0, t))
-	}, "createpolicy.{range,fractional,cvt}{.priority}.b64 policy, ...")
-}
-
-var cacheHints = []string{
-	"ca", "cg", "cs", "lu", "cv", "wb", "wt", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B",
-	"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last", "L1::no_allocate",
-	"L2::evict_normal", "L2::evict_unchanged", "L2::evict_first", "L2::evict_last",
-}
-
-// CacheHints consumes the modifiers that only steer caches.
-func (d *Decoder) CacheHints() {
-	d.mods = slices.DeleteFunc(d.mods, func(mod string) bool { return slices.Contains(cacheHints, mod) })
-}
-
-var (
-	orders = map[string]Order{
-		"weak": Weak, "volatile": Volatile, "relaxed": Relaxed, "acquire": Acquire, "release": Release,
-		"acq_rel": AcquireRelease, "sc": Sequential,
-	}
-	scopes = map[string]Scope{"cta": BlockScope, "cluster": ClusterScope, "gpu": DeviceScope, "sys": SystemScope}
-)
-
-// Mode consumes one of the given orders and a scope, and returns defaults with whichever are there.
-func (d *Decoder) Mode(defaults Mode, allowed ...string) Mode {
-	if mod := d.OneOf(allowed...); mod != "" {
-		defaults.Order = orders[mod]
-	}
-	if mod := d.OneOf("cta", "cluster", "gpu", "sys"); mod != "" {
-		defaults.Scope = scopes[mod]
-	}
-	return defaults
 }
 
 // A transferOp moves elements between consecutive addresses and registers.
@@ -296,7 +246,7 @@ func (s *site) stride(base uint64) int {
 
 // loadRows loads whole warps, inactive lanes too, if their addresses are regular.
 func (op *loadOp) loadRows(b *Block, out *reg, mem unsafe.Pointer, keep bool) bool {
-	if !op.rows(b, out) || op.signed && op.element < 4 || keep && b.Active.Count < 8*(b.Active.Hi-b.Active.Lo) {
+	if !op.rows(b, out) || op.signed && op.element < 4 || keep && b.sparse() {
 		return false
 	}
 	var move vec.RowMover

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
 )
 
 // A watch proves that a worker's blocks spin for ever. It hashes, round by round, every value that can steer
@@ -14,7 +15,9 @@ import (
 type watch struct {
 	insts   map[*Inst]*Function // those run since the watch began
 	steers  map[steering]bool
-	changed bool // insts has grown
+	timed   map[steering]bool // registers computed from the clock
+	dated   map[uint64]bool   // addresses that one of those has been stored to
+	changed bool              // insts has grown, or timed is to
 	hash    uint64
 	history []uint64
 	polls   []finding.Location
@@ -40,7 +43,7 @@ const (
 )
 
 func (w *worker) startWatch(epoch int) {
-	w.watch = &watch{insts: map[*Inst]*Function{}, epoch: epoch}
+	w.watch = &watch{insts: map[*Inst]*Function{}, timed: map[steering]bool{}, dated: map[uint64]bool{}, epoch: epoch}
 	for _, cluster := range w.resident {
 		for _, b := range cluster {
 			b.Watch(w.watch)
@@ -73,6 +76,9 @@ func (v *watch) Before(b *Block, in *Inst) {
 			v.awaited = append(v.awaited, text)
 		}
 	}
+	if in.Address != nil && len(v.timed) > 0 {
+		v.followTime(b, fn, in)
+	}
 	v.hash = Mix(Mix(v.hash, uint64(b.pc)), uint64(b.Active.Count))
 	for _, o := range in.Src {
 		if v.steers[steering{fn, o.id}] {
@@ -83,34 +89,64 @@ func (v *watch) Before(b *Block, in *Inst) {
 	}
 }
 
+// followTime follows values of the clock through local memory, where code built with -G keeps them.
+func (v *watch) followTime(b *Block, fn *Function, in *Inst) {
+	space, addr := in.Address.Space, b.Addr(in.Address, b.Active.Lowest())
+	if space == ir.Generic {
+		space, addr = Resolve(addr)
+	}
+	switch {
+	case space != ir.Local:
+	case len(in.Dst) == 0:
+		v.dated[addr] = v.dated[addr] || among(v.timed, fn, in.Src)
+	case v.dated[addr] && !among(v.timed, fn, in.Dst):
+		add(v.timed, fn, in.Dst...)
+		v.changed = true
+	}
+}
+
+func among(set map[steering]bool, fn *Function, operands []*Operand) bool {
+	return slices.ContainsFunc(operands, func(o *Operand) bool { return set[steering{fn, o.id}] })
+}
+
+func add(set map[steering]bool, fn *Function, operands ...*Operand) {
+	for _, o := range operands {
+		if o != nil && o.id >= 0 {
+			set[steering{fn, o.id}] = true
+		}
+	}
+}
+
+// passTime marks the arguments or results that are given a value of the clock.
+func (v *watch) passTime(to *Function, toCells [][]*Operand, from *Function, fromCells [][]*Operand) {
+	for i := range min(len(toCells), len(fromCells)) {
+		if among(v.timed, from, fromCells[i]) {
+			add(v.timed, to, toCells[i]...)
+		}
+	}
+}
+
 // analyse finds the registers that steer the instructions seen. Those computed from the clock are left out:
 // they never repeat, and leaping the clock shows whether they matter.
 func (v *watch) analyse() {
-	timed := map[steering]bool{}
 	v.steers = map[steering]bool{}
-	for size := -1; size != len(timed)+len(v.steers); {
-		size = len(timed) + len(v.steers)
+	for size := -1; size != len(v.timed)+len(v.steers); {
+		size = len(v.timed) + len(v.steers)
 		for in, fn := range v.insts {
-			among := func(set map[steering]bool, operands []*Operand) bool {
-				return slices.ContainsFunc(operands, func(o *Operand) bool { return set[steering{fn, o.id}] })
+			if value, _ := in.Op.(*valueOp); value != nil && value.clock || in.Form != nil && among(v.timed, fn, in.Src) {
+				add(v.timed, fn, in.Dst...)
 			}
-			add := func(set map[steering]bool, operands ...*Operand) {
-				for _, o := range operands {
-					if o != nil && o.id >= 0 {
-						set[steering{fn, o.id}] = true
-					}
-				}
+			if call, _ := in.Op.(*callOp); call != nil && call.callee != nil {
+				v.passTime(call.callee, call.callee.params, fn, call.args)
+				v.passTime(fn, call.results, call.callee, call.callee.results)
 			}
-			if value, _ := in.Op.(*valueOp); value != nil && value.clock || in.Form != nil && among(timed, in.Src) {
-				add(timed, in.Dst...)
-			}
-			if in.Name != "nanosleep" && (in.Form == nil || among(v.steers, in.Dst)) {
-				add(v.steers, in.Src...)
-				add(v.steers, in.Guard)
+			if in.Name != "nanosleep" && (in.Form == nil || among(v.steers, fn, in.Dst)) {
+				add(v.steers, fn, in.Src...)
+				add(v.steers, fn, in.Guard)
 			}
 		}
 	}
-	for s := range timed {
+	for s := range v.timed {
 		delete(v.steers, s)
 	}
 }

@@ -138,7 +138,7 @@ func (op *wordStoreOp) patterned(b *Block, address lanes.Value, s *site) bool {
 // gather is the next commonest case: 32-bit words at addresses with no pattern.
 func (op *wordLoadOp) gather(b *Block, r *reg, s *site) bool {
 	set := b.Active
-	few := r.class == wideClass && set.Count <= 12*(set.Hi-set.Lo)
+	few := r.class == wideClass && b.sparse()
 	if s.size < 4 || s.size >= maxWindow || s.base%4 != 0 || !few && b.kit.Gather32 == nil {
 		return false
 	}

@@ -178,6 +178,7 @@ const maxRounds = 4096
 
 // advance runs a cluster for as long as it gets anywhere, and reports whether it has finished.
 func (w *worker) advance(cluster []*Block) bool {
+	idle := w.idle // which grows when threads use up a whole time slice
 	for range maxRounds {
 		var live, moved bool
 		for _, b := range cluster {
@@ -191,7 +192,7 @@ func (w *worker) advance(cluster []*Block) bool {
 			w.finish(cluster)
 			return true
 		}
-		if !moved || w.watch != nil || w.run.halted.Load() {
+		if !moved || w.idle > idle || w.watch != nil || w.run.halted.Load() {
 			break
 		}
 	}

@@ -64,7 +64,7 @@ func serve(ctx context.Context, cmd *exec.Cmd, dir string, options host.Options)
 		return o, err
 	}
 
-	status, err := supervise(ctx, cmd)
+	status, err := supervise(ctx, cmd, dir+"/")
 	select {
 	case <-server.Idle():
 	case <-time.After(patience):

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"iter"
 	"os"
 	"os/exec"
 	"runtime"
@@ -16,7 +17,8 @@ import (
 const patience = 2 * time.Second
 
 // supervise runs cmd to its end. When ctx ends first, so do the program and all that it started.
-func supervise(ctx context.Context, cmd *exec.Cmd) (syscall.WaitStatus, error) {
+// mark is some text of its environment that no other process has, by which orphans are known.
+func supervise(ctx context.Context, cmd *exec.Cmd, mark string) (syscall.WaitStatus, error) {
 	// The kernel sends the death signal when the thread that started the program ends, not the process.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -30,11 +32,11 @@ func supervise(ctx context.Context, cmd *exec.Cmd) (syscall.WaitStatus, error) {
 	select {
 	case err = <-exited:
 	case <-ctx.Done():
-		family := signalFamily([]*os.Process{cmd.Process}, syscall.SIGTERM)
+		family := signalFamily(append(marked(mark, cmd.Process.Pid), cmd.Process), syscall.SIGTERM)
 		force := time.AfterFunc(patience, func() { signalFamily(family, syscall.SIGKILL) })
 		err = <-exited
 		force.Stop()
-		signalFamily(family, syscall.SIGKILL)
+		signalFamily(append(marked(mark, cmd.Process.Pid), family...), syscall.SIGKILL)
 	}
 	if cmd.ProcessState == nil {
 		return 0, err
@@ -72,16 +74,37 @@ func signalFamily(generation []*os.Process, signal os.Signal) (family []*os.Proc
 	return family
 }
 
+// eachProcess yields the contents of a file of /proc for every process that lets it be read.
+func eachProcess(file string) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		folders, _ := os.ReadDir("/proc")
+		for _, folder := range folders {
+			pid, err := strconv.Atoi(folder.Name())
+			if err != nil {
+				continue
+			}
+			if text, err := os.ReadFile("/proc/" + folder.Name() + "/" + file); err == nil && !yield(pid, text) {
+				return
+			}
+		}
+	}
+}
+
+// marked returns the processes, but for one, whose environment holds mark.
+func marked(mark string, except int) (found []*os.Process) {
+	for pid, environ := range eachProcess("environ") {
+		if pid != except && bytes.Contains(environ, []byte(mark)) {
+			p, _ := os.FindProcess(pid)
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
 // parents returns the id of each process's parent.
 func parents() map[int]int {
 	parentOf := map[int]int{}
-	folders, _ := os.ReadDir("/proc")
-	for _, folder := range folders {
-		pid, notNumber := strconv.Atoi(folder.Name())
-		stat, err := os.ReadFile("/proc/" + folder.Name() + "/stat")
-		if notNumber != nil || err != nil {
-			continue
-		}
+	for pid, stat := range eachProcess("stat") {
 		var state string
 		var parent int
 		if _, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent); err == nil {

@@ -116,7 +116,7 @@ type Memory struct {
 type Finding struct {
 	Kind    Kind   `json:"kind"`
 	Message string `json:"message"`          // one line: "4-byte read just past the end of x"
-	Kernel  string `json:"symbol,omitempty"` // as the module spells it; empty for a bug in host code
+	Symbol  string `json:"symbol,omitempty"` // the kernel, as the module spells it; empty for a bug in host code
 	Count   int    `json:"count"`
 
 	// Warning marks something that may be intended. It is listed apart and fails nothing.

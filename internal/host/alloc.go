@@ -65,11 +65,6 @@ func allocationOf(r *memory.Region) *allocation {
 	return a
 }
 
-// hostVisible reports whether the host reads and writes such memory directly.
-func hostVisible(kind alloctable.Kind) bool {
-	return kind == alloctable.Managed || kind == alloctable.Pinned || kind == alloctable.Registered
-}
-
 // Alloc allocates memory. Device memory holds poison; managed and pinned memory start as zeros.
 func (c *Context) Alloc(call Call, request Request) (*memory.Region, error) {
 	defer c.lock()()
@@ -110,7 +105,7 @@ func (p *Process) add(a *allocation) (err error) {
 		}
 		a.charged = size
 	}
-	if fresh && hostVisible(r.Kind) {
+	if fresh && r.HostVisible() {
 		p.sys.unlocked(func() { err = p.mapShared(r) })
 	} else {
 		err = p.sys.Space.Map(r)
@@ -119,7 +114,7 @@ func (p *Process) add(a *allocation) (err error) {
 		a.refund()
 		return err
 	}
-	if hostVisible(r.Kind) {
+	if r.HostVisible() {
 		p.shared++
 	}
 	p.allocations[a] = struct{}{}
@@ -169,7 +164,7 @@ func (p *Process) release(a *allocation, at memory.Trace) {
 		p.release(view, at)
 	}
 	a.refund()
-	if hostVisible(a.region.Kind) {
+	if a.region.HostVisible() {
 		p.shared--
 	}
 	if a.mirror != nil {

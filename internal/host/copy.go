@@ -73,7 +73,7 @@ func (cp *Copy) check(c *Context, call Call) error {
 }
 
 func deviceOnly(r *memory.Region) bool {
-	return r != nil && !hostVisible(r.Kind) && r.Kind != alloctable.Host
+	return r != nil && !r.HostVisible() && r.Kind != alloctable.Host
 }
 
 func (c *Context) wrongSide(call Call, role string, r *memory.Region) {
@@ -218,7 +218,7 @@ func (m *Memset) check(c *Context, call Call) error {
 }
 
 func (s *Stream) submitMemset(call Call, m *Memset) error {
-	if r := s.ctx.process.find(m.Dst.Addr); m.Blocking && r != nil && hostVisible(r.Kind) {
+	if r := s.ctx.process.find(m.Dst.Addr); m.Blocking && r.HostVisible() {
 		return s.complete(call, m)
 	}
 	s.append(call, m)

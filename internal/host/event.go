@@ -80,8 +80,11 @@ func (e *Event) reach(call Call, how func(*op) error) error {
 func (e *Event) Since(call Call, start *Event) (time.Duration, error) {
 	defer e.ctx.lock()()
 	for _, event := range []*Event{start, e} {
-		if event.NoTiming || event.at == nil && event.capture == nil {
-			return 0, errorf(InvalidHandle, "the event keeps no time, or has not been recorded")
+		if event.NoTiming {
+			return 0, e.ctx.misuse(call, InvalidHandle, "the event was created with timing disabled")
+		}
+		if event.at == nil && event.capture == nil {
+			return 0, errorf(InvalidHandle, "the event has not been recorded")
 		}
 		if err := event.reach(call, event.ctx.poll); err != nil {
 			return 0, err

@@ -79,6 +79,9 @@ func (p *Process) free(a *allocation, at memory.Trace) {
 	p.release(a, at)
 }
 
+// misfreed is the Tag of memory from malloc in a kernel that the host has tried to free.
+type misfreed struct{}
+
 // freeable returns the allocation that starts at addr, or the finding that says why it cannot be freed so.
 func (c *Context) freeable(call Call, addr uint64, how Freer) (*allocation, error) {
 	code := InvalidValue
@@ -112,6 +115,8 @@ func (c *Context) freeable(call Call, addr uint64, how Freer) (*allocation, erro
 	}
 	if live {
 		a.excused = true // the program meant to free it, so its leak is the same bug
+	} else if r.Kind == alloctable.Heap {
+		r.Tag = misfreed{}
 	}
 	f := o.About(finding.InvalidFree, message)
 	if note != "" {

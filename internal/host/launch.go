@@ -84,7 +84,7 @@ func (l *Launch) check(c *Context, call Call) error {
 		return nil
 	}
 	f := misusef("%v", err)
-	f.Kernel = l.Function.Func.Name
+	f.Symbol = l.Function.Func.Name
 	f.Notes = []string{"the kernel does not run, and only the call's status or cudaGetLastError says so"}
 	return c.refuse(call, code, f)
 }

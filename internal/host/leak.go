@@ -41,7 +41,7 @@ func (p *Process) reportLeaks(only *Context) []*finding.Finding {
 	}
 	for _, c := range p.contexts {
 		if checked(c) {
-			leaked = append(leaked, c.heapRegions()...)
+			leaked = append(leaked, slices.DeleteFunc(c.heapRegions(), func(r *memory.Region) bool { return r.Tag == misfreed{} })...)
 		}
 	}
 	slices.SortFunc(leaked, func(a, b *memory.Region) int { return cmp.Compare(a.Base, b.Base) })

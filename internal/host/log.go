@@ -122,7 +122,7 @@ func place(f *finding.Finding) string {
 	if key.Len() == 0 || f.Kind == finding.Leak {
 		key.WriteString(f.Message)
 	}
-	fmt.Fprintln(&key, f.Kind, f.Kernel, f.Warning)
+	fmt.Fprintln(&key, f.Kind, f.Symbol, f.Warning)
 	if f.Access != nil {
 		key.WriteString(f.Access.Operation)
 	}

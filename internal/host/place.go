@@ -100,7 +100,7 @@ type end struct {
 func (e end) pageable() bool { return e.own != nil && e.region == nil }
 
 func (e end) hostVisible() bool {
-	return e.own != nil || e.region != nil && hostVisible(e.region.Kind)
+	return e.own != nil || e.region.HostVisible()
 }
 
 // resolve checks that the host may have e at p read or written. Before the work runs, a graph's own

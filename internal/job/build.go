@@ -69,7 +69,9 @@ func (b *builder) launch(spec launchSpec) error {
 	l := Launch{Kernel: kernel.Name, Grid: [3]int{1, 1, 1}, Block: kernel.RequiredThreads, Shared: spec.Shared, Cooperative: spec.Cooperative}
 	if l.Block == [3]int{} && spec.Block == nil {
 		l.Block = [3]int{1, 1, 1}
-		b.job.Notes = append(b.job.Notes, "no block size was given, so each block has one thread")
+		if note := "no block size was given, so each block has one thread"; !slices.Contains(b.job.Notes, note) {
+			b.job.Notes = append(b.job.Notes, note)
+		}
 	}
 	for _, d := range []struct {
 		key    string

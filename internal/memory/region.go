@@ -87,6 +87,11 @@ type Region struct {
 	freedAt atomic.Pointer[Trace]
 }
 
+// HostVisible reports whether the host reads and writes r directly, and so unseen. r may be nil.
+func (r *Region) HostVisible() bool {
+	return r != nil && (r.Kind == alloctable.Managed || r.Kind == alloctable.Pinned || r.Kind == alloctable.Registered)
+}
+
 // Protect sets a live region's protection.
 func (r *Region) Protect(p Protection) { r.protection.Store(uint32(p)) }
 

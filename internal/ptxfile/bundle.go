@@ -10,7 +10,10 @@ import (
 )
 
 // bundleMark starts each part of a bundle, and is followed by the part's name on the same line.
-const bundleMark = "\n// ptxemu bundle version 1: "
+const (
+	anyBundle  = "\n// ptxemu bundle version "
+	bundleMark = anyBundle + "1: "
+)
 
 // Bundle returns text that Module reads as the given modules linked together. It stands in for the machine code
 // of the driver's linker, which programs copy and cache as they please.
@@ -24,9 +27,12 @@ func Bundle(modules []*ir.Module) []byte {
 	return append(text, 0)
 }
 
-func isBundle(data []byte) bool { return bytes.HasPrefix(data, []byte(bundleMark)) }
+func isBundle(data []byte) bool { return bytes.HasPrefix(data, []byte(anyBundle)) }
 
 func fromBundle(name string, data []byte) ([]*ir.Module, error) {
+	if !bytes.HasPrefix(data, []byte(bundleMark)) {
+		return nil, fmt.Errorf("%s was linked by a later ptxemu; clear the program's cache of linked modules", name)
+	}
 	var parts []*ir.Module
 	for part := range bytes.SplitSeq(bytes.TrimRight(data[len(bundleMark):], "\x00"), []byte(bundleMark)) {
 		partName, text, _ := bytes.Cut(part, []byte("\n"))

@@ -132,3 +132,15 @@ func TestReadRefusesAHugeFile(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestBundlesByVersion(t *testing.T) {
+	const header = ".version 8.0\n.target sm_90\n.address_size 64\n"
+	first := "\n// ptxemu bundle version 1: caller.ptx\n" + header + ".extern .func f();\n.visible .entry k() { call f; }" +
+		"\n// ptxemu bundle version 1: callee.ptx\n" + header + ".visible .func f() { ret; }\x00"
+	if m, err := ptxfile.Module("cached", []byte(first)); err != nil || len(m.Sources) != 2 {
+		t.Errorf("version 1 gives %v, %v", m, err)
+	}
+	if _, err := ptxfile.Module("cached", []byte(strings.Replace(first, "version 1", "version 2", 1))); err == nil || !strings.Contains(err.Error(), "a later ptxemu") {
+		t.Errorf("version 2 gives %v", err)
+	}
+}

@@ -23,6 +23,9 @@ var (
 )
 
 func fromText(name string, data []byte) ([]*ir.Module, error) {
+	if len(data) > syntax.MaxSize { // known before any copy is made
+		return nil, fmt.Errorf("%s is larger than %d MiB, the limit for PTX", name, syntax.MaxSize>>20)
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

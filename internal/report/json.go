@@ -27,7 +27,7 @@ type storedFinding struct {
 func stored(findings []*finding.Finding) []storedFinding {
 	list := make([]storedFinding, len(findings))
 	for i, f := range findings {
-		list[i] = storedFinding{signature.Name(f.Kernel), *f}
+		list[i] = storedFinding{signature.Name(f.Symbol), *f}
 	}
 	return list
 }
@@ -60,7 +60,7 @@ func decode(data []byte) (*Report, error) {
 		return nil, errors.New("this is not a report from --json")
 	}
 	for _, f := range append(s.Findings, s.Warnings...) {
-		f.Kernel = cmp.Or(f.Kernel, f.Name)
+		f.Symbol = cmp.Or(f.Symbol, f.Name)
 		s.Add(&f.Finding)
 	}
 	s.Sources = s.Quoted

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -30,7 +31,7 @@ func sample(t *testing.T) *Report {
 	r.Subject, r.Launches, r.Accesses, r.Suppressed = "scan.ptx", 1, 64, 2
 	r.Add(&finding.Finding{Kind: finding.Uninitialized, Warning: true, Message: "part of y was never written", Count: 1})
 	r.Add(&finding.Finding{
-		Kind: finding.OutOfBounds, Message: "4-byte write just past the end of " + awkward, Kernel: "_Z4scanPi", Count: 2,
+		Kind: finding.OutOfBounds, Message: "4-byte write just past the end of " + awkward, Symbol: "_Z4scanPi", Count: 2,
 		Locations: []finding.Location{
 			{
 				Role: finding.RoleAccess, File: "/usr/local/cuda/include/absent.h", Line: 7, Function: "put(int*)",
@@ -125,6 +126,25 @@ func TestJSONCarriesAllThatIsPrinted(t *testing.T) {
 	}
 	if text := render(t, New(nil).WriteJSON); !strings.Contains(text, `"findings": []`) {
 		t.Errorf("an empty report is %s", text)
+	}
+}
+
+// A report of a released version opens whole, and is written again with every field under the same name.
+func TestVersion1StillOpens(t *testing.T) {
+	stored, err := os.ReadFile("testdata/version1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := decode(stored)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var want, got any
+	if err := errors.Join(json.Unmarshal(stored, &want), json.Unmarshal([]byte(render(t, r.WriteJSON)), &got)); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
 	}
 }
 

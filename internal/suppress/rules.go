@@ -65,14 +65,22 @@ func (s *Set) ReadFile(path string) error {
 
 // Hides reports whether f is to be left out of the report. It is safe for concurrent use.
 func (s *Set) Hides(f *finding.Finding) bool {
-	return f.Kernel != "" && !s.selects(f.Kernel) || slices.ContainsFunc(s.rules, func(r rule) bool { return r.matches(f) })
+	return f.Symbol != "" && !s.selects(f.Symbol) || anyMatches(s.rules, f)
 }
 
-func (r rule) matches(f *finding.Finding) bool {
+func anyMatches(rules []rule, f *finding.Finding) bool {
+	var kernelNames []string
+	if f.Symbol != "" && len(rules) > 0 {
+		kernelNames = signature.Names(f.Symbol)
+	}
+	return slices.ContainsFunc(rules, func(r rule) bool { return r.matches(f, kernelNames) })
+}
+
+func (r rule) matches(f *finding.Finding, kernelNames []string) bool {
 	switch {
 	case r.Kind != "" && r.Kind != string(f.Kind),
 		r.Message != "" && !glob(r.Message, f.Message),
-		r.Kernel != "" && (f.Kernel == "" || !glob(r.Kernel, signature.Names(f.Kernel)...)):
+		r.Kernel != "" && !glob(r.Kernel, kernelNames...):
 		return false
 	case r.File == "" && r.Line == 0 && r.Function == "":
 		return true
@@ -89,15 +97,26 @@ func slashed(file string) string { return path.Clean(strings.ReplaceAll(file, `\
 
 // glob reports whether pattern, in which * stands for any text, matches one of the names in full.
 func glob(pattern string, names ...string) bool {
-	quoted := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "*"))
-	return slices.ContainsFunc(names, regexp.MustCompile(`(?s)^`+strings.ReplaceAll(quoted, `\*`, ".*")+`$`).MatchString)
+	parts := strings.Split(strings.ToValidUTF8(pattern, "*"), "*")
+	return slices.ContainsFunc(names, func(name string) bool {
+		if len(parts) == 1 {
+			return name == parts[0]
+		}
+		rest, ok := strings.CutPrefix(name, parts[0])
+		for _, part := range parts[1 : len(parts)-1] {
+			var found bool
+			_, rest, found = strings.Cut(rest, part)
+			ok = ok && found
+		}
+		return ok && strings.HasSuffix(rest, parts[len(parts)-1])
+	})
 }
 
 // Write writes a suppression file that holds the set's rules, and one for each of the findings.
 func (s *Set) Write(w io.Writer, findings []*finding.Finding) error {
 	f := file{fileVersion, slices.Clone(s.rules)}
 	for _, found := range findings {
-		if !slices.ContainsFunc(f.Rules, func(r rule) bool { return r.matches(found) }) {
+		if !anyMatches(f.Rules, found) {
 			f.Rules = append(f.Rules, ruleFor(found))
 		}
 	}
@@ -107,8 +126,8 @@ func (s *Set) Write(w io.Writer, findings []*finding.Finding) error {
 // ruleFor returns a rule that hides f and as little else as it can, in any checkout.
 func ruleFor(f *finding.Finding) rule {
 	r := rule{Kind: string(f.Kind), Reason: f.Message}
-	if f.Kernel != "" {
-		r.Kernel = signature.Name(f.Kernel)
+	if f.Symbol != "" {
+		r.Kernel = signature.Name(f.Symbol)
 	}
 	if at, ok := f.Place(); ok && at.File != "" {
 		r.File, r.Line = path.Base(slashed(at.File)), at.Line

@@ -10,7 +10,7 @@ import (
 )
 
 var overrun = &finding.Finding{
-	Kind: finding.OutOfBounds, Message: "4-byte read just past the end of x", Kernel: "_ZN2ns4scanIiEEvPT_",
+	Kind: finding.OutOfBounds, Message: "4-byte read just past the end of x", Symbol: "_ZN2ns4scanIiEEvPT_",
 	Locations: []finding.Location{
 		{File: "/usr/local/cuda/include/load.h", Line: 7, Function: "load(int*)"},
 		{File: `C:\work\src\scan.cu`, Line: 20, Function: "void ns::scan<int>(int*)"},

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -23,7 +24,7 @@ type File struct {
 	text []byte
 }
 
-const maxSize = 32 << 20
+const maxSize = 4 << 20 // the library takes over a hundred times as much memory for a list of small numbers
 
 // Read decodes the file at path, which must be of the given version, into v, which must have a field
 // for every key.
@@ -42,53 +43,19 @@ func Decode(path string, data []byte, version int64, v any) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	f := &File{path, text}
-	if err := f.survey(version); err != nil {
+	if err := f.survey(version, reflect.TypeOf(v)); err != nil {
 		return nil, err
 	}
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(v); err != nil {
+	if err := toml.NewDecoder(bytes.NewReader(text)).Decode(v); err != nil {
 		return nil, f.explain(err)
 	}
 	return f, nil
-}
-
-// maxKeys bounds the keys outside arrays of tables, as the library compares each with all before it.
-const maxKeys = 50000
-
-// survey checks the file's version and size, before any of its other keys can be called unknown.
-func (f *File) survey(version int64) error {
-	var p unstable.Parser
-	found, keys, table := "", 0, unstable.Invalid
-	for p.Reset(f.text); p.NextExpression(); {
-		node := p.Expression()
-		if node.Kind != unstable.KeyValue {
-			table = node.Kind
-		} else if key := node.Key(); table == unstable.Invalid && key.Next() && strings.EqualFold(string(key.Node().Data), "version") {
-			found = strings.TrimSuffix(string(node.Value().Data), ".0")
-		}
-		if table != unstable.ArrayTable {
-			keys++
-		}
-	}
-	switch {
-	case keys > maxKeys:
-		return fmt.Errorf("%s has %d keys outside arrays of tables; the limit is %d", f.Path, keys, maxKeys)
-	case p.Error() != nil || found == strconv.FormatInt(version, 10):
-		return nil // decoding says where a mistake is
-	case found == "":
-		return fmt.Errorf("%s:1: the file must start with version = %d", f.Path, version)
-	}
-	return f.At("version", fmt.Errorf("the file is of version %s, and this ptxemu reads version %d", found, version))
 }
 
 // mismatch matches the library's message for a value of the wrong type, which goes on to speak of Go's types.
 var mismatch = regexp.MustCompile(`^cannot (?:decode|store) (?:TOML |an? )?(.+?) (?:into|in) .*`)
 
 func (f *File) explain(err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := unknown.Errors[0]
-		line, column := first.Position()
-		return fmt.Errorf("%s:%d:%d: unknown key %q", f.Path, line, column, strings.Join(first.Key(), "."))
-	}
 	text := mismatch.ReplaceAllString(strings.TrimPrefix(err.Error(), "toml: "), "this key takes no $1")
 	if strings.Contains(text, "escape") {
 		text += "; write a Windows path in single quotes"

@@ -21,7 +21,7 @@ func (c *Checker) Touching(op *check.Operation, t check.Touch) []*finding.Findin
 	}
 	switch r := t.Dst.Region; {
 	case t.Action == check.Free:
-	case r == nil || hostWrites(r):
+	case r == nil || r.HostVisible():
 		if !source.whole() {
 			return warn(op, t, source)
 		}
@@ -106,10 +106,35 @@ func (s *shadow) holdsFields(at, n uint64) bool {
 	return false
 }
 
+// handedToHost returns the finding for a copy to the host of a result that a kernel computed from an undefined value,
+// and stored as if for another block.
+func handedToHost(op *check.Operation, t check.Touch, result flaw) *finding.Finding {
+	o := result.origin
+	f := t.Src.Region.Object().About(finding.Uninitialized, fmt.Sprintf("%s: the copy to the host includes a result that depends on an uninitialized value", op.Name))
+	f.Locations = slices.Concat(callOf(op), o.trace.Locations(finding.RoleLoaded), f.Locations)
+	if !o.absent {
+		f.Details = append(f.Details, "the value came from "+o.object.Title())
+	}
+	return f
+}
+
+func callOf(op *check.Operation) []finding.Location {
+	call := op.Trace.Locations(finding.RoleCaller)
+	if len(call) > 0 {
+		call[0].Role = finding.RoleAccess
+	}
+	return call
+}
+
 // warn returns the warning for a copy to the host, if it holds whole elements that were never written.
 func warn(op *check.Operation, t check.Touch, s *shadow) []*finding.Finding {
 	if s.muddled.Load() || s.culprit.kernel.Load() != nil {
 		return nil
+	}
+	for f := range s.flaws(t.Src.Offset(), t.Size) {
+		if f.computed && f.origin.culprit.kernel.CompareAndSwap(nil, &op.Name) {
+			return []*finding.Finding{handedToHost(op, t, f)}
+		}
 	}
 	first, total := s.unfilled(t.Src.Offset(), t.Size)
 	if total == 0 {
@@ -121,11 +146,7 @@ func warn(op *check.Operation, t check.Touch, s *shadow) []*finding.Finding {
 	if first.origin != nil {
 		f.Details[0] += fmt.Sprintf(", except with a copy of unwritten bytes of %s", first.origin.object.Title())
 	}
-	call := op.Trace.Locations(finding.RoleCaller)
-	if len(call) > 0 {
-		call[0].Role = finding.RoleAccess
-	}
-	f.Locations, f.Warning = append(call, f.Locations...), true
+	f.Locations, f.Warning = append(callOf(op), f.Locations...), true
 	f.Notes = []string{"this is harmless if the host ignores those bytes; if it does not, part of the output was left unfilled"}
 	return []*finding.Finding{f}
 }

@@ -54,7 +54,7 @@ func describe(b *engine.Block, t int, v taint, why use) *finding.Finding {
 	loaded[0].Role = finding.RoleLoaded
 	f.Locations = append(append(b.Here(t, finding.RoleAccess), loaded...), f.Locations...)
 	f.Locations = append(f.Locations, b.Launch.Launched.Locations(finding.RoleLaunched)...)
-	f.Kernel, f.Count, f.Threads = b.Launch.Kernel.Func.Name, 1, []finding.Thread{b.Thread(t)}
+	f.Symbol, f.Count, f.Threads = b.Launch.Kernel.Func.Name, 1, []finding.Thread{b.Thread(t)}
 	return f
 }
 

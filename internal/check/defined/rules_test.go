@@ -156,7 +156,7 @@ func TestLaunches(t *testing.T) {
 			code: "ld.u32 u, [fresh]; add.u32 u, u, 1; st.shared.u32 [tile], u; setp.ne.u32 p, t, 0; @p exit; cp.async.bulk.global.shared::cta.bulk_group [out], [tile], 16;",
 			want: "a result stored to global memory depends on an uninitialized value from fresh",
 		},
-		"init without sync":     {code: "setp.ne.u32 p, t, 0; @p exit; shfl.sync.idx.b32 x, t, 1, 31, 1; st.u32 [out], x;", options: runtime.Options{Checks: "init"}},
+		"init without sync":     {code: "setp.ne.u32 p, t, 0; @p exit; shfl.sync.idx.b32 x, t, 1, 31, 1; st.u32 [out], x;", options: runtime.Options{Checks: "memory,init"}},
 		"sync without init":     {code: addOne, options: runtime.Options{Checks: "sync"}},
 		"an absent lane, named": {code: "setp.ne.u32 p, t, 0; @p exit; shfl.sync.idx.b32 x, t, 7, 31, 1; st.u32 [out], x;", want: "read lane 7"},
 		"an absent lane in the block before": {
@@ -257,5 +257,14 @@ func TestCopiesToTheHost(t *testing.T) {
 				t.Error("it is no mere warning")
 			}
 		})
+	}
+}
+
+func TestAResultHandedOverAndCopiedToTheHost(t *testing.T) {
+	b := newBench(t, kernels("ld.u32 u, [fresh]; add.u32 x, u, 1; st.volatile.u32 [out], x;"), runtime.Options{})
+	b.launch("k0", 32, 32)
+	_, _ = b.out.Read()
+	if f := b.expect("includes a result that depends on an uninitialized value"); f.Warning {
+		t.Error("it is only a warning")
 	}
 }

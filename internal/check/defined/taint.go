@@ -3,7 +3,6 @@ package defined
 import (
 	"sync/atomic"
 
-	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -67,11 +66,6 @@ func (o *origin) same(other *origin) bool { return o.culprit == other.culprit &&
 // A culprit stands for one bug, and so for one report: an object that was not written, or a shuffle.
 type culprit struct {
 	kernel atomic.Pointer[string] // the first whose use of it was reported
-}
-
-// hostWrites reports whether the host stores to r unseen, so that none of it can be held to be undefined.
-func hostWrites(r *memory.Region) bool {
-	return r != nil && (r.Kind == alloctable.Managed || r.Kind == alloctable.Pinned || r.Kind == alloctable.Registered)
 }
 
 // bytesMask returns the bits of a value of n bytes, up to eight.

@@ -249,7 +249,7 @@ func (tr *tracker) put(b *engine.Block, a *engine.Access, t int, offset, n uint6
 		tr.charge(b, t, v, stored)
 		return false
 	}
-	if !hostWrites(a.Region) {
+	if !a.Region.HostVisible() {
 		tr.spoil(a.Store, position(a, t)+offset, n, v)
 	}
 	return true

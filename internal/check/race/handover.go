@@ -68,6 +68,7 @@ func (c *cluster) within(scope engine.Scope) []engine.Scope {
 
 func (b *block) fence(mode engine.Mode, threads *lanes.Set) {
 	within := b.cluster.within(mode.Scope)
+	b.actor.op.fencedForHost = b.actor.op.fencedForHost || mode.Scope == engine.SystemScope
 	var before, after *clocks
 	warp := -1
 	for t := range threads.All() {
@@ -107,6 +108,7 @@ func (b *block) handOver(p *probe, a *engine.Access) {
 	if writes {
 		b.signal(a.Threads)
 		b.tick()
+		b.tellHost(a)
 	}
 	if writes && releases(a.Order) {
 		for _, scope := range within {
@@ -130,6 +132,15 @@ func (b *block) handOver(p *probe, a *engine.Access) {
 		if publishes && b.publish(p, within, offset, t) {
 			last = receipt{}
 		}
+	}
+}
+
+// tellHost notes a strong write that the host may be polling. Its own loads are not seen, so whatever starts later is
+// taken to follow.
+func (b *block) tellHost(a *engine.Access) {
+	op := b.actor.op
+	if a.Region.HostVisible() && (op.fencedForHost || releases(a.Order) && a.Scope == engine.SystemScope) {
+		b.launch.told = b.launch.told.Join(op.clock)
 	}
 }
 

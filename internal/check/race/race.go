@@ -34,6 +34,7 @@ type Checker struct {
 
 	started check.Clock // every operation that has begun
 	gains   []gain      // by chain
+	told    check.Clock // operations that have raised a flag for the host, which may have seen it
 	host    *transfer   // the latest operation that is no launch
 	crossed map[[2]label]bool
 }
@@ -57,8 +58,9 @@ type operation struct {
 	stamp check.Stamp
 	clock check.Clock // grows when the operation sees another's flag
 
-	shape    engine.Dim3 // of a launch's blocks
-	released bool        // some thread has published its writes to the whole device
+	shape         engine.Dim3 // of a launch's blocks
+	released      bool        // some thread has published its writes to the whole device
+	fencedForHost bool
 
 	overtaker overtaker // the latest
 }
@@ -84,6 +86,9 @@ type gain struct {
 
 func (c *Checker) begin(op *check.Operation, name string) *operation {
 	o := &operation{label: label{name, op.Stream}, trace: op.Trace, stamp: op.Stamp, clock: op.Clock}
+	if c.told != nil {
+		o.clock = o.clock.Join(c.told)
+	}
 	for _, g := range c.gains {
 		if op.Clock.Covers(g.from) {
 			o.clock = o.clock.Join(g.clock)

@@ -168,3 +168,26 @@ func TestAReadAheadOfItsWriteIsOnlyARace(t *testing.T) {
 		t.Errorf("got %v, want one race", found)
 	}
 }
+
+func TestTheHostMayHavePolledAFlag(t *testing.T) {
+	module := parse(`.version 8.0
+		.target sm_90
+		.address_size 64
+		.entry use(.param .u64 a, .param .u64 b, .param .u64 flag) { .reg .b64 p, x; ld.param.u64 p, [a]; ld.u64 x, [p]; }
+		.entry tell(.param .u64 a, .param .u64 b, .param .u64 flag) {
+			.reg .b64 p;
+			ld.param.u64 p, [a];
+			st.u64 [p], 1;
+			membar.sys;
+			ld.param.u64 p, [flag];
+			st.volatile.u32 [p], 1;
+		}`)
+	for kind, races := range map[alloctable.Kind]bool{alloctable.Pinned: false, alloctable.Device: true} {
+		r := newRig(t, module, check.Race, 0)
+		r.flag = must(r.Alloc(host.Call{}, host.Request{Kind: kind, Size: 4})).Base
+		s := streams{r, must(r.NewStream(host.StreamOptions{})), must(r.NewStream(host.StreamOptions{}))}
+		if s.both(r.kernel("tell", 1, 1), r.kernel("use", 1, 1)); hasRace(r.run()) != races {
+			t.Errorf("with a flag in %s memory, a race is reported: %v", kind, !races)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/exec/shim"
 	"github.com/ptxemu/ptxemu/internal/host"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // A param is how one of a handler's parameters travels. One of no size is not among the C function's.
@@ -143,6 +144,11 @@ type out[T any] struct {
 func (p *out[T]) decode(c *call, addr uint64) error {
 	if addr == 0 {
 		return c.misuse(host.InvalidValue, "the pointer for its result is null")
+	}
+	if addr >= memory.Lowest && addr < memory.Highest { // refused before the call has made anything to leak
+		if _, err := c.program.ReadAt(make([]byte, 1), int64(addr)); err != nil {
+			return c.badArgument(err, "write", addr, int(reflect.TypeFor[T]().Size()))
+		}
 	}
 	*p = out[T]{c, ptr[T](addr)}
 	return nil
