@@ -37,33 +37,53 @@ func (op *memoryOp) startIn(b *Block, s *site, v lanes.Value) (start int, active
 
 type wordLoadOp struct {
 	*loadOp
-	d Operand
+	at memoryOp // copies, which save following pointers
+	d  Operand
 }
 
 func (op *loadOp) specialise() Op {
 	if !op.movesWord() {
 		return op
 	}
-	return &wordLoadOp{op, *op.data[0]}
+	return &wordLoadOp{op, op.memoryOp, *op.data[0]}
 }
 
 func (op *wordLoadOp) Run(b *Block) {
-	r, s := b.reg(&op.base), &b.sites[op.site]
-	switch p := r.Pat; {
-	case s.stamp != b.stamp || len(b.accessors) > 0 || s.roams > roaming:
-	case p == nil:
-		if op.size == 4 && op.gather(b, r, s) {
-			return
-		}
-	default:
-		if op.pointers {
-			b.notePointerLoad(op.loadOp)
-		}
-		if op.patterned(b, r.Value, s) {
-			return
-		}
+	at := &op.at
+	r, out, s := b.reg(&at.base), b.reg(&op.d), &b.sites[at.site]
+	p := r.Pat
+	if s.stamp != b.stamp || len(b.accessors) > 0 || s.roams > roaming {
+		op.loadOp.Run(b)
+		return
 	}
-	op.loadOp.Run(b)
+	if p == nil || p == lanes.Flat || !p.Rows || p.Step&^4 != 0 || at.size != 4 || !at.fits(&s.extent, r.Value) ||
+		!b.rowwise || out.data == nil || b.shares(&op.d) {
+		op.irregular(b, r, s)
+		return
+	}
+	offset, set := (r.Base+at.Offset)&at.mask-s.base, b.Active
+	b.accesses, out.Pat = b.accesses+uint64(set.Count), nil
+	if p.Step == 4 {
+		b.kit.LoadRows[4](out.data, unsafe.Add(s.mem, offset), &p.Delta[0], set.Lo, set.Hi, s.stride(s.offset+offset))
+	} else {
+		b.kit.LoadSplats[4](out.data, unsafe.Add(s.mem, offset), &p.Delta[0], set.Lo, set.Hi, 0)
+	}
+}
+
+// irregular is Run for all but whole rows of 32-bit words.
+func (op *wordLoadOp) irregular(b *Block, r *reg, s *site) {
+	if op.pointers {
+		b.notePointerLoad(op.loadOp)
+	}
+	var done bool
+	if r.Pat != nil {
+		done = op.patterned(b, r.Value, s)
+	} else if op.size == 4 && s.size >= 4 && s.size < maxWindow && s.base%4 == 0 {
+		done = op.gather(b, r, s)
+	}
+	if !done {
+		op.loadOp.Run(b)
+	}
 }
 
 func (op *wordLoadOp) patterned(b *Block, address lanes.Value, s *site) bool {
@@ -137,19 +157,19 @@ func (op *wordStoreOp) patterned(b *Block, address lanes.Value, s *site) bool {
 
 // gather is the next commonest case: 32-bit words at addresses with no pattern.
 func (op *wordLoadOp) gather(b *Block, r *reg, s *site) bool {
-	set := b.Active
-	few := r.class == wideClass && b.sparse()
-	if s.size < 4 || s.size >= maxWindow || s.base%4 != 0 || !few && b.kit.Gather32 == nil {
-		return false
-	}
-	if few {
+	set, offsets := b.Active, b.offsets
+	if r.class == wideClass && b.sparse() {
 		return op.gatherFew(b, r, s)
 	}
 	if !op.narrow(b, r, s.base, s.size) {
 		return false
 	}
 	out, _ := b.out(&op.d)
-	b.kit.Gather32(out.data, s.mem, &b.offsets[0], set)
+	if middle := (set.Lo+set.Hi)*lanes.Warp/2 - lanes.Row/2; b.kit.Gather32 != nil && offsets[middle+1]-offsets[middle] == 4 {
+		b.kit.Gather32(out.data, s.mem, &offsets[0], set)
+	} else {
+		gather[uint32, uint32](out.data, s.mem, unsafe.Pointer(&offsets[0]), set, &b.list, 1<<32-1)
+	}
 	b.accesses += uint64(set.Count)
 	return true
 }

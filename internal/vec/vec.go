@@ -68,6 +68,7 @@ type Kit struct {
 	LoadRecords, StoreRecords       map[Record]RecordMover
 
 	// Gather32 loads a word for each thread of set, at offsets of which all, even the others', are below 2^31.
+	// It is quicker than a plain loop only if most rows are consecutive.
 	Gather32 func(reg, mem unsafe.Pointer, offsets *uint32, set *lanes.Set)
 
 	// Find is the directory's Find, for the threads of set.
