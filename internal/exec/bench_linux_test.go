@@ -15,23 +15,24 @@ func BenchmarkTrivialProgram(b *testing.B) {
 	}
 }
 
-// timed returns the seconds that the program measured for b.N repeats of a scenario's work.
-func timed(b *testing.B, scenario string) float64 {
+// timed returns the seconds that the program measured for b.N batches of a scenario's work.
+func timed(b *testing.B, scenario string, batch int) float64 {
 	b.Helper()
-	o := run(b, scenarios(b), scenario, strconv.Itoa(b.N)).expect(b, 0)
+	o := run(b, scenarios(b), scenario, strconv.Itoa(b.N*batch)).expect(b, 0)
 	seconds, err := strconv.ParseFloat(strings.TrimSpace(o.stdout), 64)
 	if err != nil {
 		b.Fatal(err)
 	}
-	b.ReportMetric(seconds*1e9/float64(b.N), "ns/op")
+	b.ReportMetric(seconds*1e9/float64(b.N*batch), "ns/op")
 	return seconds
 }
 
 func BenchmarkLaunches(b *testing.B) {
-	b.ReportMetric(float64(b.N)/timed(b, "launches"), "launches/s")
+	const batch = 10_000 // the first launch takes far longer than the rest
+	b.ReportMetric(float64(b.N*batch)/timed(b, "launches", batch), "launches/s")
 }
 
 // BenchmarkCopies copies 32 MiB of pageable memory to the device and back.
 func BenchmarkCopies(b *testing.B) {
-	b.ReportMetric(float64(b.N)*2*(32<<20)/1e9/timed(b, "copies"), "GB/s")
+	b.ReportMetric(float64(b.N)*2*(32<<20)/1e9/timed(b, "copies", 1), "GB/s")
 }

@@ -14,6 +14,7 @@ type backlog struct {
 	reads      []bulkRead
 	recent     int // the reads from here on are an earlier launch's, which this one may go on to repeat
 	newestRead stamp
+	outgrown   bool // the reads of one launch were once too many, so a long backlog would only hold memory
 }
 
 // A bulkRead is the plain reads of one instruction.
@@ -69,8 +70,10 @@ func (p *probe) postpone(a *engine.Access) bool {
 			p.replay(s.recent)
 		}
 	}
-	if s.recent >= int(min(max(s.size/bytesPerRead, minReads), maxReads)) {
-		p.catchUp()
+	if s.recent >= minReads && (s.outgrown || s.recent >= int(min(s.size/bytesPerRead, maxReads))) {
+		if p.catchUp(); !s.outgrown && p.ledger.floorOf != nil {
+			s.reads, s.outgrown = nil, true
+		}
 	}
 	if s.recent == len(s.reads) {
 		s.reads = append(s.reads, read)

@@ -30,7 +30,7 @@ const (
 	maxRecords = 1<<(32-blockBits) - 1
 
 	// cellsPerRecord spreads the cost of a pass over the shadows among the records made since the last.
-	cellsPerRecord = 32
+	cellsPerRecord = 64
 )
 
 // A ledger holds the records that some shadows refer to: those of global memory, or of one cluster's shared
