@@ -7,6 +7,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/flow"
 	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // A Param is where one parameter lies in a launch's parameter block.
@@ -71,7 +72,7 @@ func (m *Module) lower(f *ir.Func) (*Kernel, error) {
 		if p.Size > MaxParamBytes || p.Align > MaxParamBytes {
 			return nil, ir.Errorf(p.Pos, "parameter %s is over the %d bytes that a kernel can take", p.Name, MaxParamBytes)
 		}
-		offset := roundUp(k.ParamBytes, int(p.Align))
+		offset := memory.RoundUp(k.ParamBytes, int(p.Align))
 		k.Params = append(k.Params, Param{offset, int(p.Size)})
 		k.ParamBytes = offset + int(p.Size)
 	}
@@ -144,5 +145,3 @@ func (k *Kernel) functionAt(addr uint64) (*Function, error) {
 	}
 	return k.function(f)
 }
-
-func roundUp(n, to int) int { return (n + to - 1) / to * to }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // The limits of the emulated sm_90 card.
@@ -35,8 +36,8 @@ func (k *Kernel) ResidentBlocks(threads, dynamicShared int) int {
 	if threads < 1 || threads > MaxThreads || dynamicShared < 0 || dynamicShared > MaxSharedBytes {
 		return 0
 	}
-	return min(blocksPerMultiprocessor, threadsPerMultiprocessor/roundUp(threads, lanes.Warp),
-		sharedPerMultiprocessor/roundUp(k.SharedBytes+dynamicShared+ReservedShared, 128))
+	return min(blocksPerMultiprocessor, threadsPerMultiprocessor/memory.RoundUp(threads, lanes.Warp),
+		sharedPerMultiprocessor/memory.RoundUp(k.SharedBytes+dynamicShared+ReservedShared, 128))
 }
 
 func (d Dim3) String() string { return fmt.Sprintf("(%d,%d,%d)", d[0], d[1], d[2]) }

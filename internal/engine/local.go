@@ -85,7 +85,7 @@ func (w *worker) newLocal(fn *Function, v *ir.Var) *local {
 
 // privateLocal makes an object that starts offset bytes past an aligned address.
 func (w *worker) privateLocal(name string, offset, size uint64) *local {
-	stride := uint64(roundUp(max(int(offset+size), 1), 16))
+	stride := uint64(memory.RoundUp(max(int(offset+size), 1), 16))
 	return &local{
 		name: name, size: size, offset: offset, stride: stride, store: memory.Wrap(memory.Aligned(int(stride)*w.Threads), nil),
 		spread: w.pattern(stride, func(t int) uint64 { return uint64(t) * stride }).Pat,

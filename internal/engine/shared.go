@@ -47,14 +47,14 @@ func (s *sharedLayout) place(vars []*ir.Var) (int, error) {
 		if v.Space != ir.Shared {
 			continue
 		}
-		if v.Size > MaxSharedBytes || v.Align > MaxSharedBytes || roundUp(end, int(v.Align))+int(v.Size) > ReservedShared+MaxSharedBytes {
+		if v.Size > MaxSharedBytes || v.Align > MaxSharedBytes || memory.RoundUp(end, int(v.Align))+int(v.Size) > ReservedShared+MaxSharedBytes {
 			return 0, ir.Errorf(v.Pos, "%s takes the kernel over the %d bytes of shared memory that a block can have", v.Name, MaxSharedBytes)
 		}
 		if v.Size == 0 || v.Linkage == ir.Extern {
 			dynamic, dynamicAlign = append(dynamic, v), max(dynamicAlign, int(v.Align))
 			continue
 		}
-		offset := roundUp(end, int(v.Align))
+		offset := memory.RoundUp(end, int(v.Align))
 		end = offset + int(v.Size)
 		if len(s.objects) < maxTags {
 			s.objects = append(s.objects, sharedObject{name: variableName(v), offset: uint64(offset)})
@@ -63,7 +63,7 @@ func (s *sharedLayout) place(vars []*ir.Var) (int, error) {
 		s.objects[tag].size = uint64(end) - s.objects[tag].offset
 		s.address[v] = uint64(tag<<tagShift | offset)
 	}
-	s.objects[dynamicTag].offset = uint64(roundUp(end, dynamicAlign))
+	s.objects[dynamicTag].offset = uint64(memory.RoundUp(end, dynamicAlign))
 	s.dynamic = len(dynamic) > 0
 	for _, v := range dynamic {
 		s.objects[dynamicTag].name, s.address[v] = variableName(v), s.objects[dynamicTag].offset

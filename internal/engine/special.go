@@ -7,6 +7,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/lanes"
+	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
 // A valueOp sets a register to something that the block knows.
@@ -66,9 +67,9 @@ var scalarRegisters = map[string]func(*Block) int{
 	"%cluster_ctarank":   func(b *Block) int { return b.Rank },
 	"%cluster_nctarank":  func(b *Block) int { return len(b.Cluster) },
 	"%dynamic_smem_size": func(b *Block) int { return b.Launch.Shared },
-	"%total_smem_size":   func(b *Block) int { return roundUp(b.Launch.Kernel.SharedBytes+b.Launch.Shared, 128) },
+	"%total_smem_size":   func(b *Block) int { return memory.RoundUp(b.Launch.Kernel.SharedBytes+b.Launch.Shared, 128) },
 	"%aggr_smem_size": func(b *Block) int {
-		return roundUp(b.Launch.Kernel.SharedBytes+b.Launch.Shared, 128) + ReservedShared
+		return memory.RoundUp(b.Launch.Kernel.SharedBytes+b.Launch.Shared, 128) + ReservedShared
 	},
 	"%current_graph_exec": func(*Block) int { return 0 }, // no graph here is launched from the device
 

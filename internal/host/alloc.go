@@ -81,14 +81,12 @@ func (c *Context) Alloc(call Call, request Request) (*memory.Region, error) {
 // Pitch returns the distance between rows of the given width in a pitched allocation, and the size of
 // that many rows.
 func Pitch(width, rows uint64) (pitch, size uint64, err error) {
-	pitch = roundUp(width, memory.Alignment)
+	pitch = memory.RoundUp(width, memory.Alignment)
 	if pitch < width || rows > 0 && pitch > math.MaxUint64/rows {
 		return 0, 0, errorf(OutOfMemory, "out of memory: %d rows of %d bytes wanted", rows, width)
 	}
 	return pitch, pitch * rows, nil
 }
-
-func roundUp(n, to uint64) uint64 { return (n + to - 1) / to * to }
 
 // add maps a's region, and charges the device if the region needs memory of the device's.
 func (p *Process) add(a *allocation) (err error) {
@@ -99,7 +97,7 @@ func (p *Process) add(a *allocation) (err error) {
 	}
 	fresh := r.Store == nil
 	if fresh && r.Kind == alloctable.Device {
-		size := max(roundUp(r.Size, memory.Alignment), r.Size)
+		size := max(memory.RoundUp(r.Size, memory.Alignment), r.Size)
 		if err := a.device.charge(size); err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (c *Context) NewMipmap(call Call, shape ArrayShape, levels uint32) (*Mipmap
 	m, size := &Mipmap{}, uint64(0)
 	for range min(max(levels, 1), uint32(bits.Len64(longest))) {
 		image := texture.Image{
-			Addr: roundUp(size, memory.Alignment), Pitch: shape.Width * shape.Format.Size(),
+			Addr: memory.RoundUp(size, memory.Alignment), Pitch: shape.Width * shape.Format.Size(),
 			Width: int64(shape.Width), Height: int64(max(shape.Height, 1)), Slices: int64(max(shape.Depth, 1)),
 		}
 		m.Levels, size = append(m.Levels, &Array{ArrayShape: shape, image: image, level: true}), image.Row(0, image.Slices)

@@ -96,8 +96,8 @@ func (z *zones) slot(addr uint64) uint32 {
 func (s *Space) place(size, align uint64) (uint64, error) {
 	for laps := 0; laps < 2 && size < Highest-Lowest && align < Highest-Lowest; {
 		slot := uint64(1) << slotShift(s.next)
-		base := roundUp(s.next+slot/2, max(align, Alignment))
-		end := roundUp(base+size+slot/4, slot)
+		base := RoundUp(s.next+slot/2, max(align, Alignment))
+		end := RoundUp(base+size+slot/4, slot)
 		if end >= Highest {
 			// Start again after the first zone, whose few slots are likely to be held for good.
 			s.next, s.wrapped = Lowest+1<<zoneShift, true
@@ -119,7 +119,8 @@ func vacant[O any](t *alloctable.Table[O], base, size uint64) bool {
 	return !ok || near.Distance(middle) > size/2+pageSize
 }
 
-func roundUp(n, to uint64) uint64 { return (n + to - 1) / to * to }
+// RoundUp returns the least multiple of to that is at least n.
+func RoundUp[T int | uint64](n, to T) T { return (n + to - 1) / to * to }
 
 // Reserve sets aside addresses for regions to be mapped at later. align may be zero.
 func (s *Space) Reserve(size, align uint64) (uint64, error) {
