@@ -151,7 +151,7 @@ func (op *lookup) each(b *engine.Block, u texture.Unit, window *engine.Window, t
 			window.Note(thread, addr-start)
 			return window.Bytes[addr-start:]
 		}
-		defer window.Close(b, uint64(u.Format.Size()))
+		defer window.Close(b, u.Format.Size())
 	}
 	shared := u.Object != nil
 	for t := range threads.All() {
