@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -168,5 +169,19 @@ func TestLibraryCodeIsPlacedAtTheLineBefore(t *testing.T) {
 	}
 	if at, _ := result.Findings[0].Place(); at.Short() != "mine.cu:7" {
 		t.Errorf("the finding is placed at %s", at.Short())
+	}
+}
+
+func TestHostMemoryAmongTheWindows(t *testing.T) {
+	const heap = LocalWindow + 1<<36
+	for _, load := range []string{"ld", "ld.global"} {
+		l, _, err := trial{body: fmt.Sprintf("mov.u64 d0, %d; %s.u32 r0, [d0];", heap, load)}.load()
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.Kernel.Module.context.HostMemory = func(addr uint64) string { return map[uint64]string{heap: "heap"}[addr] }
+		if result, err := l.Run(t.Context()); err != nil || len(result.Findings) != 1 || result.Findings[0].Kind != finding.HostPointer {
+			t.Errorf("%s gives %v, %v", load, result.Findings, err)
+		}
 	}
 }

@@ -20,6 +20,7 @@ type faultSite struct {
 
 // badAccess reports thread t's access, which Reach has refused.
 func (b *Block) badAccess(t int, space ir.Space, addr, size, align uint64, kind AccessKind) {
+	given, generic := addr, window(space) == 0
 	if space == ir.Generic {
 		space, addr = Resolve(addr)
 	}
@@ -38,7 +39,13 @@ func (b *Block) badAccess(t int, space ir.Space, addr, size, align uint64, kind 
 	}
 	e := b.repeat(site, t, addr, size)
 	if e == nil {
-		f := b.diagnose(t, space, finding.Access{Operation: kind.String(), Address: addr, Size: size}, align)
+		var f *finding.Finding
+		if a := (finding.Access{Operation: kind.String(), Address: addr, Size: size}); generic && b.hostInWindow(given) {
+			a.Address = given
+			f = b.context.Diagnose(a, b.DescribeRegion)
+		} else {
+			f = b.diagnose(t, space, a, align)
+		}
 		if f.Kind != finding.Misaligned && f.Kind != finding.OutOfBounds {
 			b.traceOrigin(t, addr+window(space), f)
 		}
@@ -52,6 +59,12 @@ func (b *Block) badAccess(t int, space ir.Space, addr, size, align uint64, kind 
 	}
 }
 
+// hostInWindow reports whether an address that looks like one of shared or local memory is the host's. Go puts its heap anywhere.
+func (b *Block) hostInWindow(addr uint64) bool {
+	space, _ := Resolve(addr)
+	return space != ir.Global && b.context.HostMemory != nil && b.context.HostMemory(addr) != ""
+}
+
 // repeat counts an access in the finding that its site already has, if there is one to keep.
 func (b *Block) repeat(site faultSite, t int, addr, size uint64) *entry {
 	l := &b.run.log
@@ -61,10 +74,7 @@ func (b *Block) repeat(site faultSite, t int, addr, size uint64) *entry {
 	if e == nil || e.block > b.Index+t/b.shape.Count() {
 		return nil
 	}
-	again := finding.Finding{Count: 1}
-	if len(e.Threads) < finding.MaxThreads {
-		again.Threads = []finding.Thread{b.Thread(t)}
-	}
+	again := finding.Finding{Count: 1, Threads: []finding.Thread{b.Thread(t)}}
 	if m := e.Memory; m != nil && (site.region == nil || site.region.Base == m.Address || site.region.Holds(m.Address, 1)) {
 		first := int64(addr - m.Address)
 		again.Memory = &finding.Memory{Address: m.Address, First: first, Last: first + int64(size) - 1}

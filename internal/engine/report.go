@@ -122,9 +122,7 @@ func (b *Block) Fail(t int, fault Fault, f *finding.Finding) {
 func (b *Block) FailAll(fault Fault, f *finding.Finding) {
 	f.Count = b.Active.Count
 	for t := range b.Active.All() {
-		if len(f.Threads) < finding.MaxThreads {
-			f.Threads = append(f.Threads, b.Thread(t))
-		}
+		f.Threads = finding.ListThread(f.Threads, b.Thread(t))
 	}
 	b.stop(b.Active.Lowest(), fault, f)
 	b.failed.Union(b.Active)

@@ -125,7 +125,7 @@ type Finding struct {
 	Locations []Location `json:"locations"`
 	Access    *Access    `json:"access,omitempty"`
 	Memory    *Memory    `json:"memory,omitempty"`
-	Threads   []Thread   `json:"threads,omitempty"` // the first MaxThreads of those that hit it
+	Threads   []Thread   `json:"threads,omitempty"` // the lowest MaxThreads of those that hit it, in order
 	Details   []string   `json:"details,omitempty"` // facts, a sentence each
 	Notes     []string   `json:"notes,omitempty"`   // advice, a sentence each
 }
@@ -151,13 +151,23 @@ func (f *Finding) Error() string {
 	return text
 }
 
+// ListThread adds t to a finding's threads. It keeps the lowest, so that the list does not depend on the order in which they ran.
+func ListThread(threads []Thread, t Thread) []Thread {
+	rank := func(t Thread) []int {
+		return []int{t.Block[2], t.Block[1], t.Block[0], t.Thread[2], t.Thread[1], t.Thread[0]}
+	}
+	at, listed := slices.BinarySearchFunc(threads, t, func(a, b Thread) int { return slices.Compare(rank(a), rank(b)) })
+	if listed || at >= MaxThreads {
+		return threads
+	}
+	return slices.Insert(threads[:min(len(threads), MaxThreads-1)], at, t)
+}
+
 // Merge counts other, a repeat of the same bug, in f. It is no method, because a Finding's methods are public API.
 func Merge(f, other *Finding) {
 	f.Count += other.Count
 	for _, t := range other.Threads {
-		if len(f.Threads) < MaxThreads && !slices.Contains(f.Threads, t) {
-			f.Threads = append(f.Threads, t)
-		}
+		f.Threads = ListThread(f.Threads, t)
 	}
 	if m, o := f.Memory, other.Memory; m != nil && o != nil && m.Address == o.Address {
 		m.First, m.Last = min(m.First, o.First), max(m.Last, o.Last)

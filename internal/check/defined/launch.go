@@ -72,9 +72,7 @@ func (l *launch) charge(b *engine.Block, t int, v taint, why use) {
 		return
 	}
 	if c != nil && (c.block <= b.Index || astray || b.Faulted()) {
-		if c.Count++; len(c.Threads) < finding.MaxThreads && !slices.Contains(c.Threads, b.Thread(t)) {
-			c.Threads = append(c.Threads, b.Thread(t))
-		}
+		c.Count, c.Threads = c.Count+1, finding.ListThread(c.Threads, b.Thread(t))
 		return
 	}
 	first := &charge{describe(b, t, v, why), v.origin, b.Index, len(l.charges)}
