@@ -20,9 +20,6 @@ var placeholders = map[string][]string{
 	"type":     nil, "shape": nil, "atype": nil, "btype": nil, "ctype": nil, "dtype": nil,
 }
 
-// notOnTheCard are forms that an sm_90 GPU cannot run: 32-byte accesses came later, and 32-bit addresses went before.
-var notOnTheCard = []string{"ld with v8", "st with v8", "cvta with u32"}
-
 // recordedPTX returns every kernel whose outcome on a GPU some test replays.
 func recordedPTX(t *testing.T) []string {
 	t.Helper()
@@ -78,7 +75,7 @@ func TestEveryDefinedFormIsRecorded(t *testing.T) {
 				for _, want := range wanted {
 					form := strings.Join(stem, ".") + " with " + want
 					has := func(parts []string) bool { return mentions(parts, want) && mentions(parts, stem...) }
-					if !slices.ContainsFunc(byOpcode[stem[0]], has) && !slices.Contains(notOnTheCard, form) {
+					if !slices.ContainsFunc(byOpcode[stem[0]], has) {
 						t.Errorf("no recorded kernel has %s", form)
 					}
 				}

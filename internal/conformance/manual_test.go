@@ -36,6 +36,7 @@ in its module still run. [Conformance](conformance.md) says how results are held
 - What only Blackwell and later GPUs have: 'tcgen05', 'clusterlaunchcontrol', 'st.bulk', block-scaled 'mma', '.f32x2' and
   mixed-precision arithmetic, three-source 'min' and 'max', 'redux.sync.f32', and 'cvt' with '.rs' or the 4-bit, 6-bit and
   scale formats.
+- 'ld' and 'st' of 32 bytes, which came after sm_90, and 'cvta.u32', which went before it.
 - Launching kernels from the device.
 - 'mad.f32' and 'div.f32' with no rounding modifier, and other forms that only sm_1x had.
 `

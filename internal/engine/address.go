@@ -8,7 +8,7 @@ import (
 
 // PTX ISA, "Data Movement and Conversion Instructions: cvta" and "isspacep".
 func init() {
-	Define("cvta", decodeConvertAddress, "cvta{.to}.{const,global,local,shared{::cta,::cluster},param{::entry}}.{u32,u64} p, a")
+	Define("cvta", decodeConvertAddress, "cvta{.to}.{const,global,local,shared{::cta,::cluster},param{::entry}}.u64 p, a")
 	Define("isspacep", decodeIsSpace, "isspacep.{const,global,local,shared{::cta,::cluster},param{::entry}} p, a")
 }
 

@@ -12,9 +12,9 @@ import (
 
 // PTX ISA, "Data Movement and Conversion Instructions: ld", "ld.global.nc", "ldu" and "st".
 func init() {
-	Define("ld", decodeLoad, "ld{.weak,.volatile,.relaxed,.acquire}{.mmio}{.scope}{.space}{.nc}{.cache}{.v2,.v4,.v8}.type d, [a]{, policy}")
+	Define("ld", decodeLoad, "ld{.weak,.volatile,.relaxed,.acquire}{.mmio}{.scope}{.space}{.nc}{.cache}{.v2,.v4}.type d, [a]{, policy}")
 	Define("ldu", decodeLoad, "ldu{.global}{.v2,.v4}.type d, [a]")
-	Define("st", decodeStore, "st{.weak,.volatile,.relaxed,.release}{.mmio}{.scope}{.space}{.cache}{.v2,.v4,.v8}.type [a], b{, policy}")
+	Define("st", decodeStore, "st{.weak,.volatile,.relaxed,.release}{.mmio}{.scope}{.space}{.cache}{.v2,.v4}.type [a], b{, policy}")
 }
 
 // A transferOp moves elements between consecutive addresses and registers.
@@ -43,13 +43,13 @@ func (d *Decoder) decodeTransfer(kind AccessKind, order string) (op *transferOp,
 	space = d.Space(ir.Global, ir.Const, ir.Local, ir.Param, ir.Shared)
 	n, t = d.vectorLength(), d.Type(scalarTypes...)
 	op.size, op.element, op.signed = uint64(n*t.Size()), min(t.Size(), 8), t.Signed()
-	if op.size > maxTransfer {
-		d.Refuse("")
+	if op.size > maxTransfer || n > 4 {
+		d.Refuse("sm_90 moves at most four elements and 16 bytes at once")
 	}
 	return op, space, n, t
 }
 
-const maxTransfer = 32
+const maxTransfer = 16
 
 func decodeLoad(d *Decoder) {
 	d.Has("nc")
@@ -277,7 +277,7 @@ func (op *loadOp) strong(b *Block, mem unsafe.Pointer) {
 	note := func(t int, p unsafe.Pointer) {
 		b.buffer = buffer{}
 		copyWhole(held, p, p, op.size)
-		seen = Mix(Mix(seen, b.Addr(&op.Address, t)+uint64(t)), b.buffer[0]^b.buffer[1]*3^b.buffer[2]*5^b.buffer[3]*7)
+		seen = Mix(Mix(seen, b.Addr(&op.Address, t)+uint64(t)), b.buffer[0]^b.buffer[1]*3)
 	}
 	if mem != nil && b.access.Pattern == lanes.Flat {
 		note(b.Active.Lowest(), mem)
