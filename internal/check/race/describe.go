@@ -8,7 +8,7 @@ import (
 )
 
 func (s side) position() finding.Thread {
-	return finding.Thread{Block: s.actor.id, Thread: s.actor.op.shape.At(s.thread)}
+	return finding.Thread{Block: s.actor.id(), Thread: s.actor.op.shape.At(s.thread)}
 }
 
 func (s side) locate(role finding.Role) []finding.Location {

@@ -15,7 +15,7 @@ func (p *probe) examine(t int, offset, size uint64) {
 	}
 	step := uint64(pageSize)
 	for c := range classes {
-		if l := &p.page[c]; p.rivals>>c&1 != 0 && l.latest != nil {
+		if l := &p.page[c]; p.rivals>>c&1 != 0 && l.used() {
 			step = min(step, 1<<l.shift)
 		}
 	}

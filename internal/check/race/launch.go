@@ -18,26 +18,47 @@ type launch struct {
 	records uint32           // made so far
 	posts   map[place]*clock // what has been published to the whole device, by where its flag is
 
-	sites  map[siteKey]*site
-	recent [128]*site
-	swaps  swaps
-
+	*outfit
 	starting *cluster
-	spares   []*cluster
 	probe    probe
 	suspects []suspect
 	bugs
 }
 
+// An outfit is what a launch builds as it goes, and leaves for the next if that repeats it.
+type outfit struct {
+	madeFor likeness
+	sites   map[siteKey]*site
+	recent  [128]*site
+	swaps   swaps
+	spares  []*cluster
+}
+
+// A likeness is what two launches must share for one outfit to serve both.
+type likeness struct {
+	label
+	kernel         *engine.Kernel
+	block, cluster engine.Dim3
+	shared         int
+}
+
 // Launching implements [check.Observer].
 func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engine.Result) {
-	l := &launch{
-		Checker: c, op: c.begin(op, run.Kernel.Func.Name),
-		sites: map[siteKey]*site{}, swaps: swaps{},
+	l := &launch{Checker: c, op: c.begin(op, run.Kernel.Func.Name)}
+	like := likeness{l.op.label, run.Kernel, run.Block, run.Cluster, run.Shared}
+	// Reports tell races apart by their sites, so launches that may race with each other have their own.
+	if c.left != nil && c.left.madeFor == like && c.global.floor > 0 {
+		l.outfit = c.left
+		for _, s := range l.sites {
+			s.novelty = 0
+		}
+	} else {
+		l.outfit = &outfit{madeFor: like, sites: map[siteKey]*site{}, swaps: swaps{}}
 	}
+	c.left = nil
 	l.op.shape, l.probe.Checker = run.Block, c
 	run.Observers = append(run.Observers, l)
-	return nil
+	return func(*engine.Result) { c.left = l.outfit }
 }
 
 // Serial implements [engine.SerialObserver].
@@ -52,13 +73,21 @@ func (l *launch) newKey() key {
 type actor struct {
 	op      *operation
 	key     key
-	cluster key
-	id      engine.Dim3
 	signals *signals // nil until it runs a fence or a strong write
 	live    *block   // nil once it has ended
 
+	// There is an actor for every block, so its place is held no wider than a grid can be.
+	x    uint32
+	y, z uint16
+	rank uint8
+
 	inGlobal, inShared bool // it has records in those ledgers
 }
+
+func (a *actor) id() engine.Dim3 { return engine.Dim3{int(a.x), int(a.y), int(a.z)} }
+
+// cluster returns the key of the first block of the actor's cluster.
+func (a *actor) cluster() key { return a.key - key(a.rank)<<blockBits }
 
 // A cluster is the state that the blocks of one cluster share. It is used again for later ones.
 type cluster struct {
@@ -106,8 +135,7 @@ func (l *launch) Start(b *engine.Block) {
 	c := l.starting
 	w := c.blocks[b.Rank]
 	*w = block{Block: b, launch: l, cluster: c, shared: w.shared, threads: w.threads, now: l.tick()}
-	w.actor = &actor{op: l.op, key: l.newKey(), id: b.ID, live: w}
-	w.actor.cluster = c.blocks[0].actor.key
+	w.actor = &actor{op: l.op, key: l.newKey(), live: w, x: uint32(b.ID[0]), y: uint16(b.ID[1]), z: uint16(b.ID[2]), rank: uint8(b.Rank)}
 	b.Watch(watcher{w})
 }
 
@@ -124,7 +152,7 @@ func (l *launch) newCluster(b *engine.Block) *cluster {
 	}
 	c.ledger.reset()
 	for range b.Cluster {
-		w := &block{shared: newShadow(b.Shared.Size())}
+		w := &block{shared: newShadow(b.Shared.Size(), nil)}
 		c.blocks, c.ledger.shadows = append(c.blocks, w), append(c.ledger.shadows, weak.Make(w.shared))
 	}
 	return c
@@ -155,6 +183,7 @@ func (w watcher) Access(_ *engine.Block, a *engine.Access) {
 		p.ledger, p.shadow, last = &b.cluster.ledger, b.cluster.blocks[a.Owner.Rank].shared, &s.last[1]
 	} else {
 		p.ledger, p.shadow = &l.global, l.shadowOf(a.Store)
+		l.folder.credit += a.Threads.Count
 	}
 	handsOver := s.class.strong() && a.Route == engine.Direct && a.Order != engine.Weak
 	if handsOver || s.polls {

@@ -24,7 +24,7 @@ type record struct {
 
 const (
 	// minRecords is the fewest records that are worth a pass over the shadows.
-	minRecords = 1 << 12
+	minRecords = 1 << 8
 
 	// maxRecords is what a stamp can name. A ledger that needs most of them forgets everything.
 	maxRecords = 1<<(32-blockBits) - 1
@@ -33,13 +33,20 @@ const (
 	cellsPerRecord = 64
 )
 
+const sheetSize = 32
+
+type sheet [sheetSize]record
+
 // A ledger holds the records that some shadows refer to: those of global memory, or of one cluster's shared
 // memory. Later records have greater stamps, so most accesses are found to be ordered by one comparison.
 type ledger struct {
-	records []record
+	sheets  []*sheet // of records, which one array would copy as it grew
+	count   int      // of records
 	shadows []weak.Pointer[shadow]
 	limit   int // of records, before those that nothing refers to are dropped
 	edition int // changes when stamps do
+
+	renumbered []stamp // room for compact to work in
 
 	// The floor holds for the operation floorOf. In shared memory, that is nil and it holds for all.
 	// The other marks hold for the block sinceOf, and whole says that it has no stamps below them.
@@ -50,24 +57,30 @@ type ledger struct {
 }
 
 func (l *ledger) reset() {
-	l.records, l.limit = make([]record, 1), minRecords
+	l.sheets, l.count, l.limit = []*sheet{new(sheet)}, 1, minRecords
 	l.floor = l.next()
 }
 
-func (l *ledger) next() stamp { return stamp(len(l.records)) << blockBits }
+func (l *ledger) next() stamp { return stamp(l.count) << blockBits }
 
-func (l *ledger) record(s stamp) *record { return &l.records[s>>blockBits] }
+func (l *ledger) record(s stamp) *record { return l.at(uint(s >> blockBits)) }
+
+func (l *ledger) at(i uint) *record { return &l.sheets[i/sheetSize][i%sheetSize] }
 
 // add returns the stamp of the new record's first thread. It may renumber all others.
 func (l *ledger) add(r record) stamp {
-	if len(l.records) >= l.limit {
+	if l.count >= l.limit {
 		l.compact()
 	}
 	s, entered := l.next(), &r.actor.inGlobal
 	if l.floorOf == nil {
 		entered = &r.actor.inShared
 	}
-	l.records = append(l.records, r)
+	if l.count == len(l.sheets)*sheetSize {
+		l.sheets = append(l.sheets, new(sheet))
+	}
+	*l.record(s) = r
+	l.count++
 	switch {
 	case r.flight != nil:
 		l.sinceOf = nil
@@ -88,26 +101,32 @@ func (l *ledger) compact() {
 		}
 		return s == nil
 	})
-	used, cells := make([]bool, len(l.records)), 0
+	// A record's entry is first whether it is used, and then its new stamp.
+	l.renumbered = append(l.renumbered[:0], make([]stamp, l.count)...)
+	renumbered, cells, live := l.renumbered, 0, 0
 	for _, s := range shadows {
+		cells += int(s.size>>pageBits + 1)
 		for stamps := range s.stamps {
 			cells += len(stamps)
 			for _, s := range stamps {
-				used[s>>blockBits] = true
+				renumbered[s>>blockBits] = 1
 			}
 		}
 	}
-	if used[0] = false; l.floorOf == nil {
-		clear(used[:l.floor>>blockBits])
+	if renumbered[0] = 0; l.floorOf == nil {
+		clear(renumbered[:l.floor>>blockBits])
 	}
-	if live := len(slices.DeleteFunc(slices.Clone(used), func(u bool) bool { return !u })); live > maxRecords*3/4 {
-		clear(used)
+	for _, used := range renumbered {
+		live += int(used)
+	}
+	if live > maxRecords*3/4 {
+		clear(renumbered)
 	}
 
-	renumbered, kept := make([]stamp, len(used)), 1
-	for i, u := range used {
-		if u {
-			l.records[kept], renumbered[i] = l.records[i], stamp(kept)<<blockBits
+	kept := 1
+	for i, used := range renumbered {
+		if used != 0 {
+			*l.at(uint(kept)), renumbered[i] = *l.at(uint(i)), stamp(kept)<<blockBits
 			kept++
 		}
 	}
@@ -126,8 +145,12 @@ func (l *ledger) compact() {
 		}
 		s.renumbered()
 	}
-	clear(l.records[kept:])
-	l.records = l.records[:kept]
-	l.limit = min(kept+max(kept, minRecords, cells/cellsPerRecord), maxRecords)
+	for i := kept; i < l.count; i++ {
+		*l.at(uint(i)) = record{}
+	}
+	l.count, l.limit = kept, min(kept+max(kept/2, minRecords, cells/cellsPerRecord), maxRecords)
+	if needed := l.limit/sheetSize + 1; len(l.sheets) > 2*needed {
+		l.sheets = slices.Clone(l.sheets[:needed])
+	}
 	l.edition++
 }

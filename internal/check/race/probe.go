@@ -83,21 +83,25 @@ func (p *probe) arm(first stamp, settled moment) {
 // turn moves the probe to the page that holds the size bytes at offset, and fits its cells to them.
 func (p *probe) turn(offset, size uint64) {
 	s, index := p.shadow, offset>>pageBits
+	if s.folder != nil {
+		s.folder.trim()
+	}
 	if p.page = s.peek(index); p.page == nil {
 		p.page = s.addPage(index)
 	}
 	c := p.site.class
 	p.index, p.own, p.planes, p.even = index, &p.page[c], p.room[:0], true
-	if p.own.latest == nil || (offset|size)&(1<<p.own.shift-1) != 0 {
+	if s.folder.open(p.own); p.own.latest == nil || (offset|size)&(1<<p.own.shift-1) != 0 {
 		edges := offset | size
 		if offset+size == s.size && p.copy != nil {
 			edges = offset // the store's last cell may be short
 		}
-		p.own.fit(edges, min(s.size-index<<pageBits, pageSize))
+		s.fit(p.own, edges, min(s.size-index<<pageBits, pageSize))
 	}
 	p.own.newest = max(p.own.newest, p.first|threadMask)
 	for rest := p.rivals; rest != 0; rest &= rest - 1 {
 		if l := &p.page[bits.TrailingZeros8(rest)]; l.newest >= p.floor {
+			s.folder.open(l)
 			p.even = p.even && l.shift == p.own.shift
 			if p.planes = append(p.planes, plane{l.latest, l.shift}); l.others != nil {
 				p.planes = append(p.planes, plane{l.others, l.shift})
@@ -146,7 +150,7 @@ func (p *probe) displace(i uint64, t int) {
 		return
 	}
 	if l.others == nil {
-		l.others, p.index = make([]stamp, len(l.latest)), noPage
+		l.others, p.index = p.shadow.newCells(l.shift, len(l.latest)), noPage
 	}
 	if far > p.remoteness(l.others[i], t) {
 		l.others[i] = old
@@ -170,7 +174,7 @@ func (a *actor) distance(t int, other *actor, theirs int) distance {
 	switch {
 	case other.op != a.op:
 		return otherOperation
-	case other.cluster != a.cluster:
+	case other.cluster() != a.cluster():
 		return sameLaunch
 	case other != a:
 		return sameCluster

@@ -28,7 +28,9 @@ type Checker struct {
 	now        moment
 	lastSignal moment // of the latest strong write
 	global     ledger
+	folder     folder
 
+	left   *outfit // by the launch that ended last
 	shapes shapeCache
 	past   probe // replays backlogs
 
@@ -136,7 +138,7 @@ func (c *Checker) link(o, other *operation, published bool) {
 func (c *Checker) shadowOf(store *memory.Store) *shadow {
 	s, ok := store.Race.Load().(*shadow)
 	if !ok {
-		s = newShadow(store.Size())
+		s = newShadow(store.Size(), &c.folder)
 		store.Race.Store(s)
 		c.global.shadows = append(c.global.shadows, weak.Make(s))
 	}

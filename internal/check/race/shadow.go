@@ -32,6 +32,7 @@ const (
 type shadow struct {
 	size   uint64
 	books  [][]*page
+	folder *folder        // nil in shared memory
 	newest [classes]stamp // no less than any stamp in the layers
 
 	// narrow says that some strong access here was not strong towards every thread that can reach the memory.
@@ -47,12 +48,16 @@ type page [classes]layer
 type layer struct {
 	latest []stamp
 	others []stamp // nil until needed: for each cell, an earlier access that is not ordered before the latest
+	runs   []run   // both of those, one after the other, while a [folder] has taken them away
 	newest stamp   // no less than any of those
 	shift  uint8   // a cell is 1<<shift bytes
+	queued bool    // in a folder
 }
 
-func newShadow(size uint64) *shadow {
-	return &shadow{size: size, books: make([][]*page, size>>(pageBits+bookBits)+1)}
+func (l *layer) used() bool { return l.latest != nil || len(l.runs) > 0 }
+
+func newShadow(size uint64, f *folder) *shadow {
+	return &shadow{size: size, folder: f, books: make([][]*page, size>>(pageBits+bookBits)+1)}
 }
 
 // peek returns the page with the given index, or nil if it has not been touched.
@@ -84,23 +89,23 @@ func (s *shadow) latest(c class, offset uint64) stamp {
 // cell returns the accesses to the byte at offset, the latest first.
 func (l *layer) cell(offset uint64) (stamps [2]stamp) {
 	i := offset % pageSize >> l.shift
-	if l.latest != nil {
-		stamps[0] = l.latest[i]
+	if l.latest == nil {
+		return [2]stamp{stampAt(l.runs, i), stampAt(l.runs, i+pageSize>>l.shift)}
 	}
-	if l.others != nil {
+	if stamps[0] = l.latest[i]; l.others != nil {
 		stamps[1] = l.others[i]
 	}
 	return stamps
 }
 
-// fit makes the cells of a layer of length bytes narrow enough to have an edge at every multiple of edges.
-func (l *layer) fit(edges, length uint64) {
+// fit makes the cells of an open layer of length bytes narrow enough to have an edge at every multiple of edges.
+func (s *shadow) fit(l *layer, edges, length uint64) {
 	shift := uint8(bits.TrailingZeros64(edges | pageSize))
 	if l.latest != nil && shift >= l.shift {
 		return
 	}
 	split := func(wide []stamp) []stamp {
-		cells := make([]stamp, (length-1)>>shift+1)
+		cells := s.newCells(shift, int((length-1)>>shift+1))
 		if wide != nil {
 			for i := range cells {
 				cells[i] = wide[i>>(l.shift-shift)]
@@ -111,14 +116,27 @@ func (l *layer) fit(edges, length uint64) {
 	if l.latest = split(l.latest); l.others != nil {
 		l.others = split(l.others)
 	}
-	l.shift = shift
+	if l.shift = shift; s.folder != nil {
+		s.folder.enlist(l)
+	}
+}
+
+// newCells returns n empty cells. Making them costs as much as folding them will, so it earns that credit.
+func (s *shadow) newCells(shift uint8, n int) []stamp {
+	if s.folder == nil || n < minFolded || n<<shift != pageSize {
+		return make([]stamp, n)
+	}
+	cells := s.folder.cells(shift)
+	clear(cells)
+	s.folder.credit += n
+	return cells
 }
 
 func (s *shadow) layers(yield func(class, *layer) bool) {
 	for _, book := range s.books {
 		for _, p := range book {
 			for c := range classes {
-				if p != nil && p[c].latest != nil && !yield(c, &p[c]) {
+				if p != nil && p[c].used() && !yield(c, &p[c]) {
 					return
 				}
 			}
@@ -132,6 +150,11 @@ func (s *shadow) stamps(yield func([]stamp) bool) {
 		if !yield(l.latest) || !yield(l.others) {
 			return
 		}
+		for i := range l.runs {
+			if !yield(unsafe.Slice(&l.runs[i].first, 1)) {
+				return
+			}
+		}
 	}
 	for i := range s.reads {
 		if !yield(unsafe.Slice(&s.reads[i].first, 1)) {
@@ -144,8 +167,14 @@ func (s *shadow) stamps(yield func([]stamp) bool) {
 func (s *shadow) renumbered() {
 	s.newest = [classes]stamp{}
 	for c, l := range s.layers {
-		if l.newest = slices.Max(l.latest); l.others != nil {
-			l.newest = max(l.newest, slices.Max(l.others))
+		l.newest = 0
+		for _, cells := range [][]stamp{l.latest, l.others} {
+			if cells != nil {
+				l.newest = max(l.newest, slices.Max(cells))
+			}
+		}
+		for _, r := range l.runs {
+			l.newest = max(l.newest, r.first|threadMask)
 		}
 		s.newest[c] = max(s.newest[c], l.newest)
 	}

@@ -1,0 +1,147 @@
+package race
+
+// A run is cells that one record's threads touched at a regular step. Without a first stamp, they are empty.
+type run struct {
+	first stamp
+	count uint16
+	step  int16
+}
+
+const (
+	// minFolded is the fewest cells that are worth folding, and cellsPerRun the fewest that must share a run on average.
+	minFolded, cellsPerRun = 128, 8
+
+	// minOpen is how many layers stay open whatever the credit, and the most spare arrays of one width.
+	minOpen = 16
+)
+
+// A folder keeps most layers of global memory as runs, which is all that regular accesses need: a block's
+// coalesced store is one run. Layers are opened to be changed, and folded again oldest first.
+//
+// Accesses earn the credit that folding spends. So where a kernel keeps coming back to pages, more of
+// them stay open, and the cost of folding is never more than a small part of the check's.
+type folder struct {
+	queue  []*layer // open, and not yet found irregular
+	oldest int      // where it starts
+	credit int      // in cells
+	spares [pageBits][][]stamp
+}
+
+// open makes l's cells ready to be changed.
+func (f *folder) open(l *layer) {
+	if l.latest != nil || len(l.runs) == 0 {
+		return
+	}
+	var rest []run
+	if l.latest, rest = f.unfold(l.runs, l.shift); len(rest) > 0 {
+		l.others, _ = f.unfold(rest, l.shift)
+	}
+	l.runs = l.runs[:0]
+	f.enlist(l)
+}
+
+// enlist lets an open layer be folded in its turn.
+func (f *folder) enlist(l *layer) {
+	if !l.queued && len(l.latest) >= minFolded && len(l.latest)<<l.shift == pageSize {
+		l.queued, f.queue = true, append(f.queue, l)
+	}
+}
+
+// cells returns an array for a whole page, with any contents.
+func (f *folder) cells(shift uint8) []stamp {
+	spares := f.spares[shift]
+	if len(spares) == 0 {
+		return make([]stamp, pageSize>>shift)
+	}
+	f.spares[shift] = spares[:len(spares)-1]
+	return spares[len(spares)-1]
+}
+
+// unfold returns the array that runs start with, and the runs that are left.
+func (f *folder) unfold(runs []run, shift uint8) ([]stamp, []run) {
+	cells := f.cells(shift)
+	for rest := cells; len(rest) > 0; runs = runs[1:] {
+		r := runs[0]
+		part, s, step := rest[:r.count], r.first, stamp(r.step)
+		if rest = rest[r.count:]; s == 0 {
+			clear(part)
+			continue
+		}
+		for ; len(part) >= 4; part, s = part[4:], s+4*step {
+			part[0], part[1], part[2], part[3] = s, s+step, s+2*step, s+3*step
+		}
+		for i := range part {
+			part[i] = s + stamp(i)*step
+		}
+	}
+	return cells, runs
+}
+
+// trim folds the oldest layers that there is credit for. No probe may be using any.
+func (f *folder) trim() {
+	for ; len(f.queue)-f.oldest > minOpen && f.credit > 0; f.oldest++ {
+		l := f.queue[f.oldest]
+		f.queue[f.oldest], l.queued = nil, false
+		f.credit -= (len(l.latest) + len(l.others)) * 3 / 4
+		runs, ok := fold(l.runs, l.latest)
+		if ok {
+			runs, ok = fold(runs, l.others)
+		}
+		if !ok {
+			l.runs = nil
+			continue
+		}
+		for _, cells := range [][]stamp{l.latest, l.others} {
+			if spares := &f.spares[l.shift]; cells != nil && len(*spares) < minOpen {
+				*spares = append(*spares, cells)
+			}
+		}
+		l.runs, l.latest, l.others = runs, nil, nil
+	}
+	if f.oldest > len(f.queue)/2 {
+		n := copy(f.queue, f.queue[f.oldest:])
+		clear(f.queue[n:])
+		f.queue, f.oldest = f.queue[:n], 0
+	}
+}
+
+// fold appends the runs that make up cells, unless they are too many.
+func fold(runs []run, cells []stamp) ([]run, bool) {
+	for room := len(cells) / cellsPerRun; len(cells) > 0; room-- {
+		if room == 0 {
+			return nil, false
+		}
+		first, step, n := cells[0], stamp(0), 1
+		if len(cells) > 1 && first^cells[1] <= threadMask {
+			step = cells[1] - first
+		}
+		for s := first + step; n+4 <= len(cells); n, s = n+4, s+4*step {
+			if c := cells[n : n+4]; (c[0]-s)|(c[1]-s-step)|(c[2]-s-2*step)|(c[3]-s-3*step) != 0 {
+				break
+			}
+		}
+		for n < len(cells) && cells[n] == first+stamp(n)*step {
+			n++
+		}
+		for first^cells[n-1] > threadMask { // the next record's threads go on where these end
+			n--
+		}
+		runs, cells = append(runs, run{first, uint16(n), int16(step)}), cells[n:]
+	}
+	return runs, true
+}
+
+// stampAt returns the stamp of the cell with the given index among runs, or none if it lies beyond them.
+func stampAt(runs []run, i uint64) stamp {
+	for _, r := range runs {
+		switch {
+		case i >= uint64(r.count):
+			i -= uint64(r.count)
+		case r.first == 0:
+			return 0
+		default:
+			return r.first + stamp(i)*stamp(r.step)
+		}
+	}
+	return 0
+}
