@@ -56,7 +56,7 @@ func gangThreads(fn *Function) int {
 	// What is uniform in a block is not in a gang, and keeps a pattern only through linear arithmetic.
 	loses := func(in *Inst) bool {
 		op, pure := in.Op.(*aluOp)
-		linear := pure && op.rule != noRule && op.rule != andRule && op.rule != shiftRule
+		linear := pure && op.rule != noRule && op.rule != floatRule && op.rule != andRule && op.rule != shiftRule
 		return len(in.Src) > 0 && !linear && slices.ContainsFunc(in.Dst, func(dst *Operand) bool { return varies[dst.id]&(byThread|byBlock) == byBlock })
 	}
 	if fn.localBytes > gangLocal || slices.ContainsFunc(fn.Insts, loses) {

@@ -28,6 +28,7 @@ const (
 	shiftRule // a right shift
 	orderRule // a comparison for less or greater
 	equalRule
+	floatRule // the result is no index or address, so a pattern would be made only to be expanded again
 )
 
 func ruleFor(form *isa.Form) rule {
@@ -38,6 +39,8 @@ func ruleFor(form *isa.Form) rule {
 		return moveRule
 	case name == "selp":
 		return selectRule
+	case form.Dst[0].Float():
+		return floatRule
 	case form.CarryIn || strings.Contains(form.Name, " "):
 		return noRule
 	case parts[len(parts)-1] == "pred" && len(form.Src) <= 2 && form.Src[0] == ir.Pred:
@@ -87,6 +90,8 @@ func (op *aluOp) shaped(b *Block, x, y, z lanes.Value) lanes.Value {
 	switch op.rule {
 	case moveRule:
 		return x
+	case floatRule:
+		return lanes.Value{}
 	case selectRule:
 		if z == lanes.Uniform(1) {
 			return x
@@ -236,8 +241,24 @@ func (op *aluOp) tabulate(b *Block, e *memoEntry) {
 	for t := range b.values {
 		b.values[t] = op.eval(sources[0].get(t), sources[1].get(t), sources[2].get(t))
 	}
-	e.result = lanes.Describe(b.values, op.d.class == wideClass)
-	b.patternBytes += 4 * b.Threads
+	e.result = b.share(lanes.Describe(b.values, op.d.class == wideClass))
+}
+
+// share returns v with the worker's own copy of its pattern. An unrolled loop makes the same few many times over.
+func (w *worker) share(v lanes.Value) lanes.Value {
+	if v.Pat == nil || v.Pat == lanes.Flat {
+		return v
+	}
+	hash := uint64(v.Pat.Step)
+	for _, delta := range v.Pat.Delta {
+		hash = Mix(hash, uint64(delta))
+	}
+	if known := w.tabulated[hash]; known != nil && known.Step == v.Pat.Step && slices.Equal(known.Delta, v.Pat.Delta) {
+		return lanes.Value{Base: v.Base, Pat: known}
+	}
+	w.tabulated[hash] = v.Pat
+	w.patternBytes += 4 * w.Threads
+	return v
 }
 
 // pattern returns the value that is f(t) in thread t, which must fit a pattern, computing it once for each key.

@@ -45,6 +45,7 @@ type worker struct {
 	frames       map[*Function]*framePool
 	arena        []uint64
 	patterns     map[any]lanes.Value
+	tabulated    map[uint64]*lanes.Pattern // by hash
 	patternBytes int
 	shuffles     [64]shufflePlan
 
@@ -71,7 +72,7 @@ func (r *run) hire() *worker {
 	if w == nil || w.shape != l.Block || w.Threads != l.Block.Count()*r.gang {
 		w = &worker{
 			Threads: l.Block.Count() * r.gang, shape: l.Block, context: l.Kernel.Module.context,
-			frames: map[*Function]*framePool{}, patterns: map[any]lanes.Value{},
+			frames: map[*Function]*framePool{}, patterns: map[any]lanes.Value{}, tabulated: map[uint64]*lanes.Pattern{},
 			params: memory.Aligned(l.Kernel.ParamBytes + 8),
 		}
 		w.everyone, w.paramStore = lanes.First(w.Threads), memory.Wrap(w.params, nil)
