@@ -78,10 +78,10 @@ func (d *Decoder) Address(o *ir.Operand, space ir.Space) *Address {
 		d.Failf("needs an address in brackets here")
 	}
 	base := &o.Elems[0]
-	if base.Kind == ir.VarOp && space == ir.Generic {
+	if base.Var != nil && space == ir.Generic {
 		space = base.Var.Space
 	}
-	if base.Kind == ir.VarOp && window(base.Var.Space) != window(space) {
+	if base.Var != nil && window(base.Var.Space) != window(space) {
 		d.Failf("%s is in the .%s space", base.Var.Name, base.Var.Space)
 	}
 	if space == ir.Param {

@@ -137,6 +137,8 @@ func (d *Decoder) source(o *ir.Operand, t ir.Type) *Operand {
 		r = d.special(o.Name, t)
 	case ir.VarOp:
 		r = d.addressOf(o.Var, t)
+	case ir.ElementOp:
+		r = d.element(o, t)
 	case ir.FuncOp:
 		r = constant(d.kernel.Module.codeAddress(o.Func), ir.U64)
 	case ir.VectorOp:
@@ -216,6 +218,17 @@ func (d *Decoder) compute(form string, src ...*Operand) *Operand {
 	out := d.temporary(f.Dst[0])
 	d.emitForm(f, out, src...)
 	return out
+}
+
+// element is addressOf for an array's element. As on a GPU, an index of up to 32 bits is scaled in 32,
+// and is then unsigned whatever its type.
+func (d *Decoder) element(o *ir.Operand, t ir.Type) *Operand {
+	index, width := d.source(&o.Elems[0], d.fn.Body.Regs[o.Elems[0].Reg].Type), ir.U32
+	if index.Type.Size() == 8 {
+		width = ir.U64
+	}
+	bytes := d.compute("mul.lo."+width.String(), d.resize(index, width), constant(uint64(o.Var.Type.Size()), width))
+	return d.compute("add.s64", d.resize(d.addressOf(o.Var, t), ir.U64), d.resize(bytes, ir.U64))
 }
 
 // addressOf returns the address of v in its own state space, to be used as a t.

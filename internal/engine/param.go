@@ -75,7 +75,7 @@ func (d *Decoder) prologue() {
 	for i := range d.fn.Body.Insts {
 		in := &d.fn.Body.Insts[i]
 		for _, o := range in.Args {
-			if o.Kind == ir.AddressOp && !slices.ContainsFunc(in.Mods, isParamSpace) {
+			if o.Kind == ir.AddressOp && (o.Elems[0].Kind == ir.ElementOp || !slices.ContainsFunc(in.Mods, isParamSpace)) {
 				o = o.Elems[0]
 			}
 			addressed[o.Var] = true

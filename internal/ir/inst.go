@@ -40,11 +40,13 @@ const (
 	SpecialOp
 	// VarOp is the address of Var plus Offset: "x", "x+8", or "x[2]" with the index scaled to bytes.
 	VarOp
+	// ElementOp is "x[r+2]": the address of the element of Var that the RegOp Elems[0] numbers.
+	ElementOp
 	// FuncOp is the function Func.
 	FuncOp
 	// LabelOp is the instruction Body.Insts[Target]. A label at the end of the body has Target len(Insts).
 	LabelOp
-	// AddressOp is "[Elems[0]+Offset]", where Elems[0] is a RegOp, VarOp or IntOp whose own Offset is zero.
+	// AddressOp is "[Elems[0]+Offset]", where Elems[0] is a RegOp, VarOp, ElementOp or IntOp whose own Offset is zero.
 	// Texture, surface and tensor operands, "[a, b, {x, y}]", have further Elems.
 	AddressOp
 	// VectorOp is "{Elems...}", or a whole vector register.

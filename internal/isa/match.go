@@ -104,7 +104,7 @@ func (s *spec) operandMisfit(i int, o *ir.Operand) string {
 		if o.Kind != ir.RegOp && o.Kind != ir.Sink {
 			return "must be a register"
 		}
-	case o.Kind != ir.RegOp && o.Kind != ir.SpecialOp && o.Kind != ir.VarOp && o.Kind != ir.FuncOp:
+	case o.Kind != ir.RegOp && o.Kind != ir.SpecialOp && o.Var == nil && o.Kind != ir.FuncOp:
 		if _, ok := o.Constant(t); !ok {
 			return "must be a register or a constant of type ." + t.String()
 		}

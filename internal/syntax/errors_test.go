@@ -60,19 +60,20 @@ func TestMistakesAtModuleScope(t *testing.T) {
 
 func TestMistakesInABody(t *testing.T) {
 	for text, want := range map[string]string{
-		"mov.u32 %r2, 0;":        "2:9: %r2 is not declared",
-		"{ L: } bra L;":          "2:12: L is not declared",
-		"L: L: ret;":             "2:4: L is declared twice",
-		".reg .b32 a, a;":        "2:14: a is declared twice",
-		"mov.u32 %r1, 0\r\nret;": `3:1: unexpected "ret" (expected ";")`,
-		"mov.u32 %r1, ;":         `2:14: unexpected ";" (expected an operand)`,
-		"mov.f32 %r1, 1.0f;":     `2:14: "1.0f" is not a number`,
-		"mov.u32 %r1.x, 0;":      "2:9: %r1 has no part .x",
-		"mov.u32 %r1, %r0*2;":    `2:17: "*" cannot be used like this in an operand`,
-		"ld.u32 %r1, [1.0];":     "2:13: an address must be a register, a variable or an integer, with an optional offset",
-		"@%r1 ret;":              "2:2: the guard is not a predicate register",
-		".loc 1 2 ret;":          `2:10: unexpected "ret" (expected a number)`,
-		"ret; `":                 "2:6: unexpected character \"`\"",
+		"mov.u32 %r2, 0;":                   "2:9: %r2 is not declared",
+		"{ L: } bra L;":                     "2:12: L is not declared",
+		"L: L: ret;":                        "2:4: L is declared twice",
+		".reg .b32 a, a;":                   "2:14: a is declared twice",
+		"mov.u32 %r1, 0\r\nret;":            `3:1: unexpected "ret" (expected ";")`,
+		"mov.u32 %r1, ;":                    `2:14: unexpected ";" (expected an operand)`,
+		"mov.f32 %r1, 1.0f;":                `2:14: "1.0f" is not a number`,
+		"mov.u32 %r1.x, 0;":                 "2:9: %r1 has no part .x",
+		"mov.u32 %r1, %r0*2;":               `2:17: "*" cannot be used like this in an operand`,
+		"ld.u32 %r1, [1.0];":                "2:13: an address must be a register, a variable or an integer, with an optional offset",
+		".local .b8 g[2]; ld.u8 %r1, g[g];": "2:29: the index of g must be a constant, or an integer register with an optional offset",
+		"@%r1 ret;":                         "2:2: the guard is not a predicate register",
+		".loc 1 2 ret;":                     `2:10: unexpected "ret" (expected a number)`,
+		"ret; `":                            "2:6: unexpected character \"`\"",
 	} {
 		checkError(t, header+".entry k { .reg .b32 %r<2>;\n"+text+"}", "t.ptx:"+want)
 	}

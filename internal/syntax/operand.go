@@ -84,7 +84,7 @@ func (b *body) address(list []expr, pos lexer.Position) ir.Operand {
 	}
 	address := ir.Operand{Kind: ir.AddressOp, Elems: b.operands(list)}
 	base := &address.Elems[0]
-	if base.Negated || base.Kind != ir.RegOp && base.Kind != ir.VarOp && base.Kind != ir.IntOp {
+	if base.Negated || base.Kind != ir.RegOp && base.Kind != ir.VarOp && base.Kind != ir.ElementOp && base.Kind != ir.IntOp {
 		fail(pos, "an address must be a register, a variable or an integer, with an optional offset")
 	}
 	address.Offset, base.Offset = base.Offset, 0
@@ -97,10 +97,14 @@ func (b *body) element(e *expr) ir.Operand {
 	if array.Kind != ir.VarOp {
 		fail(e.token.Pos, "%s is not an array", e.token.Value)
 	}
-	if !e.args[0].isConstant() {
-		refuse(e.token.Pos, "indexing an array by a register", "compute the address first")
+	if e.args[0].isConstant() {
+		array.Offset = e.args[0].integer() * int64(array.Var.Type.Size())
+		return array
 	}
-	array.Offset = e.args[0].integer() * int64(array.Var.Type.Size())
+	array.Kind, array.Elems = ir.ElementOp, b.operands(e.args[:1])
+	if index := &array.Elems[0]; index.Kind != ir.RegOp || index.Negated || !b.Regs[index.Reg].Type.Integer() {
+		fail(e.token.Pos, "the index of %s must be a constant, or an integer register with an optional offset", e.token.Value)
+	}
 	return array
 }
 
