@@ -77,7 +77,7 @@ type aluOp struct {
 func (f *Function) newALU(form *isa.Form, dst *Operand, src ...*Operand) *aluOp {
 	op := &aluOp{
 		d: *dst, eval: form.Eval, kernel: vec.Native.Arithmetic[form.Name],
-		mask: form.Dst[0].Mask(), rule: ruleFor(form), memo: int32(f.memos),
+		mask: form.Dst[0].Mask(), rule: f.ruleFor(form), memo: int32(f.memos),
 		from: boundsOf(form.Src[0]), sources: len(src), widens: form.Dst[0].Size() > form.Src[0].Size(),
 	}
 	f.memos++

@@ -161,7 +161,7 @@ func (k *Kernel) lowerFunction(fn *Function, request func(*ir.Func) *Function) (
 	if fn.Body, err = fn.Source.Body(); err != nil {
 		return err
 	}
-	fn.depot = cutDepot(fn.Source, fn.Body)
+	fn.depot, fn.floatsIndex = cutDepot(fn.Source, fn.Body), slices.ContainsFunc(fn.Body.Insts, roundsToInteger)
 	d := &Decoder{
 		kernel: k, fn: fn, request: request,
 		uppers: map[int]int{}, cells: map[*ir.Var][]int{}, homes: map[*ir.Var]int{},

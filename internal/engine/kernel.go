@@ -58,6 +58,7 @@ type Function struct {
 	localBytes   int
 	depot        depot
 	memos, sites int
+	floatsIndex  bool // some instruction roundsToInteger
 }
 
 // Slots returns the size of the function's register file.

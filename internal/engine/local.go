@@ -114,24 +114,34 @@ func (b *Block) open(l *local, threads *lanes.Set) {
 }
 
 // number gives l the id that has been out of use for longest. A watch needs addresses to repeat, so under one
-// it keeps the id that it had.
+// it keeps the id that it had if it can, though another block may have had it last.
 func (b *Block) number(l *local) bool {
-	if b.watch != nil && l.id < len(b.locals) && b.locals[l.id] == l {
-		return true
+	if b.watch != nil {
+		if l.id != 0 && b.claim(l, l.id) {
+			return true
+		}
+		b.watch.changed = true
 	}
 	for range maxLocals {
 		id := b.nextLocal
-		b.nextLocal = max((id+1)%maxLocals, 1)
-		if id == len(b.locals) {
-			b.locals = append(b.locals, nil)
-		}
-		if old := b.locals[id]; old == nil || old.id != id || old.threads.Count == 0 {
-			b.locals[id], l.id, l.base = l, id, uint64(id)<<localShift+localStart+l.offset%256
+		if b.nextLocal = max((id+1)%maxLocals, 1); b.claim(l, id) {
 			return true
 		}
 	}
 	b.Abort(&ir.Unsupported{What: fmt.Sprintf("having more than %d frames and allocas alive in one block", maxLocals-1)})
 	return false
+}
+
+// claim gives l an id, unless a live object has that.
+func (b *Block) claim(l *local, id int) bool {
+	for id >= len(b.locals) {
+		b.locals = append(b.locals, nil)
+	}
+	if old := b.locals[id]; old != nil && old.id == id && old.threads.Count > 0 {
+		return false
+	}
+	b.locals[id], l.id, l.base = l, id, uint64(id)<<localShift+localStart+l.offset%256
+	return true
 }
 
 // sizeIn returns the object's size in thread t.

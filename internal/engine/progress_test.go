@@ -88,6 +88,26 @@ func TestEndlessSpins(t *testing.T) {
 		ld.volatile.global.u32 r0, [out];
 		setp.eq.u32 p0, r0, 0;
 		@p0 bra L;`}.finds(t, finding.Deadlock, LaunchFailure, "spin for ever")
+	trial{name: "with frames that pass from block to block", blocks: 3, threads: 32, before: `.func note() {
+		.local .b32 slot;
+		.reg .b64 p;
+		cvta.local.u64 p, slot;
+		st.u32 [p], 1;
+	}
+	.func other() {
+		.local .b32 slot;
+		st.local.u32 [slot], 1;
+	}`, body: `
+		mov.u32 r1, blk;
+	SKEW:	call other;
+		setp.ne.u32 p0, r1, 0;
+		sub.u32 r1, r1, 1;
+		@p0 bra SKEW;
+	L:	call note;
+		call other;
+		ld.volatile.global.u32 r0, [out];
+		setp.eq.u32 p0, r0, 0;
+		@p0 bra L;`}.finds(t, finding.Deadlock, LaunchFailure, "spin for ever")
 	trial{name: "polling many words", words: 16, body: "L: mov.u32 r1, 0;" +
 		strings.Repeat("add.u64 mine, mine, 4; ld.volatile.global.u32 r0, [mine]; or.b32 r1, r1, r0;", 15) + `
 		mov.u64 mine, out;

@@ -28,10 +28,15 @@ const (
 	shiftRule // a right shift
 	orderRule // a comparison for less or greater
 	equalRule
-	floatRule // the result is no index or address, so a pattern would be made only to be expanded again
+	floatRule // the result leads to no index, so a pattern would be made only to be expanded again
 )
 
-func ruleFor(form *isa.Form) rule {
+// roundsToInteger reports whether in may turn a float into an index.
+func roundsToInteger(in ir.Inst) bool {
+	return in.Op == "cvt" && slices.ContainsFunc(in.Mods, func(mod string) bool { return strings.HasPrefix(mod, "r") && strings.HasSuffix(mod, "i") })
+}
+
+func (f *Function) ruleFor(form *isa.Form) rule {
 	parts := strings.Split(form.Name, ".")
 	integers := func(t ir.Type) bool { return t.Integer() && t.Size() >= 2 }
 	switch name := strings.Join(parts[:len(parts)-1], "."); {
@@ -39,7 +44,7 @@ func ruleFor(form *isa.Form) rule {
 		return moveRule
 	case name == "selp":
 		return selectRule
-	case form.Dst[0].Float():
+	case form.Dst[0].Float() && !f.floatsIndex:
 		return floatRule
 	case form.CarryIn || strings.Contains(form.Name, " "):
 		return noRule

@@ -182,7 +182,9 @@ func (a *Access) touch(span uint64) {
 		return
 	}
 	for t := range a.Threads.All() {
-		a.Store.Bytes(a.Base+uint64(a.Offsets[t]), a.Size)
+		if offset := a.Base + uint64(a.Offsets[t]); !a.Store.Filled(offset, a.Size) {
+			a.Store.Bytes(offset, a.Size)
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ type watch struct {
 	steers  map[steering]bool
 	timed   map[steering]bool // registers computed from the clock
 	dated   map[uint64]bool   // addresses that one of those has been stored to
-	changed bool              // insts has grown, or timed is to
+	changed bool              // insts has grown, timed is to, or a local has moved
 	hash    uint64
 	history []uint64
 	polls   []finding.Location
@@ -68,7 +68,9 @@ func (v *watch) Before(b *Block, in *Inst) {
 	if v.insts[in] == nil {
 		v.insts[in], v.changed = fn, true
 		if in.Address != nil && len(in.Dst) > 0 && len(v.polls) == 0 {
-			v.polls = b.Here(b.Active.Lowest(), finding.RoleAccess)
+			if _, local := b.inFrame(in.Address); !local {
+				v.polls = b.Here(b.Active.Lowest(), finding.RoleAccess)
+			}
 		}
 	}
 	if op, ok := in.Op.(Awaiter); ok && len(v.awaited) < maxAwaited {
@@ -91,18 +93,23 @@ func (v *watch) Before(b *Block, in *Inst) {
 
 // followTime follows values of the clock through local memory, where code built with -G keeps them.
 func (v *watch) followTime(b *Block, fn *Function, in *Inst) {
-	space, addr := in.Address.Space, b.Addr(in.Address, b.Active.Lowest())
-	if space == ir.Generic {
-		space, addr = Resolve(addr)
-	}
-	switch {
-	case space != ir.Local:
+	switch addr, local := b.inFrame(in.Address); {
+	case !local:
 	case len(in.Dst) == 0:
 		v.dated[addr] = v.dated[addr] || among(v.timed, fn, in.Src)
 	case v.dated[addr] && !among(v.timed, fn, in.Dst):
 		add(v.timed, fn, in.Dst...)
 		v.changed = true
 	}
+}
+
+// inFrame reports whether a is a local address in the first active thread, and which.
+func (b *Block) inFrame(a *Address) (addr uint64, local bool) {
+	space, addr := a.Space, b.Addr(a, b.Active.Lowest())
+	if space == ir.Generic {
+		space, addr = Resolve(addr)
+	}
+	return addr, space == ir.Local
 }
 
 func among(set map[steering]bool, fn *Function, operands []*Operand) bool {

@@ -144,6 +144,12 @@ func (s *Store) Overwrite(offset, n uint64) []byte {
 // Lazy reports whether Bytes may yet have pages to fill, so that a wide range should not be asked for idly.
 func (s *Store) Lazy() bool { return s.lazy.Load() }
 
+// Filled reports whether n bytes of a store that has been Lazy lie in one page that is filled.
+func (s *Store) Filled(offset, n uint64) bool {
+	page := offset >> pageShift
+	return offset%pageSize+n <= pageSize && s.filled[page/64].Load()>>(page%64)&1 != 0
+}
+
 func (s *Store) touch(offset, n uint64, overwrite bool) {
 	if n >= hugePageSize {
 		preferHugePages(s.data[offset&^(pageSize-1) : offset+n])

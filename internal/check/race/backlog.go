@@ -103,6 +103,9 @@ func (p *probe) replay(from int) {
 		past.Checker, past.ledger, past.shadow = p.Checker, l, s
 		past.aim(read.first, read.settled)
 		shape := read.shape
+		if s.folder != nil {
+			s.folder.credit += shape.threads.Count
+		}
 		past.sweep(&engine.Access{Threads: &shape.threads, Base: read.base, Size: shape.size, Offsets: shape.offsets, Pattern: shape.pattern})
 	}
 	s.reads = s.reads[:from]

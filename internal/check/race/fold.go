@@ -13,6 +13,9 @@ const (
 
 	// minOpen is how many layers stay open whatever the credit, and the most spare arrays of one width.
 	minOpen = 16
+
+	// maxCredit keeps one kernel's accesses from paying for another's folding.
+	maxCredit = 1 << 16
 )
 
 // A folder keeps most layers of global memory as runs, which is all that regular accesses need: a block's
@@ -40,9 +43,9 @@ func (f *folder) open(l *layer) {
 	f.enlist(l)
 }
 
-// enlist lets an open layer be folded in its turn.
+// enlist lets an open layer of a whole page be folded in its turn.
 func (f *folder) enlist(l *layer) {
-	if !l.queued && len(l.latest) >= minFolded && len(l.latest)<<l.shift == pageSize {
+	if !l.queued && len(l.latest) >= minFolded {
 		l.queued, f.queue = true, append(f.queue, l)
 	}
 }
@@ -79,7 +82,7 @@ func (f *folder) unfold(runs []run, shift uint8) ([]stamp, []run) {
 
 // trim folds the oldest layers that there is credit for. No probe may be using any.
 func (f *folder) trim() {
-	for ; len(f.queue)-f.oldest > minOpen && f.credit > 0; f.oldest++ {
+	for f.credit = min(f.credit, maxCredit); len(f.queue)-f.oldest > minOpen && f.credit > 0; f.oldest++ {
 		l := f.queue[f.oldest]
 		f.queue[f.oldest], l.queued = nil, false
 		f.credit -= (len(l.latest) + len(l.others)) * 3 / 4

@@ -59,6 +59,22 @@ func TestAccessesFromLongAgoAreNamed(t *testing.T) {
 	}
 }
 
+func TestTheShortLastPageOfABuffer(t *testing.T) {
+	// Its cells fill a page while they are wide, and fall short once they are narrow.
+	r := newRig(t, parse(preamble+`
+		ld.param.u64 at, [second];
+		setp.eq.u32 p, block, 0;
+		@p st.global.v4.u32 [at], {0, 0, 0, 0};
+		@p st.global.u32 [at+4088], 0;
+		mad.lo.u32 x, block, 256, t; mad.wide.u32 at, x, 4, a;
+		st.global.u32 [at], t;
+	}`), check.Race, 0)
+	r.a, r.b = r.upload("large", make([]byte, 4*largeBlocks*largeThreads)), r.upload("short", make([]byte, 4092))
+	if findings := r.run(r.kernel("test", largeBlocks, largeThreads)); len(findings) > 0 {
+		t.Error(findings)
+	}
+}
+
 func TestRegularWritesAreRememberedInLessThanTheirSize(t *testing.T) {
 	live := func() int {
 		var stats runtime.MemStats

@@ -144,6 +144,9 @@ func (l *launch) newCluster(b *engine.Block) *cluster {
 		c := l.spares[n-1]
 		l.spares = l.spares[:n-1]
 		c.ledger.floor, c.posts, c.mbarriers, c.phases, c.garbled = c.ledger.next(), nil, nil, nil, nil
+		for _, w := range c.blocks {
+			w.shared.narrow = false
+		}
 		return c
 	}
 	c := &cluster{scopes: []engine.Scope{engine.BlockScope, engine.ClusterScope, engine.DeviceScope}}

@@ -31,6 +31,9 @@ const (
 
 	// cellsPerRecord spreads the cost of a pass over the shadows among the records made since the last.
 	cellsPerRecord = 64
+
+	// What it costs such a pass, in cells, to reach a shadow, a page and an array of stamps.
+	shadowCost, pageCost, arrayCost = 64, 16, 8
 )
 
 const sheetSize = 32
@@ -105,9 +108,9 @@ func (l *ledger) compact() {
 	l.renumbered = append(l.renumbered[:0], make([]stamp, l.count)...)
 	renumbered, cells, live := l.renumbered, 0, 0
 	for _, s := range shadows {
-		cells += int(s.size>>pageBits + 1)
+		cells += shadowCost + int(s.size>>pageBits) + s.pages*pageCost
 		for stamps := range s.stamps {
-			cells += len(stamps)
+			cells += arrayCost + len(stamps)
 			for _, s := range stamps {
 				renumbered[s>>blockBits] = 1
 			}
@@ -119,7 +122,7 @@ func (l *ledger) compact() {
 	for _, used := range renumbered {
 		live += int(used)
 	}
-	if live > maxRecords*3/4 {
+	if l.count == maxRecords && live > maxRecords*3/4 {
 		clear(renumbered)
 	}
 

@@ -98,7 +98,9 @@ func (p *probe) turn(offset, size uint64) {
 		}
 		s.fit(p.own, edges, min(s.size-index<<pageBits, pageSize))
 	}
-	p.own.newest = max(p.own.newest, p.first|threadMask)
+	if p.own.newest = max(p.own.newest, p.first|threadMask); p.copy != nil {
+		s.folder.credit += int(size >> p.own.shift)
+	}
 	for rest := p.rivals; rest != 0; rest &= rest - 1 {
 		if l := &p.page[bits.TrailingZeros8(rest)]; l.newest >= p.floor {
 			s.folder.open(l)

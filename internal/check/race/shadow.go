@@ -32,6 +32,7 @@ const (
 type shadow struct {
 	size   uint64
 	books  [][]*page
+	pages  int            // in those
 	folder *folder        // nil in shared memory
 	newest [classes]stamp // no less than any stamp in the layers
 
@@ -74,6 +75,7 @@ func (s *shadow) addPage(index uint64) *page {
 		*book = make([]*page, min(1<<bookBits, s.size>>pageBits+1))
 	}
 	p := new(page)
+	s.pages++
 	(*book)[index%(1<<bookBits)] = p
 	return p
 }
@@ -116,7 +118,7 @@ func (s *shadow) fit(l *layer, edges, length uint64) {
 	if l.latest = split(l.latest); l.others != nil {
 		l.others = split(l.others)
 	}
-	if l.shift = shift; s.folder != nil {
+	if l.shift = shift; s.folder != nil && length == pageSize {
 		s.folder.enlist(l)
 	}
 }

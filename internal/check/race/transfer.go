@@ -58,7 +58,6 @@ func (c *Checker) Touching(op *check.Operation, touch check.Touch) []*finding.Fi
 		if p.arm(s.last[0].first, 0); s.class == plainRead {
 			p.catchUp()
 		}
-		c.folder.credit += int(touch.Size)
 		p.touch(0, span.Offset(), touch.Size)
 	}
 	return x.findings
