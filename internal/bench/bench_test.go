@@ -26,8 +26,6 @@ const dir = "../../testdata/bench/"
 type harness struct {
 	testing.TB
 	repeats int
-	scale   int    // multiplies the size of the data
-	ready   func() // if set, is called before the first launch
 	state   uint64
 	context *host.Context
 	kernel  *host.Function
@@ -45,7 +43,7 @@ func must[T any](value T, err error) T {
 // start loads a kernel into a fresh context. The caller closes it.
 func start(tb testing.TB, text []byte, kernel string, options host.Options) *harness {
 	system := host.New(tb.Context(), options)
-	h := &harness{TB: tb, scale: 1, state: 1, context: system.NewProcess(host.Hooks{}).Primary(system.Devices()[0]), sizes: map[uint64]int{}}
+	h := &harness{TB: tb, state: 1, context: system.NewProcess(host.Hooks{}).Primary(system.Devices()[0]), sizes: map[uint64]int{}}
 	h.kernel = must(must(h.context.Load(must(syntax.Parse(kernel+".ptx", text)))).Function(kernel))
 	return h
 }
@@ -84,9 +82,6 @@ func (h *harness) launch(grid, block dim, args ...uint64) {
 	params := make([]byte, h.kernel.ParamBytes+8)
 	for i, p := range h.kernel.Params {
 		binary.LittleEndian.PutUint64(params[p.Offset:], args[i])
-	}
-	if h.ready != nil && h.elapsed == 0 {
-		h.ready()
 	}
 	began := time.Now()
 	err := h.context.DefaultStream().Submit(host.Call{}, &host.Launch{Function: h.kernel, Grid: grid, Block: block, Params: params[:h.kernel.ParamBytes]})

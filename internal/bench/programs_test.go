@@ -28,18 +28,13 @@ func (h *harness) floats(n int) uint64 {
 	return h.buffer(generate(n, func() float32 { return float32(h.next()>>8) / (1 << 24) }))
 }
 
-// side scales one side of a square of whole tiles.
-func (h *harness) side(n int) int {
-	return int(math.Round(float64(n/16)*math.Sqrt(float64(h.scale)))) * 16
-}
-
 func f32(x float32) uint64 { return uint64(math.Float32bits(x)) }
 
 type dim = [3]int
 
 var programs = []program{
 	{"saxpy", 150, 3_000_316_800, func(h *harness) uint64 {
-		n := h.scale * 1_000_000
+		n := 1_000_000
 		x, y := h.floats(n), h.floats(n)
 		for range h.repeats {
 			h.launch(dim{(n + 255) / 256, 1, 1}, dim{256, 1, 1}, uint64(n), f32(0.7), x, y)
@@ -47,7 +42,7 @@ var programs = []program{
 		return y
 	}},
 	{"sgemm", 12, 776_208_384, func(h *harness) uint64 {
-		n := h.side(256)
+		n := 256
 		a, b, c := h.floats(n*n), h.floats(n*n), h.floats(n*n)
 		for range h.repeats {
 			h.launch(dim{n / 16, n / 16, 1}, dim{16, 16, 1}, uint64(n), a, b, c)
@@ -55,7 +50,7 @@ var programs = []program{
 		return c
 	}},
 	{"reduce", 400, 5_408_972_800, func(h *harness) uint64 {
-		n := h.scale * 1_000_000
+		n := 1_000_000
 		in, total := h.buffer(generate(n, h.next)), h.buffer(uint32(0))
 		for r := range h.repeats {
 			h.launch(dim{512, 1, 1}, dim{256, 1, 1}, uint64(n), uint64(r), in, total)
@@ -63,7 +58,7 @@ var programs = []program{
 		return total
 	}},
 	{"histogram", 80, 851_072_000, func(h *harness) uint64 {
-		n := h.scale * 1_000_000
+		n := 1_000_000
 		in := h.buffer(generate(n, func() uint8 {
 			v := h.next()
 			return uint8((v>>24 + v>>16&255) / 2)
@@ -75,7 +70,7 @@ var programs = []program{
 		return bins
 	}},
 	{"stencil", 150, 3_936_718_200, func(h *harness) uint64 {
-		width, height := 1000, h.scale*500
+		width, height := 1000, 500
 		a, b := h.floats(width*height), h.floats(width*height)
 		for range h.repeats {
 			h.launch(dim{32, (height + 7) / 8, 1}, dim{32, 8, 1}, uint64(width), uint64(height), a, b)
@@ -84,7 +79,7 @@ var programs = []program{
 		return a
 	}},
 	{"mandelbrot", 8, 524_985_592, func(h *harness) uint64 {
-		width, height := h.side(320), h.side(240)
+		width, height := 320, 240
 		counts := h.buffer(make([]uint32, width*height))
 		for range h.repeats {
 			h.launch(dim{width / 16, height / 16, 1}, dim{16, 16, 1}, uint64(width), uint64(height), f32(3/float32(width)), 256, counts)
@@ -92,7 +87,7 @@ var programs = []program{
 		return counts
 	}},
 	{"spmv", 150, 777_063_600, func(h *harness) uint64 {
-		rows := h.scale * 40_000
+		rows := 40_000
 		var entries uint32
 		starts := append([]uint32{0}, generate(rows, func() uint32 {
 			v := h.next()
@@ -109,9 +104,9 @@ var programs = []program{
 		return y
 	}},
 	{"bitonic", 40, 608_173_262, func(h *harness) uint64 {
-		keys := h.buffer(generate(h.scale*65536, h.next))
+		keys := h.buffer(generate(65536, h.next))
 		for range h.repeats {
-			h.launch(dim{h.scale * 128, 1, 1}, dim{256, 1, 1}, keys)
+			h.launch(dim{128, 1, 1}, dim{256, 1, 1}, keys)
 		}
 		return keys
 	}},

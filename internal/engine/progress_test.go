@@ -88,7 +88,7 @@ func TestEndlessSpins(t *testing.T) {
 		ld.volatile.global.u32 r0, [out];
 		setp.eq.u32 p0, r0, 0;
 		@p0 bra L;`}.finds(t, finding.Deadlock, LaunchFailure, "spin for ever")
-	trial{name: "with frames that pass from block to block", blocks: 3, threads: 32, before: `.func note() {
+	trial{name: "with frames that pass from block to block", blocks: 12, threads: 32, before: `.func note() {
 		.local .b32 slot;
 		.reg .b64 p;
 		cvta.local.u64 p, slot;
@@ -103,6 +103,7 @@ func TestEndlessSpins(t *testing.T) {
 		setp.ne.u32 p0, r1, 0;
 		sub.u32 r1, r1, 1;
 		@p0 bra SKEW;
+		bar.sync 0;
 	L:	call note;
 		call other;
 		ld.volatile.global.u32 r0, [out];
