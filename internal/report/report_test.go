@@ -273,3 +273,19 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestLongNamesAreShortened(t *testing.T) {
+	long := strings.Repeat("pair<int, (kind)2>, ", 10) + "int"
+	for name, want := range map[string]string{
+		"scan<int>(int*)": "scan<int>(int*)",
+		"void cub::Agent<" + long + ">::run<4>(int) const":   "void cub::Agent<...>::run<...>(...) const",
+		"(anonymous namespace)::f::operator()(" + long + ")": "(anonymous namespace)::f::operator()(...)",
+		"bool less<" + long + ">::operator<(int)":            "bool less<...>::operator<(...)",
+		"cut<" + long: "cut<...>",
+	} {
+		text := New(nil).Text(&finding.Finding{Locations: []finding.Location{{Role: finding.RoleAccess, File: "a.cu", Line: 1, Function: name}}})
+		if !strings.Contains(text, "a.cu:1 in "+want+"\n") {
+			t.Errorf("%q lacks %q", text, want)
+		}
+	}
+}
