@@ -85,7 +85,7 @@ func (s *shadow) unfilled(at, n uint64) (first flaw, total uint64) {
 		}
 		f := flaw{start, size, s.flawAt(start, 1).note}
 		// A struct may be copied in pieces of any size, and a copy's source may have been reported already.
-		if f.origin != nil && (size < min(8, n) || f.origin.culprit.kernel.Load() != nil) {
+		if f.origin != nil && (size < min(8, n) && element < 4 || f.origin.culprit.kernel.Load() != nil) {
 			continue
 		}
 		if total == 0 {

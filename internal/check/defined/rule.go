@@ -26,6 +26,9 @@ const (
 	adds           // a wholly undefined term makes the whole result so
 	picks          // the result is one of the data
 	moves          // each bit of the result is one bit of the data, or a constant
+	resizes        // moves, and the result is the same integer as far as it goes
+	unpacks        // moves a part of a register out
+	packs          // or in
 	shifts         // moves, but is arithmetic unless by whole bytes
 	scales         // moves, if by a power of 256: compilers pack bytes so
 	ands
@@ -35,15 +38,16 @@ const (
 // A rule is what the solver knows of a form.
 type rule struct {
 	style style
-	data  int  // the sources that are moved; the rest steer
-	grain uint // the bits of a result that are undefined together, or zero for each alone
+	data  int    // the sources that are moved; the rest steer
+	grain uint   // the bits of a result that are undefined together, or zero for each alone
+	salt  uint32 // what the terms of an unpacked part differ by from those of the whole
 }
 
 var (
 	rules = map[string]rule{
 		"mov": {style: picks, data: 1}, "selp": {style: picks, data: 2}, "slct": {style: picks, data: 2},
-		"unpack": {style: moves, data: 1}, "bfe": {style: moves, data: 1},
-		"pack": {style: moves, data: 2}, "prmt": {style: moves, data: 2}, "bfi": {style: moves, data: 2},
+		"unpack": {style: unpacks, data: 1}, "bfe": {style: moves, data: 1},
+		"pack": {style: packs, data: 2}, "prmt": {style: moves, data: 2}, "bfi": {style: moves, data: 2},
 		"shl": {style: shifts, data: 1}, "shr": {style: shifts, data: 1}, "shf": {style: shifts, data: 2},
 		"and": {style: ands, data: 2}, "or": {style: ors, data: 2},
 	}
@@ -55,9 +59,10 @@ func ruleFor(in *engine.Inst) rule {
 	name, result := in.Form.Name, in.Form.Dst[0]
 	switch r, listed := rules[in.Name]; {
 	case listed:
+		r.salt = uint32(engine.Mix(0, uint64(in.Form.Offset)))
 		return r
 	case resize.MatchString(name):
-		return rule{style: moves, data: 1}
+		return rule{style: resizes, data: 1}
 	case sum.MatchString(name):
 		return rule{style: adds}
 	case strings.HasPrefix(name, "mul.wide.u"):
@@ -128,9 +133,8 @@ func (s *solver) solve(in *engine.Inst) (results [maxResults]taint) {
 	case s.style == adds:
 		results[0] = s.add()
 	case s.moves():
-		if results[0] = s.move(); s.style != picks {
-			results[0].terms = s.newTerm()
-		}
+		results[0] = s.move()
+		results[0].terms = s.movedTerms(results[0].terms)
 	default:
 		results = s.compute()
 		results[0].terms = s.newTerm()
@@ -139,6 +143,20 @@ func (s *solver) solve(in *engine.Inst) (results [maxResults]taint) {
 }
 
 func (s *solver) newTerm() uint32 { return uint32(s.random.Uint64()) }
+
+// movedTerms returns the terms of a value moved from one that has the given ones. They survive its being taken apart and
+// put together again, as a shuffle of 64 bits does.
+func (s *solver) movedTerms(terms uint32) uint32 {
+	switch {
+	case s.style == picks, s.style == resizes:
+		return terms
+	case s.style == unpacks && terms != 0:
+		return terms ^ s.salt
+	case s.style == packs && s.sources[0].terms == s.sources[1].terms^s.salt:
+		return s.sources[0].terms
+	}
+	return s.newTerm()
+}
 
 func (s *solver) add() taint {
 	a, b, mask := s.sources[0], s.sources[1], s.in.Form.Dst[0].Mask()

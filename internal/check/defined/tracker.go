@@ -17,6 +17,14 @@ type tracker struct {
 
 	// Without the init check most blocks have no tracker, so each leaves clean the memory that it spoiled.
 	spoiled []*shadow
+
+	spilled map[spill]uint32 // the terms of undefined values in local memory, where -G keeps every variable
+}
+
+// A spill is the bytes of local memory that one value was stored to.
+type spill struct {
+	store    *memory.Store
+	at, size uint64
 }
 
 // trackerOf returns the block's tracker, which is idle if it has no launch. It is kept with the shadow of the block's
@@ -77,7 +85,7 @@ func (tr *tracker) End(*engine.Block) {
 		tr.registers.reset()
 		tr.registers.detours = nil
 	}
-	tr.launch, tr.stepping, tr.spoiled = nil, false, nil
+	tr.launch, tr.stepping, tr.spoiled, tr.spilled = nil, false, nil, nil
 }
 
 // Open makes a new activation's local memory undefined.
@@ -158,14 +166,19 @@ func covers(s *shadow, a *engine.Access) bool {
 	return true
 }
 
+// noteWidth keeps the size of a store, as a hint of how large an element is.
+func (s *shadow) noteWidth(a *engine.Access) {
+	if a.Route == engine.Direct && s.widest.Load()&a.Size == 0 {
+		s.widest.Or(a.Size)
+	}
+}
+
 // defineAccess marks every byte of the access as defined.
 func defineAccess(s *shadow, a *engine.Access) {
 	if s.whole() {
 		return
 	}
-	if a.Route == engine.Direct && s.widest.Load()&a.Size == 0 {
-		s.widest.Or(a.Size)
-	}
+	s.noteWidth(a)
 	at, n, exact := stretch(a)
 	if exact {
 		s.define(at, n)
@@ -198,7 +211,9 @@ func (tr *tracker) load(b *engine.Block, in *engine.Inst, a *engine.Access, s *s
 			}
 			if v.bits != 0 && !dst.Dead {
 				registers := tr.step(b)
-				v.terms = registers.solver.newTerm()
+				if v.terms = tr.spilled[spill{a.Store, position(a, t) + uint64(i)*size, size}]; v.terms == 0 {
+					v.terms = registers.solver.newTerm()
+				}
 				registers.file(b.Frame()).set(dst, t, v)
 			}
 		}
@@ -228,6 +243,12 @@ func (tr *tracker) store(b *engine.Block, in *engine.Inst, a *engine.Access) {
 	size := a.Size / uint64(len(data))
 	for i, src := range data {
 		for t, v := range f.tainted(src, a.Threads) {
+			if a.Space == ir.Local {
+				if tr.spilled == nil {
+					tr.spilled = map[spill]uint32{}
+				}
+				tr.spilled[spill{a.Store, position(a, t) + uint64(i)*size, size}] = v.terms
+			}
 			for j := uint64(0); j < size; {
 				bits, n := v.bits>>(8*j)&0xff, uint64(1)
 				for j+n < size && v.bits>>(8*(j+n))&0xff == bits {
@@ -251,6 +272,7 @@ func (tr *tracker) put(b *engine.Block, a *engine.Access, t int, offset, n uint6
 	}
 	if !a.Region.HostVisible() {
 		tr.spoil(a.Store, position(a, t)+offset, n, v)
+		attach(a.Store, all).noteWidth(a) // which was of no interest while all of it was defined
 	}
 	return true
 }
