@@ -90,6 +90,9 @@ type Operation struct {
 
 	Stamp Stamp
 	Clock Clock // covers this operation and all that are ordered before it
+
+	// Awaited returns the operations that the host has waited for by now.
+	Awaited func() Clock
 }
 
 // An Action is what an operation does to memory.

@@ -52,6 +52,7 @@ type Block struct {
 	ticks, slices int // backward branches left until the next pause, and pauses until the next rest
 	stale         int // polls that saw nothing new since the last rest
 	moved         bool
+	yielding      bool       // the running group is to rest
 	polls         [61]uint64 // hashes of what polls have seen lately
 	toss          uint64
 	pace          uint64

@@ -6,6 +6,8 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
+	"github.com/ptxemu/ptxemu/internal/lanes"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -72,13 +74,28 @@ func (h *Heap) allocate(b *Block, t int, size uint64) uint64 {
 	return r.Base
 }
 
+func (b *Block) announceFree(t int, r *memory.Region) {
+	b.single = lanes.One(t)
+	b.access = Access{
+		Mode: Mode{Kind: Free}, Size: r.Size, Threads: &b.single, Base: r.Offset, Offsets: lanes.Flat.Delta, Pattern: lanes.Flat,
+		Space: ir.Global, Store: r.Store, Region: r,
+	}
+	for _, o := range b.freers {
+		o.Free(b, &b.access)
+	}
+}
+
 func (h *Heap) free(b *Block, t int, addr uint64) uint64 {
 	if addr == 0 {
 		return 0
 	}
 	space := b.context.Space
 	r := space.Nearest(addr)
-	if r != nil && r.Base == addr && r.Kind == alloctable.Heap && h != nil && r.Owner == h.context && space.Free(r, b.trace(t)) {
+	ours := r != nil && r.Base == addr && r.Kind == alloctable.Heap && h != nil && r.Owner == h.context
+	if ours && len(b.freers) > 0 && r.Size > 0 && !r.Freed() {
+		b.announceFree(t, r)
+	}
+	if ours && space.Free(r, b.trace(t)) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.used -= min(cost(r.Size), h.used)

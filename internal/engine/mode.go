@@ -8,9 +8,10 @@ const (
 	Read AccessKind = iota
 	Write
 	Atomic
+	Free // only a FreeWatcher hears of these
 )
 
-func (k AccessKind) String() string { return [...]string{"read", "write", "atomic"}[k] }
+func (k AccessKind) String() string { return [...]string{"read", "write", "atomic", "free"}[k] }
 
 // An Order is the semantics of an access or a fence in PTX's memory model.
 type Order uint8

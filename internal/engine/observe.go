@@ -69,6 +69,9 @@ type (
 		Open(b *Block, store *memory.Store, stride uint64, threads *lanes.Set)
 	}
 
+	// A FreeWatcher hears that a thread is about to free memory from malloc. The access is to all of it.
+	FreeWatcher interface{ Free(b *Block, a *Access) }
+
 	// A FindingWatcher hears of each new finding, as its instruction is run.
 	FindingWatcher interface {
 		Found(b *Block, f *finding.Finding)
@@ -122,6 +125,7 @@ type watchers struct {
 	transferrers []TransferWatcher
 	keepers      []ShadowKeeper
 	finders      []FindingWatcher
+	freers       []FreeWatcher
 }
 
 // Watch sends w the block's events from now on, those for which it has methods.
@@ -137,6 +141,7 @@ func (b *Block) Watch(w any) {
 	subscribe(&b.transferrers, w)
 	subscribe(&b.keepers, w)
 	subscribe(&b.finders, w)
+	subscribe(&b.freers, w)
 	b.limit, b.watched = 0, true
 }
 
@@ -151,6 +156,7 @@ func (b *Block) startWatchers() {
 		b.watchers = watchers{
 			b.accessors[:0], b.syncers[:0], b.steppers[:0], b.meeters[:0],
 			b.guarders[:0], b.copiers[:0], b.openers[:0], b.enders[:0], b.transferrers[:0], b.keepers[:0], b.finders[:0],
+			b.freers[:0],
 		}
 		b.watched = false
 	}

@@ -85,7 +85,10 @@ func (b *Block) schedule() bool {
 		b.limit = g.pc + 1
 		return true
 	}
-	if b.unsettled {
+	if b.yielding && g != nil && g.state == ready {
+		g.state = resting
+	}
+	if b.yielding = false; b.unsettled {
 		b.settle()
 	}
 	if b.group = b.earliest(); b.group == nil {

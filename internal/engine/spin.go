@@ -41,6 +41,13 @@ func (b *Block) Polled(seen uint64) {
 // Progressed notes a change that resting threads of the cluster may be waiting for.
 func (b *Block) Progressed() { b.moved = true }
 
+// GiveWay has the running threads rest as soon as they can, if another cluster is waiting for a turn.
+func (b *Block) GiveWay() {
+	if len(b.resident) > 1 {
+		b.yielding, b.yielded, b.limit = true, true, 0
+	}
+}
+
 // tick counts a backward branch or a call.
 func (b *Block) tick() {
 	if b.ticks--; b.ticks <= 0 || b.stale > 1 {

@@ -39,6 +39,7 @@ type worker struct {
 	resident   [][]*Block // the clusters started but not finished, oldest first
 	spares     [][]*Block
 	finished   int64 // blocks not yet counted in the run
+	yielded    bool  // the running cluster has given way
 	idleness
 
 	entryFrames  framePool
@@ -180,6 +181,7 @@ const maxRounds = 4096
 // advance runs a cluster for as long as it gets anywhere, and reports whether it has finished.
 func (w *worker) advance(cluster []*Block) bool {
 	idle := w.idle // which grows when threads use up a whole time slice
+	w.yielded = false
 	for range maxRounds {
 		var live, moved bool
 		for _, b := range cluster {
@@ -193,7 +195,7 @@ func (w *worker) advance(cluster []*Block) bool {
 			w.finish(cluster)
 			return true
 		}
-		if !moved || w.idle > idle || w.watch != nil || w.run.halted.Load() {
+		if !moved || w.yielded || w.idle > idle || w.watch != nil || w.run.halted.Load() {
 			break
 		}
 	}

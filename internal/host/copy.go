@@ -197,6 +197,8 @@ type Memset struct {
 
 	// Blocking makes Submit wait as cudaMemset does: if the host can see the memory.
 	Blocking bool
+
+	flag bool // it is there to be polled
 }
 
 func (m *Memset) resolve(c *Context, call Call, running bool) (end, error) {
@@ -237,6 +239,9 @@ func (m *Memset) run(o *op) error {
 	}
 	if err != nil {
 		return err
+	}
+	if m.flag && (dst.own != nil || dst.region.HostVisible()) {
+		c.sys.learn(o) // the host's own loads are not seen
 	}
 	c.sys.unlocked(func() {
 		err = rows(m.Dst, m.Dst, m.Extent, func(to, _, n uint64) error { return m.fill(o, dst, to, n) })

@@ -143,6 +143,7 @@ func (s *System) perform(o *op) {
 		}
 		if s.options.Checks.Has(check.Race) || len(s.options.Observers) > 0 {
 			o.Stamp, o.Clock = s.queue.chains.Next(o.Clock)
+			o.Awaited = s.awaited
 		}
 		s.mu.Unlock()
 		s.Space.Pin()
@@ -203,6 +204,13 @@ func (s *System) learn(o *op) {
 	if o != nil {
 		s.queue.host = s.queue.host.Join(o.Clock)
 	}
+}
+
+// awaited returns what the host has learnt. It takes the lock.
+func (s *System) awaited() check.Clock {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.queue.host
 }
 
 // aside gives up the running op's turn, calls f without the lock, and waits for the ops that are then

@@ -270,5 +270,6 @@ func (cb *Callback) run(o *op) error {
 			}
 		})
 	}
+	o.Clock = o.Clock.Join(s.queue.host) // and to hold a stream until the host knows that other work is
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 // WriteValue returns the work of storing a value of 4 or 8 bytes.
 func WriteValue(addr, value, size uint64) *Memset {
-	return &Memset{Dst: Place{Addr: addr}, Extent: Linear(size), Pattern: binary.LittleEndian.AppendUint64(nil, value)[:size]}
+	return &Memset{Dst: Place{Addr: addr}, Extent: Linear(size), Pattern: binary.LittleEndian.AppendUint64(nil, value)[:size], flag: true}
 }
 
 // A Condition is what a WaitValue waits for, numbered as in the driver API.

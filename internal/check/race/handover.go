@@ -105,6 +105,9 @@ func (b *block) handOver(p *probe, a *engine.Access) {
 		within = b.cluster.within(min(s.scope, engine.ClusterScope))
 	}
 	writes := s.class.writes()
+	if s.polls && !writes && a.Space == ir.Global && a.Region.HostVisible() {
+		b.actor.op.listens = true
+	}
 	if writes {
 		b.signal(a.Threads)
 		b.tick()
@@ -121,17 +124,23 @@ func (b *block) handOver(p *probe, a *engine.Access) {
 		return
 	}
 	var last receipt
+	var learnt bool
 	for t := range a.Threads.All() {
 		offset := a.Base + uint64(a.Offsets[t])
 		written := max(p.shadow.latest(strongWrite, offset), p.shadow.latest(plainWrite, offset))
 		p.touch(t, offset, a.Size)
 		if s.polls {
 			b.hear(p, written, t)
-			b.receive(p, within, offset, t, &last)
+			learnt = b.receive(p, within, offset, t, &last) || learnt
 		}
 		if publishes && b.publish(p, within, offset, t) {
 			last = receipt{}
 		}
+	}
+	// Blocks that wait on the same counter are to see it before this one adds to it again. They would otherwise acquire
+	// its arrival at the next grid barrier too, which hides every race in between.
+	if learnt && a.Space == ir.Global && !s.swaps {
+		b.GiveWay()
 	}
 }
 
@@ -180,9 +189,10 @@ type receipt struct {
 }
 
 // receive gives thread t what has been published through the flag at offset. Each word of a wide access is one.
-func (b *block) receive(p *probe, within []engine.Scope, offset uint64, t int, last *receipt) {
+// It reports whether any of that is new.
+func (b *block) receive(p *probe, within []engine.Scope, offset uint64, t int, last *receipt) bool {
 	if len(b.cluster.posts)+len(b.launch.posts) == 0 {
-		return
+		return false
 	}
 	before := b.knowledge(t).clocks
 	if !last.valid || last.offset != offset || last.before != before {
@@ -205,6 +215,7 @@ func (b *block) receive(p *probe, within []engine.Scope, offset uint64, t int, l
 	if last.after != before {
 		b.thread(t).clocks = last.after
 	}
+	return last.after != before
 }
 
 // publish adds what thread t has fenced, or releases, to the flag at offset, and reports whether there is any.

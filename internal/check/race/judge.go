@@ -21,7 +21,8 @@ func (p *probe) examine(t int, offset, size uint64) {
 	}
 	for end := offset + size; offset < end; {
 		next := min(offset&^(step-1)+step, end)
-		if p.examineCell(t, offset, next-offset) {
+		// A free goes on, since its advice depends on the farthest of the threads that used the memory.
+		if p.examineCell(t, offset, next-offset) && (p.block == nil || p.access.Kind != engine.Free) {
 			return
 		}
 		offset = next
@@ -36,7 +37,7 @@ func (p *probe) examineCell(t int, offset, size uint64) bool {
 		}
 		cell := p.page[c].cell(offset)
 		for _, s := range cell {
-			if p.after(s, t) || p.compatible(s, t) || p.handedOver(s, t, offset) {
+			if p.after(s, t) || p.compatible(s, t) || p.handedOver(s, t, offset) || p.throughHost(s) {
 				continue
 			}
 			if c.writes() && !p.strict && p.ledger.record(s).site.mode.Kind == engine.Write {
@@ -69,7 +70,7 @@ func (p *probe) compatible(s stamp, t int) bool {
 		return true
 	}
 	if !mine.class.strong() || !theirs.class.strong() {
-		return false
+		return !p.strict && (mine.spares(theirs) || theirs.spares(mine))
 	}
 	switch d := p.actor.distance(t, r.actor, s.thread()); {
 	case d <= sameWarp:
@@ -106,6 +107,16 @@ func (p *probe) handedOver(s stamp, t int, offset uint64) bool {
 	}
 	c := p.block.knowledge(t).clocks
 	return c != nil && p.covers(c.assumed, s) && !p.mayBeStale(r, offset)
+}
+
+// throughHost reports whether the host may have passed on, by a flag, that the operation which made the access s is over.
+func (p *probe) throughHost(s stamp) bool {
+	op, other := p.actor.op, p.ledger.record(s).actor.op
+	if op == other || !op.listens {
+		return false
+	}
+	p.hearHost(op)
+	return op.clock.Covers(other.stamp)
 }
 
 // covers reports whether a clock of this launch holds the access s.

@@ -58,7 +58,10 @@ func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engin
 	c.left = nil
 	l.op.shape, l.probe.Checker = run.Block, c
 	run.Observers = append(run.Observers, l)
-	return func(*engine.Result) { c.left = l.outfit }
+	return func(*engine.Result) {
+		c.hearHost(l.op)
+		c.left = l.outfit
+	}
 }
 
 // Serial implements [engine.SerialObserver].
@@ -213,6 +216,9 @@ func (w watcher) Access(_ *engine.Block, a *engine.Access) {
 		p.sweep(a)
 	}
 }
+
+// Free counts as a write of all the memory.
+func (w watcher) Free(b *engine.Block, a *engine.Access) { w.Access(b, a) }
 
 func (w watcher) Sync(_ *engine.Block, s *engine.Sync) {
 	b := w.b

@@ -63,6 +63,8 @@ type operation struct {
 	shape         engine.Dim3 // of a launch's blocks
 	released      bool        // some thread has published its writes to the whole device
 	fencedForHost bool
+	listens       bool // some thread has polled memory that the host can write
+	awaited       func() check.Clock
 
 	overtaker overtaker // the latest
 }
@@ -87,7 +89,7 @@ type gain struct {
 }
 
 func (c *Checker) begin(op *check.Operation, name string) *operation {
-	o := &operation{label: label{name, op.Stream}, trace: op.Trace, stamp: op.Stamp, clock: op.Clock}
+	o := &operation{label: label{name, op.Stream}, trace: op.Trace, stamp: op.Stamp, clock: op.Clock, awaited: op.Awaited}
 	if c.told != nil {
 		o.clock = o.clock.Join(c.told)
 	}
@@ -123,6 +125,18 @@ func (c *Checker) link(o, other *operation, published bool) {
 	if !published {
 		learnt[other.stamp.Chain] = other.stamp.Tick - 1
 	}
+	c.teach(o, learnt)
+}
+
+// hearHost orders o after all that the host has waited for. Its stores are not seen, so any flag may have said as much.
+func (c *Checker) hearHost(o *operation) {
+	if o.listens {
+		c.teach(o, o.awaited())
+	}
+}
+
+// teach orders o, and all that follows it, after some operations.
+func (c *Checker) teach(o *operation, learnt check.Clock) {
 	o.clock = o.clock.Join(learnt)
 	for len(c.gains) <= o.stamp.Chain {
 		c.gains = append(c.gains, gain{})

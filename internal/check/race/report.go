@@ -5,6 +5,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
+	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -102,12 +103,12 @@ func (p *probe) diagnose(c *conflict, s stamp) cause {
 		return oneStore
 	case c.distance == sameWarp && p.plainInWarp(other):
 		return inStep
-	case c.distance == sameWarp || !other.class.writes() || !p.heardOf(s, t):
+	case c.distance == sameWarp && p.access.Space == ir.Shared || !other.class.writes() || !p.heardOf(s, t):
 		return noBarrier
 	}
 	glimpsed := p.block.knowledge(t).clocks.value().glimpsed
 	fences := c.other.actor.history().fences
-	switch needed := engine.Scope(c.distance - sameBlock); {
+	switch needed := engine.Scope(max(c.distance, sameBlock) - sameBlock); {
 	case slices.ContainsFunc(glimpsed[:], func(g *clock) bool { return p.covers(g, s) }):
 		return noAcquire
 	case fences[needed] > c.other.at:

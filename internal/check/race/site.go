@@ -15,6 +15,9 @@ type site struct {
 	class    class
 	scope    engine.Scope // DeviceScope at most
 	polls    bool         // it is a strong read whose value is used
+	swaps    bool         // it is an exchange or a compare-and-swap
+	compares bool         // it is the latter
+	size     uint64       // of each thread's access; zero for the host
 	informal bool         // it is volatile, or an atomic that names no order
 	uncached bool         // it bypasses the multiprocessor's cache
 	signal   bool         // it is the host's write of one word, for which a kernel may poll
@@ -49,6 +52,7 @@ func (l *launch) siteOf(b *engine.Block, a *engine.Access) *site {
 	recent := &l.recent[(2*uint(k.inst.Source.Pos.Line)+uint(a.Kind))%uint(len(l.recent))]
 	if *recent == nil || (*recent).siteKey != k {
 		*recent = l.intern(k, f.Func)
+		(*recent).size = a.Size
 	}
 	return *recent
 }
@@ -73,6 +77,7 @@ func (l *launch) intern(k siteKey, f *engine.Function) *site {
 	}
 	s := &site{
 		siteKey: k, function: f, class: plainRead, scope: engine.DeviceScope,
+		swaps: has("cas", "exch"), compares: has("cas"),
 		uncached: has("cg", "cv") || k.route != engine.Direct && !has("ca"), verb: k.mode.Kind.String(),
 	}
 	if k.mode.Kind != engine.Read {
@@ -103,6 +108,12 @@ func (s *site) reachesAll(shared bool, by *actor) bool {
 		return s.mode.Order != engine.Volatile && (s.scope > engine.BlockScope || len(by.live.Cluster) == 1)
 	}
 	return s.scope == engine.DeviceScope
+}
+
+// spares reports whether the site's accesses may be part of an atomic on a byte or a half, and other's be to a neighbour
+// of that. Such an atomic loads and swaps the whole word, but leaves the rest of it as it finds it.
+func (s *site) spares(other *site) bool {
+	return s.size == wordSize && (s.class == strongRead || s.compares) && other.size > 0 && other.size < wordSize && other.mode.Kind != engine.Free
 }
 
 // locate returns the site's source position, where that was inlined, and its callers.

@@ -2,8 +2,11 @@ package race_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"unsafe"
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
@@ -189,5 +192,58 @@ func TestTheHostMayHavePolledAFlag(t *testing.T) {
 		if s.both(r.kernel("tell", 1, 1), r.kernel("use", 1, 1)); hasRace(r.run()) != races {
 			t.Errorf("with a flag in %s memory, a race is reported: %v", kind, !races)
 		}
+	}
+}
+
+// TestOrderThroughTheHost has work in one stream fill a, and work in another use it once the host has passed word on.
+func TestOrderThroughTheHost(t *testing.T) {
+	module := parse(readFile("flags.ptx"))
+	flag := func(s streams) *uint32 {
+		return (*uint32)(unsafe.Pointer(&s.sys.Space.Find(s.flag).Bytes(s.flag, 4)[0]))
+	}
+	raise := func(s streams) { atomic.StoreUint32(flag(s), 1) }
+	for name, test := range map[string]struct {
+		races  bool
+		submit func(s streams)
+	}{
+		"the host waits, and raises a flag": {false, func(s streams) {
+			s.submit(s.two, s.launch("await_flag"), s.launch("use"))
+			s.submit(s.one, s.launch("fill"))
+			s.ok(s.one.Synchronize(host.Call{}))
+			raise(s)
+		}},
+		"the kernel that polls is the user": {false, func(s streams) {
+			s.submit(s.two, s.launch("await_and_use"))
+			s.submit(s.one, s.launch("fill"))
+			s.ok(s.one.Synchronize(host.Call{}))
+			raise(s)
+		}},
+		"the host does not wait": {true, func(s streams) {
+			s.submit(s.two, s.launch("await_and_use"))
+			s.submit(s.one, s.launch("fill"))
+			raise(s)
+			s.ok(s.two.Synchronize(host.Call{}))
+		}},
+		"a stream writes a flag for the host": {false, func(s streams) {
+			s.submit(s.one, s.launch("fill"), host.WriteValue(s.flag, 1, 4))
+			for atomic.LoadUint32(flag(s)) == 0 {
+				runtime.Gosched()
+			}
+			s.submit(s.two, s.launch("use"))
+		}},
+		"one callback waits for another": {false, func(s streams) {
+			filled := make(chan struct{})
+			s.submit(s.two, &host.Callback{Func: func(error) { <-filled }}, s.launch("use"))
+			s.submit(s.one, s.launch("fill"), &host.Callback{Func: func(error) { close(filled) }})
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, apart := newRig(t, module, check.Race, 0), host.StreamOptions{NonBlocking: true}
+			r.flag = must(r.Alloc(host.Call{}, host.Request{Kind: alloctable.Pinned, Size: 4})).Base
+			test.submit(streams{r, must(r.NewStream(apart)), must(r.NewStream(apart))})
+			if findings := r.run(); hasRace(findings) != test.races {
+				t.Errorf("got %v", findings)
+			}
+		})
 	}
 }

@@ -34,7 +34,7 @@ func (c *Checker) Touching(op *check.Operation, touch check.Touch) []*finding.Fi
 		if touch.Action == check.Copy || touch.Action == check.Write {
 			x.sites[1].mode.Kind, x.sites[1].signal = engine.Write, touch.Size <= maxSignal && !c.strict
 		} else {
-			x.sites[1].mode.Kind = engine.Atomic // it has no value to agree on
+			x.sites[1].mode.Kind = engine.Free // or its opposite: neither has a value to agree on
 		}
 		x.actor.op.released, c.host = true, x
 	}

@@ -82,6 +82,15 @@ KERNEL(lock_with_block_fences) {
     atomicExch(flag, 0);
 }
 
+// 2x64 race: no fence publishes
+KERNEL(lock_without_fences) {
+    while (atomicCAS(flag, 0, 1) != 0) {}
+    CLOBBER;
+    *b += G + 1;  // RACE
+    CLOBBER;
+    atomicExch(flag, 0);
+}
+
 // 2x1 race: another block
 KERNEL(different_locks) {
     while (atomicCAS(flag + G, 0, 1) != 0) {}
@@ -272,6 +281,63 @@ KERNEL(grid_barrier) {
     }
 }
 
+// 3x64 race: another block
+KERNEL(one_grid_barrier_a_round) {
+#pragma unroll 1
+    for (int round = 1; round <= 2; round++) {
+        a[G] = round;  // RACE
+        __syncthreads();
+        if (T == 0) {
+            __threadfence();
+            atomicAdd(flag, 1);
+            while (VOLATILE(flag) < 3 * round) {}
+            __threadfence();
+        }
+        __syncthreads();
+        b[G] += a[(G + 64) % 192];  // RACE
+    }
+}
+
+// 2x64 lenient
+KERNEL(atomic_on_a_half) {
+    for (int old = RELAXED("gpu", b), seen; (seen = atomicCAS(b, old, old & ~0xffff | (old + 1) & 0xffff)) != old;) old = seen;
+    if (G == 70) ((short *)b)[1] = 5;
+}
+
+// 2x1 race: another block
+KERNEL(atomic_on_a_word_and_a_half_read) {
+    if (G == 0) atomicAdd(b, 1);  // RACE
+    else *a = *(short *)b;  // RACE
+}
+
+#define FREE_AFTER(barrier) \
+    __shared__ int *scratch; \
+    if (T == 0) scratch = (int *)malloc(256); \
+    __syncthreads(); \
+    scratch[T] = T; \
+    barrier; \
+    if (T == 0) free(scratch);
+
+// 1x64 clean
+KERNEL(free_after_barrier) { FREE_AFTER(__syncthreads()) }
+
+// 1x64 race: __syncthreads() is missing
+KERNEL(free_too_soon) { FREE_AFTER(CLOBBER) }  // RACE
+
+// 4x1 lenient
+KERNEL(last_reader_frees) {
+    if (G == 0) {
+        int *shared = (int *)malloc(8);
+        shared[0] = 4, shared[1] = 7;
+        __threadfence();
+        *(int *volatile *)flag = shared;
+    }
+    int *shared;
+    while (!(shared = *(int *volatile *)flag)) {}
+    b[G] = shared[1];
+    if (atomicSub(shared, 1) == 1) free(shared);
+}
+
 // Kernels for streams_test.go.
 
 KERNEL(fill) { a[G] = G; }
@@ -279,6 +345,12 @@ KERNEL(use) { b[G] = a[G]; }
 KERNEL(count) { atomicAdd(a, 1); }
 KERNEL(raise_flag) { VOLATILE(flag) = 1; }
 KERNEL(await_flag) { while (!VOLATILE(flag)) {} }
+
+KERNEL(await_and_use) {
+    while (!VOLATILE(flag)) {}
+    __threadfence_system();
+    b[G] = a[G];
+}
 
 KERNEL(fill_and_raise) {
     a[G] = G;
