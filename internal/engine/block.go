@@ -52,7 +52,7 @@ type Block struct {
 	ticks, slices int // backward branches left until the next pause, and pauses until the next rest
 	stale         int // polls that saw nothing new since the last rest
 	moved         bool
-	yielding      bool       // the running group is to rest
+	yielding      bool       // it is to give way
 	polls         [61]uint64 // hashes of what polls have seen lately
 	toss          uint64
 	pace          uint64
@@ -93,7 +93,7 @@ func (b *Block) start(x, y, z int) {
 	}
 }
 
-// advance runs the block until every thread has exited, waits or rests.
+// advance runs the block until every thread has exited, waits or rests, or it gives way.
 func (b *Block) advance() {
 	for _, g := range b.groups {
 		if g.state == resting {

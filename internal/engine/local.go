@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/lanes"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -72,9 +73,9 @@ func (w *worker) newLocal(fn *Function, v *ir.Var) *local {
 	name := variableName(v)
 	start, cut := fn.depot.start(v)
 	if cut {
-		name = "a local variable of " + fn.Name()
+		name = "a local variable of " + finding.Brief(fn.Name())
 	} else if strings.HasPrefix(name, depotPrefix) {
-		name = "the local frame of " + fn.Name()
+		name = "the local frame of " + finding.Brief(fn.Name())
 	}
 	k := w.Launch.Kernel
 	if i := slices.Index(k.Func.Params, v); i >= 0 {

@@ -85,10 +85,11 @@ func (b *Block) schedule() bool {
 		b.limit = g.pc + 1
 		return true
 	}
-	if b.yielding && g != nil && g.state == ready {
-		g.state = resting
+	if b.yielding {
+		b.group, b.yielding, b.yielded = nil, false, true
+		return false
 	}
-	if b.yielding = false; b.unsettled {
+	if b.unsettled {
 		b.settle()
 	}
 	if b.group = b.earliest(); b.group == nil {

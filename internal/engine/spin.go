@@ -41,10 +41,13 @@ func (b *Block) Polled(seen uint64) {
 // Progressed notes a change that resting threads of the cluster may be waiting for.
 func (b *Block) Progressed() { b.moved = true }
 
-// GiveWay has the running threads rest as soon as they can, if another cluster is waiting for a turn.
+// Spinning reports whether a poll has repeated its answer since the block last rested.
+func (b *Block) Spinning() bool { return b.stale > 0 }
+
+// GiveWay ends the cluster's turn as soon as it can, if another is waiting for one.
 func (b *Block) GiveWay() {
 	if len(b.resident) > 1 {
-		b.yielding, b.yielded, b.limit = true, true, 0
+		b.yielding, b.limit = true, 0
 	}
 }
 

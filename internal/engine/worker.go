@@ -186,7 +186,7 @@ func (w *worker) advance(cluster []*Block) bool {
 		var live, moved bool
 		for _, b := range cluster {
 			b.moved = false
-			if b.advance(); b.Live.Count > 0 && !w.run.halted.Load() && !b.rests() {
+			if b.advance(); b.Live.Count > 0 && !w.run.halted.Load() && !w.yielded && !b.rests() {
 				b.deadlock()
 			}
 			live, moved = live || b.Live.Count > 0, moved || b.moved

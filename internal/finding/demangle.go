@@ -2,6 +2,7 @@ package finding
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/ianlancetaylor/demangle"
 )
@@ -14,3 +15,31 @@ func Demangle(name string, options ...demangle.Option) string {
 	// The length limit is a power of two: 1024 characters.
 	return unwritten.ReplaceAllString(demangle.Filter(name, append(options, demangle.NoRust, demangle.MaxLength(10))...), "")
 }
+
+// maxName is the longest function name that is printed whole. Those in CUB and libcu++ run to many hundreds.
+const maxName = 160
+
+// Brief leaves the template arguments and the parameters out of a long name.
+func Brief(name string) string {
+	if len(name) <= maxName {
+		return name
+	}
+	var short strings.Builder
+	depth := 0
+	for _, token := range nameToken.FindAllString(name, -1) {
+		switch {
+		case token == "<" || token == "(":
+			if depth++; depth == 1 {
+				short.WriteString(map[string]string{"<": "<...>", "(": "(...)"}[token])
+			}
+		case (token == ">" || token == ")") && depth > 0:
+			depth--
+		case depth == 0:
+			short.WriteString(token)
+		}
+	}
+	return short.String()
+}
+
+// nameToken takes a name apart, so that a bracket stands alone only if it opens or closes a list.
+var nameToken = regexp.MustCompile(`\(anonymous namespace\)|operator(\(\)|[-<>=]+)|\w+|.`)

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -188,38 +187,10 @@ func place(stack []finding.Location, i int) (lead, position, function string) {
 		at.Role = finding.RoleCaller
 	}
 	if at.Function != "" {
-		function = " in " + brief(at.Function)
+		function = " in " + finding.Brief(at.Function)
 	}
 	return leadIn(at.Role), at.Short(), function
 }
-
-// maxName is the longest function name that is printed whole. Those in CUB and libcu++ run to many hundreds.
-const maxName = 160
-
-// brief leaves the template arguments and the parameters out of a long name.
-func brief(name string) string {
-	if len(name) <= maxName {
-		return name
-	}
-	var short strings.Builder
-	depth := 0
-	for _, token := range nameToken.FindAllString(name, -1) {
-		switch {
-		case token == "<" || token == "(":
-			if depth++; depth == 1 {
-				short.WriteString(map[string]string{"<": "<...>", "(": "(...)"}[token])
-			}
-		case (token == ">" || token == ")") && depth > 0:
-			depth--
-		case depth == 0:
-			short.WriteString(token)
-		}
-	}
-	return short.String()
-}
-
-// nameToken takes a name apart, so that a bracket stands alone only if it opens or closes a list.
-var nameToken = regexp.MustCompile(`\(anonymous namespace\)|operator(\(\)|[-<>=]+)|\w+|.`)
 
 func (p *printer) stack(stack []finding.Location) {
 	for i, at := range stack {

@@ -68,6 +68,9 @@ func (c *Checker) overwrite(t check.Touch, source *shadow) {
 // maxPadding is the longest hole that is taken for padding if it recurs. Rows are padded to 512 bytes.
 const maxPadding = 511
 
+// minArray is the fewest bytes that are taken for an array, and not for one struct.
+const minArray = 128
+
 // unfilled returns the first of the holes that look like whole elements, among the n bytes at, and their total size.
 // A hole is something less if it is narrower than the stores that kernels made, or if it is short and recurs, as
 // the padding and the unset members in an array of structs do.
@@ -84,8 +87,9 @@ func (s *shadow) unfilled(at, n uint64) (first flaw, total uint64) {
 			continue
 		}
 		f := flaw{start, size, s.flawAt(start, 1).note}
-		// A struct may be copied in pieces of any size, and a copy's source may have been reported already.
-		if f.origin != nil && (size < min(8, n) && element < 4 || f.origin.culprit.kernel.Load() != nil) {
+		// A struct may be copied in pieces of any size, so a short hole that was copied counts only between arrays of words.
+		// A copy's source may have been reported already.
+		if o := f.origin; o != nil && (o.culprit.kernel.Load() != nil || size < min(8, n) && (element < 4 || n < minArray || o.object.Kind == "local")) {
 			continue
 		}
 		if total == 0 {

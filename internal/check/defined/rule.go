@@ -26,7 +26,6 @@ const (
 	adds           // a wholly undefined term makes the whole result so
 	picks          // the result is one of the data
 	moves          // each bit of the result is one bit of the data, or a constant
-	resizes        // moves, and the result is the same integer as far as it goes
 	unpacks        // moves a part of a register out
 	packs          // or in
 	shifts         // moves, but is arithmetic unless by whole bytes
@@ -61,8 +60,10 @@ func ruleFor(in *engine.Inst) rule {
 	case listed:
 		r.salt = uint32(engine.Mix(0, uint64(in.Form.Offset)))
 		return r
+	case resize.MatchString(name) && result.Size() < in.Form.Src[0].Size():
+		return rule{style: unpacks, data: 1} // the lowest part, whose salt is zero
 	case resize.MatchString(name):
-		return rule{style: resizes, data: 1}
+		return rule{style: moves, data: 1}
 	case sum.MatchString(name):
 		return rule{style: adds}
 	case strings.HasPrefix(name, "mul.wide.u"):
@@ -148,7 +149,7 @@ func (s *solver) newTerm() uint32 { return uint32(s.random.Uint64()) }
 // put together again, as a shuffle of 64 bits does.
 func (s *solver) movedTerms(terms uint32) uint32 {
 	switch {
-	case s.style == picks, s.style == resizes:
+	case s.style == picks:
 		return terms
 	case s.style == unpacks && terms != 0:
 		return terms ^ s.salt

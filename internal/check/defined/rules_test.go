@@ -58,6 +58,8 @@ func TestUndefinedBits(t *testing.T) {
 		frame + "add.u32 z, u, 7; st.u32 [%SP], z; ld.u32 z, [%SP]; sub.u32 x, z, u;": 0,
 		wide + "mov.b64 at, {x, z}; sub.u64 w, w, at; cvt.u32.u64 x, w;":              0,
 		wide + "mov.b64 at, {z, x}; sub.u64 w, w, at; cvt.u32.u64 x, w;":              0xffffffff,
+		frame + "st.u32 [%SP], u; st.u8 [%SP], 0; ld.u32 z, [%SP]; sub.u32 x, z, u;":  0xffffffff,
+		"cvt.u16.u32 lo, u; cvt.u32.u16 z, lo; sub.u32 x, u, z;":                      0xffffffff,
 		wide + "sub.u32 x, x, z;":                                                     0xffffffff,
 		"sub.u32 x, u, u;":                                                            0,
 		"lop3.b32 x, u, 0xff, 0, 0xc0;":                                               0xff,

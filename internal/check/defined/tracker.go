@@ -18,7 +18,7 @@ type tracker struct {
 	// Without the init check most blocks have no tracker, so each leaves clean the memory that it spoiled.
 	spoiled []*shadow
 
-	spilled map[spill]uint32 // the terms of undefined values in local memory, where -G keeps every variable
+	spilled map[spill]taint // undefined values in local memory, where -G keeps every variable, for their terms
 }
 
 // A spill is the bytes of local memory that one value was stored to.
@@ -211,8 +211,9 @@ func (tr *tracker) load(b *engine.Block, in *engine.Inst, a *engine.Access, s *s
 			}
 			if v.bits != 0 && !dst.Dead {
 				registers := tr.step(b)
-				if v.terms = tr.spilled[spill{a.Store, position(a, t) + uint64(i)*size, size}]; v.terms == 0 {
-					v.terms = registers.solver.newTerm()
+				v.terms = registers.solver.newTerm()
+				if stored := tr.spilled[spill{a.Store, position(a, t) + uint64(i)*size, size}]; stored.bits == v.bits && stored.origin.same(v.origin) {
+					v.terms = stored.terms
 				}
 				registers.file(b.Frame()).set(dst, t, v)
 			}
@@ -245,9 +246,9 @@ func (tr *tracker) store(b *engine.Block, in *engine.Inst, a *engine.Access) {
 		for t, v := range f.tainted(src, a.Threads) {
 			if a.Space == ir.Local {
 				if tr.spilled == nil {
-					tr.spilled = map[spill]uint32{}
+					tr.spilled = map[spill]taint{}
 				}
-				tr.spilled[spill{a.Store, position(a, t) + uint64(i)*size, size}] = v.terms
+				tr.spilled[spill{a.Store, position(a, t) + uint64(i)*size, size}] = v.with(v.bits & bytesMask(size))
 			}
 			for j := uint64(0); j < size; {
 				bits, n := v.bits>>(8*j)&0xff, uint64(1)

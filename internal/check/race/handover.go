@@ -137,9 +137,27 @@ func (b *block) handOver(p *probe, a *engine.Access) {
 			last = receipt{}
 		}
 	}
-	// Blocks that wait on the same counter are to see it before this one adds to it again. They would otherwise acquire
-	// its arrival at the next grid barrier too, which hides every race in between.
-	if learnt && a.Space == ir.Global && !s.swaps {
+	if s.polls && a.Space == ir.Global {
+		b.takeTurns(p, a, learnt)
+	}
+}
+
+// takeTurns lets the blocks that spin on a word see it, before one that has passed can add to it again. They would otherwise
+// acquire that one's arrival at the next grid barrier too, which hides every race in between.
+func (b *block) takeTurns(p *probe, a *engine.Access, learnt bool) {
+	t, l := a.Threads.Lowest(), b.launch
+	// A block that gave way after changing the word might hold a lock.
+	if a.Kind == engine.Atomic && (!p.site.adds || b.Get(p.site.inst.Src[1], t) != 0) {
+		return
+	}
+	word := place{shadow: p.shadow, offset: a.Base + uint64(a.Offsets[t])}
+	if b.Spinning() {
+		if l.spunOn == nil {
+			l.spunOn = map[place]bool{}
+		}
+		l.spunOn[word] = true
+	}
+	if learnt && l.spunOn[word] {
 		b.GiveWay()
 	}
 }

@@ -17,6 +17,7 @@ type launch struct {
 	lastKey key
 	records uint32           // made so far
 	posts   map[place]*clock // what has been published to the whole device, by where its flag is
+	spunOn  map[place]bool
 
 	*outfit
 	starting *cluster

@@ -15,8 +15,8 @@ type site struct {
 	class    class
 	scope    engine.Scope // DeviceScope at most
 	polls    bool         // it is a strong read whose value is used
-	swaps    bool         // it is an exchange or a compare-and-swap
-	compares bool         // it is the latter
+	adds     bool         // it is an atomic that changes nothing if its operand is zero
+	compares bool         // it is a compare-and-swap
 	size     uint64       // of each thread's access; zero for the host
 	informal bool         // it is volatile, or an atomic that names no order
 	uncached bool         // it bypasses the multiprocessor's cache
@@ -77,7 +77,7 @@ func (l *launch) intern(k siteKey, f *engine.Function) *site {
 	}
 	s := &site{
 		siteKey: k, function: f, class: plainRead, scope: engine.DeviceScope,
-		swaps: has("cas", "exch"), compares: has("cas"),
+		adds: k.inst.Name == "atom" && has("add", "or"), compares: has("cas"),
 		uncached: has("cg", "cv") || k.route != engine.Direct && !has("ca"), verb: k.mode.Kind.String(),
 	}
 	if k.mode.Kind != engine.Read {
@@ -113,7 +113,8 @@ func (s *site) reachesAll(shared bool, by *actor) bool {
 // spares reports whether the site's accesses may be part of an atomic on a byte or a half, and other's be to a neighbour
 // of that. Such an atomic loads and swaps the whole word, but leaves the rest of it as it finds it.
 func (s *site) spares(other *site) bool {
-	return s.size == wordSize && (s.class == strongRead || s.compares) && other.size > 0 && other.size < wordSize && other.mode.Kind != engine.Free
+	return s.size == wordSize && (s.class == strongRead && s.mode.Order != engine.Volatile || s.compares) &&
+		other.size > 0 && other.size < wordSize && other.mode.Kind != engine.Free
 }
 
 // locate returns the site's source position, where that was inlined, and its callers.

@@ -298,6 +298,20 @@ KERNEL(one_grid_barrier_a_round) {
     }
 }
 
+// 4x1 lenient
+KERNEL(backing_off_after_a_grid_barrier) {
+    __threadfence();
+    atomicAdd(flag, 1);
+    while (VOLATILE(flag) < 4) {}
+    for (int round = 0; round < 5; round++) {
+        while (atomicAdd(flag + 1, 1) > 0) atomicSub(flag + 1, 1);
+        __threadfence();
+        *b += 1;
+        __threadfence();
+        atomicSub(flag + 1, 1);
+    }
+}
+
 // 2x64 lenient
 KERNEL(atomic_on_a_half) {
     for (int old = RELAXED("gpu", b), seen; (seen = atomicCAS(b, old, old & ~0xffff | (old + 1) & 0xffff)) != old;) old = seen;
