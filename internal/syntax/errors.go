@@ -39,10 +39,6 @@ func fail(pos lexer.Position, format string, args ...any) {
 	panic(bailout{ir.Errorf(position(pos), format, args...)})
 }
 
-func refuse(pos lexer.Position, what, why string) {
-	panic(bailout{&ir.Unsupported{Pos: position(pos), What: what, Why: why}})
-}
-
 func position(pos lexer.Position) ir.Pos {
 	return ir.Pos{File: pos.Filename, Line: pos.Line, Column: pos.Column}
 }
