@@ -224,12 +224,17 @@ func (b *Block) reduce(groups []*group, threads *lanes.Set) {
 	})
 }
 
+const divergence = "threads of one block wait at different barriers"
+
+// divergentBarrier reports a block's first divergence. Its threads are out of step from then on, so later ones are no news.
 func (b *Block) divergentBarrier(one, other *group) {
-	if b.Launch.SkipSync || b.run.faulted() {
+	reported := Attached[bool](b, divergence)
+	if *reported || b.Launch.SkipSync || b.run.faulted() {
 		return
 	}
+	*reported = true
 	b.ReportAt(b.place(one.frame, one.pc, one.Lowest(), finding.RoleAccess), &finding.Finding{
-		Kind: finding.Sync, Message: "threads of one block wait at different barriers",
+		Kind: finding.Sync, Message: divergence,
 		Locations: b.place(other.frame, other.pc, other.Lowest(), finding.RoleOther),
 		Notes:     []string{"every thread of a block that has not exited must reach the same __syncthreads; move it out of the branch"},
 	})

@@ -49,6 +49,11 @@ func TestGridBarrier(t *testing.T) {
 	trial{blocks: 264, threads: 1024, body: gridBarrier, launch: Launch{Cooperative: true}}.gives(t, first(264))
 }
 
+func TestGridBarrierThatABlockLeaves(t *testing.T) {
+	trial{blocks: 3, threads: 32, body: "mov.u32 r1, %ctaid.x; setp.eq.u32 p0, r1, 2; @p0 exit;" + gridBarrier, launch: Launch{Cooperative: true}}.
+		finds(t, finding.Deadlock, LaunchFailure, "3 blocks, 1 exited")
+}
+
 func TestGridBarrierBeyondWhatFits(t *testing.T) {
 	c := trial{blocks: 500, threads: 32, body: gridBarrier, launch: Launch{Shared: 120 << 10, Options: Options{Jobs: 1}}}
 	_, result, err := c.run(t.Context())

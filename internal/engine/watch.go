@@ -220,6 +220,9 @@ func (w *worker) spinsForEver() {
 			other.whereabouts(finding.RoleOther, &f.Details)
 		}
 	}
+	if done := w.run.done.Load() + w.finished; done > 0 && w.Launch.Cooperative {
+		f.Details = append(f.Details, fmt.Sprintf("of the grid's %d blocks, %d exited; a grid barrier waits for them all", w.Launch.Grid.Count(), done))
+	}
 	f.Details = append(f.Details, w.watch.awaited...)
 	if polls := w.watch.polls; len(polls) > 0 {
 		place[0].Role = finding.RoleOther

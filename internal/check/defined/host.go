@@ -89,7 +89,7 @@ func (s *shadow) unfilled(at, n uint64) (first flaw, total uint64) {
 		f := flaw{start, size, s.flawAt(start, 1).note}
 		// A struct may be copied in pieces of any size, so a short hole that was copied counts only between arrays of words.
 		// A copy's source may have been reported already.
-		if o := f.origin; o != nil && (o.culprit.kernel.Load() != nil || size < min(8, n) && (element < 4 || n < minArray || o.object.Kind == "local")) {
+		if o := f.origin; o != nil && (o.culprit.reported.Load() != nil || size < min(8, n) && (element < 4 || n < minArray || o.object.Kind == "local")) {
 			continue
 		}
 		if total == 0 {
@@ -132,11 +132,11 @@ func callOf(op *check.Operation) []finding.Location {
 
 // warn returns the warning for a copy to the host, if it holds whole elements that were never written.
 func warn(op *check.Operation, t check.Touch, s *shadow) []*finding.Finding {
-	if s.muddled.Load() || s.culprit.kernel.Load() != nil {
+	if s.muddled.Load() || s.culprit.reported.Load() != nil {
 		return nil
 	}
 	for f := range s.flaws(t.Src.Offset(), t.Size) {
-		if f.computed && f.origin.culprit.kernel.CompareAndSwap(nil, &op.Name) {
+		if f.computed && f.origin.culprit.reported.CompareAndSwap(nil, &op.Name) {
 			return []*finding.Finding{handedToHost(op, t, f)}
 		}
 	}

@@ -106,7 +106,9 @@ func (l *launch) finish(result *engine.Result) {
 	}
 	others := slices.Concat(result.Findings, result.Suppressed)
 	var found []*charge
+	var raced bool // some value was read ahead of its write, and that race is reported
 	for _, c := range slices.SortedFunc(maps.Values(l.charges), earlier) {
+		raced = raced || slices.ContainsFunc(result.Findings, func(f *finding.Finding) bool { return f.Kind == finding.Race && c.explainedBy(f) })
 		if l.reportedElsewhere(c) || slices.ContainsFunc(others, c.explainedBy) {
 			continue
 		}
@@ -120,7 +122,7 @@ func (l *launch) finish(result *engine.Result) {
 	for _, c := range found {
 		findings = append(findings, c.Finding)
 	}
-	if slices.ContainsFunc(findings, func(f *finding.Finding) bool { return l.Suppress == nil || !l.Suppress(f) }) {
+	if raced || slices.ContainsFunc(findings, func(f *finding.Finding) bool { return l.Suppress == nil || !l.Suppress(f) }) {
 		result.Findings = slices.DeleteFunc(result.Findings, l.caused)
 	}
 	result.Findings = append(findings, result.Findings...)
@@ -131,11 +133,11 @@ func (l *launch) finish(result *engine.Result) {
 
 func earlier(a, b *charge) int { return cmp.Or(a.block-b.block, a.serial-b.serial) }
 
-// reportedElsewhere reports whether another kernel's use of the culprit came first.
+// reportedElsewhere reports whether another use of the culprit came first. Repeats of that one are let through, to be counted.
 func (l *launch) reportedElsewhere(c *charge) bool {
-	first, name := &c.origin.culprit.kernel, l.Kernel.Func.Name
-	first.CompareAndSwap(nil, &name)
-	return *first.Load() != name
+	first, use := &c.origin.culprit.reported, l.Kernel.Func.Name+": "+c.Message
+	first.CompareAndSwap(nil, &use)
+	return *first.Load() != use
 }
 
 // explainedBy reports whether the value was undefined only because of the bug in another finding.

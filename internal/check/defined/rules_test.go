@@ -155,6 +155,11 @@ func TestLaunches(t *testing.T) {
 			code: "setp.eq.u32 p, t, 127; @p st.u32 [fresh-508], 1; setp.eq.u32 p, t, 0; @!p exit;" + addOne,
 			want: "error[race]", options: runtime.Options{Checks: "init,race", Jobs: 1},
 		},
+		"a race that leads to a fault": {
+			code: `setp.eq.u32 p, t, 0; ld.shared.u32 u, [tile]; @p st.shared.u32 [tile], 0;
+				mul.wide.u32 w, u, 4; add.u64 w, w, known; @!p ld.u32 x, [w];`,
+			want: "error[race]", options: runtime.Options{Checks: "init,race"},
+		},
 		"a reduction of memory": {
 			code: "st.shared.v4.u32 [tile], {t, t, t, t}; setp.ne.u32 p, t, 0; @p exit; cp.reduce.async.bulk.global.shared::cta.bulk_group.add.u32 [fresh], [tile], 16;",
 			want: "an atomic updates",
@@ -202,6 +207,15 @@ func TestOneReportForOneAllocation(t *testing.T) {
 	if f := b.expect("block (0,0,0), thread (0,0,0)"); f.Count != 2*elements || f.Memory.Name != "fresh" {
 		t.Errorf("%d uses of %s", f.Count, f.Memory.Name)
 	}
+}
+
+func TestOneReportWhicheverArgumentItIs(t *testing.T) {
+	b := newBench(t, kernels("ld.u32 u, [fresh]; ld.u32 x, [known]; add.u32 x, x, u; st.u32 [out], x;"), runtime.Options{})
+	b.fresh = must(runtime.Alloc[int32](b.context, elements, runtime.AllocOptions{}))
+	b.launch("k0", 1, 32)
+	b.fresh, b.known = b.known, b.fresh
+	b.launch("k0", 1, 32)
+	b.expect("argument 2")
 }
 
 func TestNeighbouringBytesFromManyCores(t *testing.T) {

@@ -201,6 +201,7 @@ func (b *block) depart(id int, threads *lanes.Set) {
 	arrived := b.barriers[id]
 	if b.barriers[id] = (knowledge{}); threads.Count < b.Live.Count {
 		b.learn(threads, arrived)
+		b.partial = true
 		return
 	}
 	if b.differ {

@@ -78,7 +78,8 @@ var cures = [...]string{
 	oneStore: "the lanes store different values, and which one stays is undefined; use an atomic, or let one lane store",
 	inStep:   "lanes of a warp do not run in step, and volatile does not make them; put __syncwarp() between the two accesses",
 	noWait: "nothing waits for the asynchronous operation, and a barrier does not complete it; " +
-		"wait for its group or its mbarrier first, and then synchronise with any other thread that uses the memory",
+		"wait for its group or its mbarrier first, and then synchronise with any other thread that uses the memory. " +
+		"If the access is meant to come first, a barrier is missing before the operation",
 	narrowScope: "the scope of one of the two does not include the other thread; use device scope, as atomicAdd does and atomicAdd_block does not",
 	noFence:     "a flag or counter is handed over after the write, but no fence publishes it; put __threadfence() between the write and the flag",
 	narrowFence: "the fence or release after the write has too narrow a scope to reach the other thread; use __threadfence(), or device scope",
@@ -96,8 +97,24 @@ var barriers = [...]string{
 }
 
 func (c *conflict) advice() string {
-	if c.cause == noBarrier {
-		return barriers[c.distance]
+	switch {
+	case c.cause != noBarrier:
+		return cures[c.cause]
+	case c.distance == otherOperation && c.mine.actor.op.stream == c.other.actor.op.stream:
+		return "if they are nodes of a graph, no edge leads from the first to the second; add one, or an event between the streams that were captured"
 	}
-	return cures[c.cause]
+	return c.missingBarrier()
+}
+
+// missingBarrier says what would order the two accesses, in the terms of what the kernel already uses.
+func (c *conflict) missingBarrier() string {
+	switch {
+	case c.distance == sameLaunch && c.other.actor.fenced():
+		return "the blocks hand over through a flag or counter, but not between these two accesses; a grid barrier or a flag is missing " +
+			"or misplaced, or so is the __syncthreads() between an access and the thread that sets or reads the flag"
+	case c.distance == sameBlock && (c.block.partial || len(c.block.cluster.mbarriers) > 0):
+		return barriers[sameBlock] + ", unless an mbarrier or a named barrier is meant to order them; then arrive after the first, " +
+			"from every thread or after __syncwarp(), and wait before the second"
+	}
+	return barriers[c.distance]
 }

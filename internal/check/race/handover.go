@@ -20,6 +20,9 @@ func (a *actor) history() *signals {
 	return a.signals
 }
 
+// fenced reports whether the block has run a fence or a release that reaches the whole device.
+func (a *actor) fenced() bool { return a.signals != nil && a.signals.fences[engine.DeviceScope] > 0 }
+
 // signalled returns the moment until which thread t's accesses may be followed by a strong write.
 func (a *actor) signalled(t int) moment {
 	if a.signals == nil {

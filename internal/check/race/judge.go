@@ -36,7 +36,7 @@ func (p *probe) examineCell(t int, offset, size uint64) bool {
 			continue
 		}
 		cell := p.page[c].cell(offset)
-		for _, s := range cell {
+		for _, s := range p.farthestFirst(cell, t) {
 			if p.after(s, t) || p.compatible(s, t) || p.handedOver(s, t, offset) || p.throughHost(s) {
 				continue
 			}
@@ -60,6 +60,15 @@ func (p *probe) examineCell(t int, offset, size uint64) bool {
 		}
 	}
 	return false
+}
+
+// farthestFirst orders a cell's accesses so that a report names the race which needs the widest barrier.
+func (p *probe) farthestFirst(cell [2]stamp, t int) [2]stamp {
+	distance := func(s stamp) distance { return p.actor.distance(t, p.ledger.record(s).actor, s.thread()) }
+	if min(cell[0], cell[1]) >= p.floor && distance(cell[1]) > distance(cell[0]) {
+		return [2]stamp{cell[1], cell[0]}
+	}
+	return cell
 }
 
 // compatible reports whether the access s and thread t's need no order: in PTX's words, are morally strong.

@@ -59,7 +59,10 @@ func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engin
 	c.left = nil
 	l.op.shape, l.probe.Checker = run.Block, c
 	run.Observers = append(run.Observers, l)
-	return func(*engine.Result) {
+	return func(result *engine.Result) {
+		if result.Diverged {
+			result.Findings = slices.DeleteFunc(result.Findings, l.lacksBlockBarrier)
+		}
 		c.hearHost(l.op)
 		c.left = l.outfit
 	}
@@ -122,6 +125,7 @@ type block struct {
 	differ   bool
 	threads  []thread
 	barriers [engine.BarrierIDs]knowledge // what has arrived at each
+	partial  bool                         // one has been passed by only some threads
 
 	phase   int       // of the cluster's barrier
 	arrived lanes.Set // at that phase

@@ -3,9 +3,7 @@ package race
 import (
 	"slices"
 
-	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/finding"
-	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -71,68 +69,17 @@ func (p *probe) conflict(s stamp, t int) *conflict {
 	return c
 }
 
-// A cause is the synchronisation that a race lacks.
-type cause uint8
-
-// The causes.
-const (
-	noBarrier   cause = iota // of the kind that the distance calls for
-	oneStore                 // lanes store different values in one instruction
-	inStep                   // lanes of a warp rely on volatile
-	noWait                   // for an asynchronous copy
-	narrowScope              // of two strong accesses
-	noFence                  // before a flag
-	narrowFence
-	strayFence // there is one, but not between the write and the flag
-	noAcquire
-)
-
-func (p *probe) diagnose(c *conflict, s stamp) cause {
-	mine, other, t := c.mine.site, c.other.site, c.mine.thread
-	strong := mine.class.strong() && other.class.strong()
-	switch {
-	case c.distance == otherOperation && !strong:
-		return noBarrier
-	case c.other.flight != nil && !c.other.done(s.thread(), func(k key, at moment) bool {
-		return k>>blockBits == c.other.actor.key>>blockBits || p.waitedByAnyone(k, at)
-	}):
-		return noWait
-	case strong && c.distance > sameBlock:
-		return narrowScope
-	case c.distance == sameWarp && mine == other && mine.class == plainWrite:
-		return oneStore
-	case c.distance == sameWarp && p.plainInWarp(other):
-		return inStep
-	case c.distance == sameWarp && p.access.Space == ir.Shared || !other.class.writes() || !p.heardOf(s, t):
-		return noBarrier
-	}
-	glimpsed := p.block.knowledge(t).clocks.value().glimpsed
-	fences := c.other.actor.history().fences
-	switch needed := engine.Scope(max(c.distance, sameBlock) - sameBlock); {
-	case slices.ContainsFunc(glimpsed[:], func(g *clock) bool { return p.covers(g, s) }):
-		return noAcquire
-	case fences[needed] > c.other.at:
-		return strayFence
-	case fences[engine.BlockScope] > c.other.at:
-		return narrowFence
-	}
-	return noFence
-}
-
-// waitedByAnyone reports whether some thread of the block has waited for the mbarrier k since the given moment.
-func (p *probe) waitedByAnyone(k key, at moment) bool {
-	for t := range p.block.Threads {
-		if at < p.block.knowledge(t).clocks.value().seen.until(k, 0) {
-			return true
-		}
-	}
-	return false
-}
-
 // bugs sorts one operation's races by the mistake behind them.
 type bugs struct {
 	list   []*bug
 	bySite map[[2]*site]*bug
+}
+
+// lacksBlockBarrier reports whether f is a race within a block, for want of a barrier. A divergent one would explain that.
+func (all *bugs) lacksBlockBarrier(f *finding.Finding) bool {
+	return slices.ContainsFunc(all.list, func(b *bug) bool {
+		return b.finding == f && b.cause == noBarrier && max(b.distance, b.widest) <= sameBlock
+	})
 }
 
 // A bug is races that one piece of synchronisation would cure.
@@ -147,6 +94,8 @@ func (b *bug) explains(c *conflict) bool {
 	switch {
 	case b.distance == otherOperation || c.distance == otherOperation:
 		return b.distance == c.distance && b.other.actor.op.label == c.other.actor.op.label
+	case b.sameLines(c):
+		return true
 	case b.cause == narrowScope && c.cause >= noFence: // the flag's scope fails the data too
 		return true
 	case max(b.distance, sameBlock) != max(c.distance, sameBlock):
@@ -156,9 +105,27 @@ func (b *bug) explains(c *conflict) bool {
 	case b.cause >= noFence:
 		return c.cause == b.cause
 	}
-	// A barrier just before the first race's later access would part these two as well.
-	return c.distance <= sameCluster && c.mine.actor == b.mine.actor && c.object.Kind == b.object.Kind &&
-		int32(c.other.serial-b.mine.serial) < 0
+	if c.distance > sameCluster || c.object.Kind != b.object.Kind {
+		return false
+	}
+	// A barrier just before the first race's later access would part these two as well: in this run, or in the source.
+	return c.mine.actor == b.mine.actor && int32(c.other.serial-b.mine.serial) < 0 ||
+		c.cause == b.cause && within(b.mine.site.lines(), c.other.site.lines(), c.mine.site.lines())
+}
+
+// sameLines reports whether c is between the same two lines of source, as the copies in an unrolled loop are.
+func (b *bug) sameLines(c *conflict) bool {
+	same := func(x, y side) bool { return slices.Equal(x.site.lines(), y.site.lines()) }
+	return same(b.mine, c.mine) && same(b.other, c.other) || same(b.mine, c.other) && same(b.other, c.mine)
+}
+
+// within reports whether a thread passes the start of one line on its way from a second to a third, round a loop if need be.
+func within(line, from, to []int) bool {
+	past, short := slices.Compare(line, from) > 0, slices.Compare(line, to) <= 0
+	if slices.Compare(from, to) <= 0 {
+		return past && short
+	}
+	return past || short
 }
 
 func (c *conflict) report() {
@@ -224,6 +191,6 @@ func (b *bug) repeat(c *conflict) {
 	})
 	if c.distance > b.widest && c.distance > b.distance && c.distance < otherOperation && b.cause <= inStep {
 		b.widest = c.distance
-		b.finding.Notes = []string{"it also races with " + parties[c.distance] + ": " + barriers[c.distance]}
+		b.finding.Notes = []string{"it also races with " + parties[c.distance] + ": " + c.missingBarrier()}
 	}
 }

@@ -124,3 +124,11 @@ func (s *site) locate(role finding.Role) (locations []finding.Location) {
 	}
 	return locations
 }
+
+// lines returns the site's line and those of its callers, the outermost first, so that they sort as the source does.
+func (s *site) lines() (lines []int) {
+	for _, at := range slices.Backward(s.locate(finding.RoleAccess)) {
+		lines = append(lines, at.Line)
+	}
+	return lines
+}

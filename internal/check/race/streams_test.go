@@ -10,6 +10,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/finding"
 	"github.com/ptxemu/ptxemu/internal/host"
 )
 
@@ -159,6 +160,33 @@ func TestNothingFollowsFromAFault(t *testing.T) {
 	}`), check.Race, 0)
 	if findings := r.run(r.kernel("test", 1, 64)); len(findings) != 1 || hasRace(findings) {
 		t.Errorf("got %v, want the bad store alone", findings)
+	}
+}
+
+func TestAMissingEdge(t *testing.T) {
+	r := newRig(t, parse(readFile("flags.ptx")), check.Race, 0)
+	graph := r.sys.NewGraph()
+	for _, name := range []string{"fill", "use"} {
+		must(graph.Add(r.Context, host.Call{}, r.kernel(name, 1, 64), nil))
+	}
+	if findings := r.run(must(graph.Instantiate(0))); len(findings) != 1 || !strings.Contains(findings[0].Notes[0], "no edge") {
+		t.Errorf("got %v, want a race that is laid to the graph", findings)
+	}
+}
+
+func TestADivergentBarrierIsReportedAlone(t *testing.T) {
+	r := newRig(t, parse(preamble+`
+		setp.eq.u32 p, t, 0;
+		@p st.global.u32 [a], t;
+		setp.lt.u32 p, t, 32;
+		@p bar.sync 0;
+		@!p ld.global.u32 x, [a];
+		@!p bar.sync 0;
+		@p bar.sync 0;
+		@!p bar.sync 0;
+	}`), check.Race|check.Sync, 0)
+	if findings := r.run(r.kernel("test", 1, 64)); len(findings) != 1 || findings[0].Kind != finding.Sync {
+		t.Errorf("got %v, want the first divergence alone", findings)
 	}
 }
 

@@ -161,7 +161,7 @@ KERNEL(named_barriers) {
     }
 }
 
-// 1x64 race: __syncthreads
+// 1x64 race: arrive after the first
 KERNEL(write_after_arrive) {
     __shared__ int s[32];
     if (T < 32) {
@@ -296,4 +296,34 @@ __device__ __noinline__ void put(int *p, int x) { *p = x; }
 KERNEL(in_a_callee) {
     put(&b[T], T);  // RACE
     a[T] = b[T ^ 32];  // RACE
+}
+
+// 1x128 race: __syncthreads() is missing
+KERNEL(last_thread_overwrites) {
+    if (T < 127) b[T] = *a;  // RACE
+    CLOBBER;
+    if (T == 127) *a = 5;  // RACE
+}
+
+// 1x64 races: 1
+KERNEL(two_tiles_one_barrier) {
+    __shared__ int left[64], right[64];
+    left[T] = right[T] = 0;
+#pragma unroll 1
+    for (int k = 0; k < 3; k++) {
+        left[T] = a[k + T];
+        if (k == 2) right[T] = a[T];
+        __syncthreads();
+        b[T] += left[63 - T];
+        if (k == 1) b[T] += right[63 - T];
+    }
+}
+
+// 4x64 races: 1
+KERNEL(unrolled_ping_pong) {
+#pragma unroll
+    for (int round = 0; round < 4; round++) {
+        int *from = round % 2 ? a : b, *to = round % 2 ? b : a;
+        to[G + 1] = from[G] + from[G + 2];
+    }
 }

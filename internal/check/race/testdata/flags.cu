@@ -281,7 +281,7 @@ KERNEL(grid_barrier) {
     }
 }
 
-// 3x64 race: another block
+// 3x64 race: a grid barrier or a flag is missing
 KERNEL(one_grid_barrier_a_round) {
 #pragma unroll 1
     for (int round = 1; round <= 2; round++) {
