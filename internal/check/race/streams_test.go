@@ -223,6 +223,15 @@ func TestTheHostMayHavePolledAFlag(t *testing.T) {
 	}
 }
 
+// poll waits as a C program would, for a store that Go does not know to be ordered.
+//
+//go:norace
+func poll(flag *uint32) {
+	for *flag == 0 {
+		runtime.Gosched()
+	}
+}
+
 // TestOrderThroughTheHost has work in one stream fill a, and work in another use it once the host has passed word on.
 func TestOrderThroughTheHost(t *testing.T) {
 	module := parse(readFile("flags.ptx"))
@@ -254,9 +263,7 @@ func TestOrderThroughTheHost(t *testing.T) {
 		}},
 		"a stream writes a flag for the host": {false, func(s streams) {
 			s.submit(s.one, s.launch("fill"), host.WriteValue(s.flag, 1, 4))
-			for atomic.LoadUint32(flag(s)) == 0 {
-				runtime.Gosched()
-			}
+			poll(flag(s))
 			s.submit(s.two, s.launch("use"))
 		}},
 		"one callback waits for another": {false, func(s streams) {
