@@ -14,10 +14,10 @@ import (
 	"github.com/ptxemu/ptxemu/internal/testenv"
 )
 
-// peakIn returns the peak of resident memory, in MB, from text that holds a process's status file.
-func peakIn(status []byte) (kilobytes float64) {
-	_, text, _ := strings.Cut(string(status), "VmHWM:")
-	must(fmt.Sscan(text, &kilobytes))
+// megabytes returns a field of a process's status file, which is somewhere in text.
+func megabytes(text []byte, field string) (kilobytes float64) {
+	_, rest, _ := strings.Cut(string(text), field+":")
+	must(fmt.Sscan(rest, &kilobytes))
 	return kilobytes * 1024 / 1e6
 }
 
@@ -28,9 +28,9 @@ func peakMegabytes(b *testing.B, work func()) float64 {
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		b.Fatalf("measuring memory needs Linux: %v", err)
 	}
-	before := peakIn(must(os.ReadFile("/proc/self/status")))
+	before := megabytes(must(os.ReadFile("/proc/self/status")), "VmHWM")
 	work()
-	return peakIn(must(os.ReadFile("/proc/self/status"))) - before
+	return megabytes(must(os.ReadFile("/proc/self/status")), "VmHWM") - before
 }
 
 // tenfold has the edit that gives each program ten times the data, as nearly as whole tiles allow.
@@ -66,14 +66,15 @@ func counting(b *testing.B, source string) string {
 }
 
 // BenchmarkMemory runs each program under a fresh `ptxemu exec`, and reports the median of that process's peaks of resident
-// memory. It gives that over the device memory touched, both whole and less the peak for the least program.
+// memory. It gives that over the device memory touched in three ways: whole; less the peak for the least program; and the same
+// with mapped code left out of both, since how much of that is resident depends on the page cache.
 func BenchmarkMemory(b *testing.B) {
 	b.Setenv("CGO_ENABLED", "0")
 	ptxemu := filepath.Join(b.TempDir(), "ptxemu")
 	if out, err := exec.Command("go", "build", "-o", ptxemu, "../../cmd/ptxemu").CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, out)
 	}
-	run := func(b *testing.B, checks string, command ...string) (peak, touched float64) {
+	run := func(b *testing.B, checks string, command ...string) (peak, code, touched float64) {
 		shell := []string{"exec", "--check", checks, "sh", "-c", `"$@" && cat /proc/$PPID/status`, "sh"}
 		out, err := exec.Command(ptxemu, append(shell, command...)...).CombinedOutput()
 		if err != nil {
@@ -84,7 +85,7 @@ func BenchmarkMemory(b *testing.B) {
 			must(fmt.Sscan(text, &size))
 			touched += size / 1e6
 		}
-		return peakIn(out), touched
+		return megabytes(out, "VmHWM"), megabytes(out, "RssFile"), touched
 	}
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	floor := counting(b, least)
@@ -99,13 +100,13 @@ func BenchmarkMemory(b *testing.B) {
 				program, repeats := counting(b, source), fmt.Sprint(max(p.repeats/scale/scale, 4))
 				for _, checks := range []string{"sync", "all"} {
 					b.Run(checks, func(b *testing.B) {
-						var peaks, floors []float64
-						var peak, touched float64
+						var peaks, floors, data, floorData []float64
+						var peak, code, touched float64
 						sample := func() {
-							peak, _ = run(b, checks, floor)
-							floors = append(floors, peak)
-							peak, touched = run(b, checks, program, repeats)
-							peaks = append(peaks, peak)
+							peak, code, _ = run(b, checks, floor)
+							floors, floorData = append(floors, peak), append(floorData, peak-code)
+							peak, code, touched = run(b, checks, program, repeats)
+							peaks, data = append(peaks, peak), append(data, peak-code)
 						}
 						for b.Loop() {
 							if sample(); touched < 1 { // peaks differ from run to run by as much as this
@@ -120,6 +121,7 @@ func BenchmarkMemory(b *testing.B) {
 						b.ReportMetric(median(peaks), "peak-MB")
 						b.ReportMetric(median(peaks)/touched, "x-whole")
 						b.ReportMetric((median(peaks)-median(floors))/touched, "x-above-floor")
+						b.ReportMetric((median(data)-median(floorData))/touched, "x-without-code")
 					})
 				}
 			})
