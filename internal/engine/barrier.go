@@ -224,18 +224,18 @@ func (b *Block) reduce(groups []*group, threads *lanes.Set) {
 	})
 }
 
-const divergence = "threads of one block wait at different barriers"
+// Diverged reports whether the block's threads have been reported for waiting at different barriers.
+func (b *Block) Diverged() bool { return b.diverged }
 
 // divergentBarrier reports a block's first divergence. Its threads are out of step from then on, so later ones are no news.
 func (b *Block) divergentBarrier(one, other *group) {
-	reported := Attached[bool](b, divergence)
-	if *reported || b.Launch.SkipSync || b.run.faulted() {
+	if b.diverged || b.Launch.SkipSync || b.run.faulted() {
 		return
 	}
-	*reported = true
-	b.ReportAt(b.place(one.frame, one.pc, one.Lowest(), finding.RoleAccess), &finding.Finding{
-		Kind: finding.Sync, Message: divergence,
+	e := b.record(b.place(one.frame, one.pc, one.Lowest(), finding.RoleAccess), &finding.Finding{
+		Kind: finding.Sync, Message: "threads of one block wait at different barriers",
 		Locations: b.place(other.frame, other.pc, other.Lowest(), finding.RoleOther),
 		Notes:     []string{"every thread of a block that has not exited must reach the same __syncthreads; move it out of the branch"},
 	})
+	b.diverged = !e.suppressed
 }

@@ -42,7 +42,8 @@ type Block struct {
 	guarded   lanes.Set
 	failed    lanes.Set // to be retired after this instruction
 	depleted  bool      // some thread has been retired
-	unsettled bool      // a waiting thread may now be able to go on
+	diverged  bool
+	unsettled bool // a waiting thread may now be able to go on
 	barriers  *[BarrierIDs]barrier
 
 	usedReserved bool
@@ -69,7 +70,7 @@ func (b *Block) start(x, y, z int) {
 	if b.Live, b.blocks = b.everyone, min(b.run.gang, l.Grid[0]-x); b.blocks < b.run.gang {
 		b.Live = lanes.First(b.blocks * b.shape.Count())
 	}
-	b.depleted = false
+	b.depleted, b.diverged = false, false
 	b.stale, b.pace, b.ticks, b.slices = 0, 0, ticksPerPause, pausesPerSlice
 	b.locals, b.nextLocal = append(b.locals[:0], nil), 1
 	b.keepAll = b.plain

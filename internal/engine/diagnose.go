@@ -122,7 +122,7 @@ func (b *Block) diagnose(t int, space ir.Space, a finding.Access, align uint64) 
 		f.Notes = append(f.Notes, "a GPU would probably not fault here; `ptxemu compare` shows what yours does")
 	}
 	if m, in := f.Memory, b.Inst().Source; f.Kind == finding.OutOfBounds && a.Size == 4 && uint64(m.First) < m.Size &&
-		(in.Op == "atom" || slices.Contains(in.Mods, "relaxed") || slices.Contains(in.Mods, "acquire")) {
+		(slices.Contains(in.Mods, "cas") || in.Op == "ld" && (slices.Contains(in.Mods, "relaxed") || slices.Contains(in.Mods, "acquire"))) {
 		f.Notes = append(f.Notes, "an atomic on a byte or a half loads and swaps the whole word that holds it; round the size up to a multiple of 4")
 	}
 	return f

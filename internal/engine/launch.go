@@ -102,7 +102,6 @@ type Result struct {
 	Suppressed []*finding.Finding
 	Dropped    int // findings met after MaxFindings others
 	Fault      Fault
-	Diverged   bool   // one of Findings is of threads at different barriers
 	Accesses   uint64 // loads, stores and atomics checked, counted by thread
 }
 

@@ -221,7 +221,6 @@ func (l *log) result() (r Result) {
 			r.Suppressed = append(r.Suppressed, e.Finding)
 		} else {
 			r.Findings = append(r.Findings, e.Finding)
-			r.Diverged = r.Diverged || e.Message == divergence
 		}
 		r.Fault = cmp.Or(r.Fault, e.fault)
 	}

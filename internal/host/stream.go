@@ -270,6 +270,6 @@ func (cb *Callback) run(o *op) error {
 			}
 		})
 	}
-	o.Clock = o.Clock.Join(s.queue.host) // and to hold a stream until the host knows that other work is
+	o.Clock = o.Clock.Join(s.queue.host) // the callback may have waited for anything that the host has seen finish
 	return nil
 }

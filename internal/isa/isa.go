@@ -40,9 +40,6 @@ type Form struct {
 	// It is counted in Src or Dst but has no operand.
 	CarryIn, CarryOut bool
 
-	// Offset is how many bytes into its register the part lies that a Pack or an Unpack moves.
-	Offset int
-
 	// Eval computes a form with one result and at most three sources; unused arguments are arbitrary.
 	Eval func(a, b, c uint64) uint64
 

@@ -11,7 +11,7 @@ import (
 func Unpack(result, word, t ir.Type, offset int) *Form {
 	up, down, mask := 64-8*(offset+t.Size()), 64-8*t.Size(), result.Mask()
 	form := &Form{
-		Name: partName("unpack", result, word, t, offset), Dst: []ir.Type{result}, Src: []ir.Type{word}, Offset: offset,
+		Name: partName("unpack", result, word, t, offset), Dst: []ir.Type{result}, Src: []ir.Type{word},
 		Eval: func(a, _, _ uint64) uint64 { return a << up >> down },
 	}
 	if t.Signed() {
@@ -25,7 +25,7 @@ func Unpack(result, word, t ir.Type, offset int) *Form {
 func Pack(result, word, t ir.Type, offset int) *Form {
 	shift, mask := 8*offset, t.Mask()
 	return &Form{
-		Name: partName("pack", result, word, t, offset), Dst: []ir.Type{result}, Src: []ir.Type{word, t}, Offset: offset,
+		Name: partName("pack", result, word, t, offset), Dst: []ir.Type{result}, Src: []ir.Type{word, t},
 		Eval: func(a, b, _ uint64) uint64 { return a&^(mask<<shift) | b<<shift },
 	}
 }

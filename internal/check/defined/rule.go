@@ -58,7 +58,7 @@ func ruleFor(in *engine.Inst) rule {
 	name, result := in.Form.Name, in.Form.Dst[0]
 	switch r, listed := rules[in.Name]; {
 	case listed:
-		r.salt = uint32(engine.Mix(0, uint64(in.Form.Offset)))
+		r.salt = uint32(engine.Mix(0, uint64(in.Part.Offset)))
 		return r
 	case resize.MatchString(name) && result.Size() < in.Form.Src[0].Size():
 		return rule{style: unpacks, data: 1} // the lowest part, whose salt is zero

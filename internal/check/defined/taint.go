@@ -65,7 +65,7 @@ func (o *origin) same(other *origin) bool { return o.culprit == other.culprit &&
 
 // A culprit stands for one bug, and so for one report: an object that was not written, or a shuffle.
 type culprit struct {
-	reported atomic.Pointer[string] // the first use of it that was
+	reported atomic.Pointer[string] // the first use to be reported
 }
 
 // bytesMask returns the bits of a value of n bytes, up to eight.

@@ -198,6 +198,9 @@ func (b *block) arrive(id int, threads *lanes.Set) {
 
 // depart handles threads leaving one of the block's barriers.
 func (b *block) depart(id int, threads *lanes.Set) {
+	if b.Diverged() {
+		b.noteDivergence()
+	}
 	arrived := b.barriers[id]
 	if b.barriers[id] = (knowledge{}); threads.Count < b.Live.Count {
 		b.learn(threads, arrived)
@@ -217,6 +220,16 @@ func (b *block) depart(id int, threads *lanes.Set) {
 		for l.floor < l.next() && b.complete(l.record(l.floor).flight) {
 			l.floor += 1 << blockBits
 		}
+	}
+}
+
+func (b *block) noteDivergence() {
+	l := b.launch
+	if l.diverged == nil {
+		l.diverged = map[*actor]moment{}
+	}
+	if _, noted := l.diverged[b.actor]; !noted {
+		l.diverged[b.actor] = b.settled
 	}
 }
 

@@ -13,11 +13,12 @@ import (
 // A launch watches one run of a kernel.
 type launch struct {
 	*Checker
-	op      *operation
-	lastKey key
-	records uint32           // made so far
-	posts   map[place]*clock // what has been published to the whole device, by where its flag is
-	spunOn  map[place]bool
+	op       *operation
+	lastKey  key
+	records  uint32           // made so far
+	posts    map[place]*clock // what has been published to the whole device, by where its flag is
+	spunOn   map[place]bool
+	diverged map[*actor]moment // the last barrier that each such block passed in step
 
 	*outfit
 	starting *cluster
@@ -60,9 +61,7 @@ func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engin
 	l.op.shape, l.probe.Checker = run.Block, c
 	run.Observers = append(run.Observers, l)
 	return func(result *engine.Result) {
-		if result.Diverged {
-			result.Findings = slices.DeleteFunc(result.Findings, l.lacksBlockBarrier)
-		}
+		result.Findings = slices.DeleteFunc(result.Findings, l.followsDivergence)
 		c.hearHost(l.op)
 		c.left = l.outfit
 	}

@@ -75,10 +75,12 @@ type bugs struct {
 	bySite map[[2]*site]*bug
 }
 
-// lacksBlockBarrier reports whether f is a race within a block, for want of a barrier. A divergent one would explain that.
-func (all *bugs) lacksBlockBarrier(f *finding.Finding) bool {
-	return slices.ContainsFunc(all.list, func(b *bug) bool {
-		return b.finding == f && b.cause == noBarrier && max(b.distance, b.widest) <= sameBlock
+// followsDivergence reports whether f is a race for want of a barrier, in a block whose threads were by then heading for
+// different ones. That has its own report.
+func (l *launch) followsDivergence(f *finding.Finding) bool {
+	return slices.ContainsFunc(l.list, func(b *bug) bool {
+		since, diverged := l.diverged[b.mine.actor]
+		return b.finding == f && diverged && b.mine.at >= since && b.cause == noBarrier && max(b.distance, b.widest) <= sameBlock
 	})
 }
 

@@ -190,6 +190,31 @@ func TestADivergentBarrierIsReportedAlone(t *testing.T) {
 	}
 }
 
+func TestARaceBeforeADivergentBarrierIsKept(t *testing.T) {
+	r := newRig(t, parse(preamble+`
+		setp.eq.u32 p, t, 0;
+		@p st.global.u32 [a], t;
+		ld.global.u32 x, [a];
+		bar.sync 0;
+		setp.lt.u32 p, t, 32;
+		@p bar.sync 0;
+		@!p bar.sync 0;
+	}`), check.Race|check.Sync, 0)
+	if findings := r.run(r.kernel("test", 1, 64)); len(findings) != 2 || !hasRace(findings) {
+		t.Errorf("got %v, want both bugs", findings)
+	}
+}
+
+func TestOnlyASwapOfAPartialWordSuggestsRounding(t *testing.T) {
+	for code, want := range map[string]bool{"atom.cas.b32 x, [a+8], 0, 1;": true, "atom.add.u32 x, [a+8], 1;": false} {
+		r := newRig(t, parse(preamble+code+"}"), check.Race, 0)
+		r.a = r.upload("bytes", make([]byte, 10))
+		if findings := r.run(r.kernel("test", 1, 1)); len(findings) != 1 || strings.Contains(fmt.Sprint(findings[0].Notes), "round the size") != want {
+			t.Errorf("%s gives %v", code, findings)
+		}
+	}
+}
+
 func TestAReadAheadOfItsWriteIsOnlyARace(t *testing.T) {
 	r := newRig(t, parse(readFile("flags.ptx")), check.Init|check.Race, 0)
 	r.a = must(r.Alloc(host.Call{}, host.Request{Kind: alloctable.Device, Size: 256})).Base

@@ -264,20 +264,25 @@ KERNEL(read_after_hand_over) {
     }
 }
 
+// A grid barrier, which ends once so many blocks have arrived in all.
+__device__ __forceinline__ void meet(int *count, int arrivals) {
+    __syncthreads();
+    if (T == 0) {
+        __threadfence();
+        atomicAdd(count, 1);
+        while (VOLATILE(count) < arrivals) {}
+        __threadfence();
+    }
+    __syncthreads();
+}
+
 // 3x64 tight
 KERNEL(grid_barrier) {
 #pragma unroll 1
     for (int round = 1; round <= 4; round++) {
         int *from = round % 2 ? a : b, *to = round % 2 ? b : a;
         to[G] = from[(G + 65) % 192] + 1;
-        __syncthreads();
-        if (T == 0) {
-            __threadfence();
-            atomicAdd(flag, 1);
-            while (VOLATILE(flag) < 3 * round) {}
-            __threadfence();
-        }
-        __syncthreads();
+        meet(flag, 3 * round);
     }
 }
 
@@ -286,14 +291,7 @@ KERNEL(one_grid_barrier_a_round) {
 #pragma unroll 1
     for (int round = 1; round <= 2; round++) {
         a[G] = round;  // RACE
-        __syncthreads();
-        if (T == 0) {
-            __threadfence();
-            atomicAdd(flag, 1);
-            while (VOLATILE(flag) < 3 * round) {}
-            __threadfence();
-        }
-        __syncthreads();
+        meet(flag, 3 * round);
         b[G] += a[(G + 64) % 192];  // RACE
     }
 }
