@@ -5,8 +5,10 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -52,5 +54,18 @@ func TestImportsPointDown(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// These would each add megabytes of code to every run.
+func TestHeavyPackagesAreNotLinked(t *testing.T) {
+	list, err := exec.Command("go", "list", "-deps", "github.com/ptxemu/ptxemu/cmd/ptxemu").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"net/http", "html/template"} {
+		if slices.Contains(strings.Fields(string(list)), name) {
+			t.Errorf("the command imports %s", name)
+		}
 	}
 }

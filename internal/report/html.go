@@ -3,119 +3,111 @@ package report
 import (
 	_ "embed"
 	"fmt"
-	"html/template"
 	"io"
-	"math"
-	"slices"
+
+	// Not html/template: it calls methods by name, so the linker would keep every exported one, 2.5 MB in all.
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
 
 	"github.com/ptxemu/ptxemu/internal/explain"
 	"github.com/ptxemu/ptxemu/internal/finding"
 )
 
-//go:embed page.html
-var page string
+//go:embed page.css
+var styleSheet string
+
+var dim, hit, unfolded = h.Class("dim"), h.Class("hit"), g.Attr("open")
 
 // WriteHTML writes the report as one page that needs no script and no other file.
 func (r *Report) WriteHTML(w io.Writer) error {
-	t, err := template.New("page").Funcs(template.FuncMap{
-		"all": r.all, "frames": r.frames, "level": level, "repeats": repeats, "spans": spans, "warps": warps,
-		"demangle": func(symbol string) string { return finding.Demangle(symbol) },
-		"place": func(f *finding.Finding) string {
-			if at, ok := f.Place(); ok {
-				return at.Short()
-			}
-			return ""
-		},
-		"topic": func(kind finding.Kind) explain.Topic {
-			topic, _ := explain.Lookup(string(kind)) // a kind from a later ptxemu goes unexplained
-			return topic
-		},
-	}).Parse(page)
-	if err != nil {
-		return err
+	title := "ptxemu"
+	if r.Subject != "" {
+		title += ": " + r.Subject
 	}
-	return t.Execute(w, r)
+	var verdict g.Node
+	switch {
+	case r.Status() != StatusClean:
+		verdict = h.Class("error")
+	case r.Launches > 0 && !r.Guessed:
+		verdict = h.Class("clean")
+	}
+	var index, sections g.Group
+	for i, f := range r.all() {
+		id, where := fmt.Sprint("finding-", i), ""
+		if at, ok := f.Place(); ok {
+			where = at.Short()
+		}
+		link := h.A(h.Href("#"+id), g.Text(f.Message))
+		index = append(index, h.Tr(h.Td(h.Class(level(f)), g.Text(string(f.Kind))), h.Td(link), h.Td(g.Text(where))))
+		sections = append(sections, h.Section(h.ID(id), r.section(f)), g.Raw("\n"))
+	}
+	return h.Doctype(h.HTML(h.Lang("en"),
+		h.Head(
+			h.Meta(h.Charset("utf-8")),
+			h.Meta(h.Name("viewport"), h.Content("width=device-width, initial-scale=1")),
+			h.Meta(g.Attr("http-equiv", "Content-Security-Policy"), h.Content("default-src 'none'; style-src 'unsafe-inline'")),
+			h.TitleEl(g.Text(title)),
+			h.StyleEl(g.Raw(styleSheet)),
+		),
+		h.Body(
+			h.H1(g.Text(title)),
+			h.P(verdict, g.Text(r.Summary())),
+			panels("text error", "", r.Errors...),
+			panels("text error", "failed: ", r.Failures...),
+			panels("text", "note: ", r.Notes...),
+			g.If(len(index) > 1, h.Table(h.Class("index"), index)),
+			sections,
+		),
+	)).Render(w)
 }
 
-// A frame is a location with the source around it.
-type frame struct {
-	Lead, Position, Function, File, Machine string
-	Open                                    bool
-	Lines                                   []sourceLine
+func panels(class, lead string, texts ...string) g.Node {
+	return g.Map(texts, func(text string) g.Node { return h.Pre(h.Class(class), g.Text(lead+text)) })
 }
 
-type sourceLine struct {
-	Number int
-	Text   string
-	Hit    bool
+func paragraph(text string) g.Node { return h.P(g.Text(text)) }
+
+func (r *Report) section(f *finding.Finding) g.Node {
+	topic, err := explain.Lookup(string(f.Kind)) // a kind from a later ptxemu goes unexplained
+	return g.Group{
+		h.H2(h.Span(h.Class(level(f)), g.Textf("%s[%s]", level(f), f.Kind)), g.Text(" "+f.Message)),
+		r.frames(f),
+		g.Map(f.Details, paragraph),
+		bytesPicture(f),
+		threadsPicture(f),
+		g.If(repeats(f) != "", h.P(dim, g.Text(repeats(f)))),
+		h.H3(g.Text("What to do")),
+		g.Map(f.Notes, paragraph),
+		g.If(err == nil, h.Details(g.If(len(f.Notes) == 0, unfolded), h.Summary(g.Text(topic.Summary)),
+			paragraph(topic.Detail), panels("text", "", topic.Example), paragraph("Cure: "+topic.Cure))),
+	}
 }
 
-func (r *Report) frames(f *finding.Finding) []frame {
-	var frames []frame
+// frames shows each location of a finding, with the source around it.
+func (r *Report) frames(f *finding.Finding) (frames g.Group) {
 	primary, _ := f.Place()
 	for _, stack := range stacks(f.Locations) {
 		for i, at := range stack {
-			fr := frame{File: at.File, Machine: machineView(at), Open: i == 0 || at == primary}
-			fr.Lead, fr.Position, fr.Function = place(stack, i)
-			for offset := -contextLines; offset <= contextLines; offset++ {
-				if text, ok := r.Sources[at.File].Lines[at.Line+offset]; ok {
-					fr.Lines = append(fr.Lines, sourceLine{at.Line + offset, text, offset == 0})
-				}
+			lead, position, function := place(stack, i)
+			heading := g.Group{h.Title(at.File), g.Text(lead), h.B(g.Text(position)), h.Code(g.Text(function))}
+			if lines := r.excerpt(at); len(lines) > 0 {
+				frames = append(frames, h.Details(g.If(i == 0 || at == primary, unfolded), h.Summary(heading), h.Pre(lines)))
+			} else {
+				frames = append(frames, h.P(heading))
 			}
-			frames = append(frames, fr)
+			if machine := machineView(at); machine != "" {
+				frames = append(frames, h.P(dim, h.Code(g.Text(machine))))
+			}
 		}
 	}
 	return frames
 }
 
-// A span is a run of bytes in the picture of an object, all inside it or all outside, and all hit or all not.
-type span struct {
-	Bytes, Range string
-	Inside, Hit  bool
-	Width        int // grows as the logarithm of the length, so that one byte shows beside a gigabyte
-}
-
-func spans(m *finding.Memory) []span {
-	edges := []int64{0, int64(m.Size), m.First, m.Last + 1}
-	slices.Sort(edges)
-	edges = slices.Compact(edges)
-	var all []span
-	for i, start := range edges[:len(edges)-1] {
-		length := uint64(edges[i+1] - start)
-		s := span{
-			Bytes: Count(length, "byte", "bytes"), Range: fmt.Sprintf("%d..%d", start, edges[i+1]-1),
-			Inside: start >= 0 && start < int64(m.Size), Hit: m.First <= start && start <= m.Last,
-			Width: 2 + int(math.Log2(float64(length))),
+func (r *Report) excerpt(at finding.Location) (lines g.Group) {
+	for offset := -contextLines; offset <= contextLines; offset++ {
+		if text, ok := r.Sources[at.File].Lines[at.Line+offset]; ok {
+			lines = append(lines, h.Span(g.If(offset == 0, hit), h.I(g.Textf("%d", at.Line+offset)), g.Text(text)))
 		}
-		if length == 1 {
-			s.Range = fmt.Sprint(start)
-		}
-		all = append(all, s)
 	}
-	return all
-}
-
-const warpSize = 32
-
-// A warp is 32 neighbours along x in one block, and which of them hit a finding.
-type warp struct {
-	First finding.Thread
-	Hit   [warpSize]bool
-}
-
-// LastX is the x index of the row's last thread.
-func (w warp) LastX() int { return w.First.Thread[0] + warpSize - 1 }
-
-func warps(threads []finding.Thread) []warp {
-	var rows []warp
-	for _, t := range threads {
-		lane := t.Thread[0] & (warpSize - 1)
-		t.Thread[0] -= lane
-		i := slices.IndexFunc(rows, func(w warp) bool { return w.First == t })
-		if i < 0 {
-			i, rows = len(rows), append(rows, warp{First: t})
-		}
-		rows[i].Hit[lane] = true
-	}
-	return rows
+	return lines
 }
