@@ -107,19 +107,28 @@ func naming(r *reg, w int, some, mask uint32) (same uint32) {
 
 // meetHere holds the meetings whose lanes are all active, and returns the lanes that must wait for others.
 func (op *warpOp) meetHere(b *Block, w int, here uint32) (late uint32) {
-	members := b.reg(op.members)
+	members, muddled := b.reg(op.members), false
+	meet := func(party uint32) {
+		b.meeting.Parts = append(b.meeting.Parts[:0], Attendance{party, b.group.frame, b.Inst()})
+		b.convene(op, w, party)
+	}
 	for here != 0 {
 		mask := uint32(members.get(w*lanes.Warp + bits.TrailingZeros32(here)))
 		party := naming(members, w, here, mask)
 		if here &^= party; party&^mask != 0 {
 			b.uninvited(w, party&^mask, mask)
+			muddled = muddled || party&mask == 0
 		}
 		if mask&b.Live.Words[w]&^party != 0 {
 			late |= party
-			continue
+		} else {
+			meet(party)
 		}
-		b.meeting.Parts = append(b.meeting.Parts[:0], Attendance{party, b.group.frame, b.Inst()})
-		b.convene(op, w, party)
+	}
+	// Some lanes have a mask that names none of them. The result is undefined, and waiting would only add a deadlock to that report.
+	if muddled && late != 0 {
+		meet(late)
+		return 0
 	}
 	return late
 }

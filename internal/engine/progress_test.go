@@ -227,6 +227,14 @@ func TestMisusedBarriers(t *testing.T) {
 		finds(t, finding.Deadlock, LaunchFailure, "64 of the 64 threads")
 	trial{name: "not in its own mask", threads: 32, body: `vote.sync.any.pred p0, p1, 0xffff;`}.
 		finds(t, finding.Sync, NoFault, "lanes 0xffff0000 are missing")
+	trial{name: "masks of the lanes before", threads: 64, body: `
+		mov.u32 r1, %lanemask_lt;
+		vote.sync.ballot.b32 r0, p1, r1;
+		bar.sync 0;`}.finds(t, finding.Sync, NoFault, "not in its own mask")
+	trial{name: "the other half's mask", threads: 32, body: `
+		setp.ge.u32 p0, t, 16;
+		@p0 bar.warp.sync 0xffff;
+		bar.sync 0;`}.finds(t, finding.Sync, NoFault, "lanes 0xffff0000 are missing")
 	trial{name: "shuffle against barrier", threads: 32, body: `
 		setp.lt.u32 p0, t, 16;
 		@p0 shfl.sync.idx.b32 r0, t, 0, 31, -1;
