@@ -150,26 +150,3 @@ func (f *Finding) Error() string {
 	}
 	return text
 }
-
-// ListThread adds t to a finding's threads. It keeps the lowest, so that the list does not depend on the order in which they ran.
-func ListThread(threads []Thread, t Thread) []Thread {
-	rank := func(t Thread) []int {
-		return []int{t.Block[2], t.Block[1], t.Block[0], t.Thread[2], t.Thread[1], t.Thread[0]}
-	}
-	at, listed := slices.BinarySearchFunc(threads, t, func(a, b Thread) int { return slices.Compare(rank(a), rank(b)) })
-	if listed || at >= MaxThreads {
-		return threads
-	}
-	return slices.Insert(threads[:min(len(threads), MaxThreads-1)], at, t)
-}
-
-// Merge counts other, a repeat of the same bug, in f. It is no method, because a Finding's methods are public API.
-func Merge(f, other *Finding) {
-	f.Count += other.Count
-	for _, t := range other.Threads {
-		f.Threads = ListThread(f.Threads, t)
-	}
-	if m, o := f.Memory, other.Memory; m != nil && o != nil && m.Address == o.Address {
-		m.First, m.Last = min(m.First, o.First), max(m.Last, o.Last)
-	}
-}

@@ -102,7 +102,8 @@ func detach(f *finding.Finding) *finding.Finding {
 	return &c
 }
 
-var address = regexp.MustCompile(`0x[0-9a-f]+`)
+// incidental matches what differs between the messages that one call in a loop draws.
+var incidental = regexp.MustCompile(`0x[0-9a-f]+|stream \d+`)
 
 // place returns what two findings have in common if they are the same bug.
 func place(f *finding.Finding) string {
@@ -116,17 +117,17 @@ func place(f *finding.Finding) string {
 		}
 		fmt.Fprintln(&key, at.File, at.Line, at.Column)
 		if at.Line == 0 { // host code without debug information
-			fmt.Fprintln(&key, at.Function, address.ReplaceAllString(f.Message, ""))
+			fmt.Fprintln(&key, at.Function, incidental.ReplaceAllString(f.Message, ""))
 		}
 	}
 	if key.Len() == 0 || f.Kind == finding.Leak {
 		key.WriteString(f.Message)
 	}
-	fmt.Fprintln(&key, f.Kind, f.Symbol, f.Warning)
+	fmt.Fprintln(&key, f.Kind, finding.Origin(f), f.Warning)
 	if f.Access != nil {
 		key.WriteString(f.Access.Operation)
 	}
-	if f.Memory != nil {
+	if f.Memory != nil && f.Kind != finding.Race { // a race stays the same when two buffers change places
 		fmt.Fprint(&key, f.Memory.Argument)
 	}
 	return key.String()

@@ -105,7 +105,7 @@ func (r *Report) attributed(texts []string) []string {
 
 // identity is the same for two reports of one bug, though their machines keep the source in different folders.
 func identity(f *finding.Finding) string {
-	key := fmt.Sprint(f.Kind, " ", f.Warning, " ", f.Symbol)
+	key := fmt.Sprint(f.Kind, " ", f.Warning, " ", finding.Origin(f))
 	all := stacks(f.Locations)
 	if len(all) == 0 {
 		return key + " " + f.Message
