@@ -44,6 +44,7 @@ type Function struct {
 	Insts  []*Inst // in the order that threads reconverge by, not the text's
 
 	name         func() string // demangled
+	located      sync.Map      // what Locate gives, by *ir.Inst: a bug may be met millions of times
 	code         []step        // what to run from each of Insts on
 	invariants   []Op
 	inputs       func() map[int]inputs // by register

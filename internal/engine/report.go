@@ -66,17 +66,26 @@ func (b *Block) place(f *Frame, pc, t int, role finding.Role) []finding.Location
 
 // Locate returns the source position of one of f's instructions, followed by where that was inlined.
 func (f *Function) Locate(in *Inst, role finding.Role) []finding.Location {
-	source := in.Source
-	locations := []finding.Location{{Role: role, File: source.Pos.File, Line: source.Pos.Line, Function: f.Name()}}
+	known, ok := f.located.Load(in.Source)
+	if !ok {
+		known, _ = f.located.LoadOrStore(in.Source, f.locate(in.Source))
+	}
+	locations := slices.Clone(known.([]finding.Location))
+	locations[0].Role = role
+	return locations
+}
+
+func (f *Function) locate(source *ir.Inst) []finding.Location {
+	locations := []finding.Location{{File: source.Pos.File, Line: source.Pos.Line, Function: f.Name()}}
 	if source.Loc != nil {
 		locations = nil
 	}
-	for loc := source.Loc; loc != nil; loc, role = loc.InlinedAt, finding.RoleInlined {
+	for loc := source.Loc; loc != nil; loc = loc.InlinedAt {
 		name := f.Name()
 		if loc.InlinedAt != nil {
 			name = finding.Demangle(loc.Function)
 		}
-		locations = append(locations, finding.Location{Role: role, File: loc.File, Line: loc.Line, Column: loc.Column, Function: name})
+		locations = append(locations, finding.Location{Role: finding.RoleInlined, File: loc.File, Line: loc.Line, Column: loc.Column, Function: name})
 	}
 	if len(locations) == 1 && source.Loc != nil && locations[0].InLibrary() {
 		locations = append(locations, f.lastOwnLine(source)...)

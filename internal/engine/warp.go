@@ -196,10 +196,15 @@ func decodeMatch(d *Decoder) {
 	d.emitMeeting(&warpOp{meet: func(m *Meeting) {
 		values := m.Read(0)
 		var peers [lanes.Warp]uint64
-		for lane := range lanes.Bits(m.Lanes) {
-			for other := range lanes.Bits(m.Lanes) {
-				peers[lane] |= bit(values[other] == values[lane]) << other
+		for rest := m.Lanes; rest != 0; {
+			value, alike := values[bits.TrailingZeros32(rest)], uint32(0)
+			for lane := range lanes.Bits(rest) {
+				alike |= uint32(bit(values[lane] == value)) << lane
 			}
+			for lane := range lanes.Bits(alike) {
+				peers[lane] = uint64(alike)
+			}
+			rest &^= alike
 		}
 		if !all {
 			m.Write(0, &peers)

@@ -43,22 +43,22 @@ type findingList struct {
 	places map[string]*finding.Finding
 }
 
-// add merges f into the list, and reports whether its place is new and whether there was room for it.
-func (l *findingList) add(f *finding.Finding) (first, kept bool) {
+// add merges f into the list, and reports whether there was room for it.
+func (l *findingList) add(f *finding.Finding) bool {
 	key := place(f)
 	if earlier := l.places[key]; earlier != nil {
 		finding.Merge(earlier, f)
-		return false, true
+		return true
 	}
 	if len(l.list) == MaxFindings {
-		return true, false
+		return false
 	}
 	if l.places == nil {
 		l.places = map[string]*finding.Finding{}
 	}
 	f = detach(f)
 	l.list, l.places[key] = append(l.list, f), f
-	return true, true
+	return true
 }
 
 func (l *findingList) remove(unwanted func(*finding.Finding) bool) {
@@ -142,10 +142,10 @@ func (l *log) add(f *finding.Finding) bool {
 		l.hidden.add(f)
 		return false
 	}
-	switch first, kept := l.kept.add(f); {
-	case !kept:
+	switch {
+	case !l.kept.add(f):
 		l.dropped++
-	case first && f.Kind == finding.Race:
+	case f.Kind == finding.Race:
 		l.kept.remove(func(earlier *finding.Finding) bool { return readTooEarly(earlier, f) })
 	}
 	return true

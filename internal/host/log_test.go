@@ -48,7 +48,7 @@ func TestWhatIsOneBug(t *testing.T) {
 	} {
 		var l findingList
 		l.add(c.a)
-		if first, _ := l.add(c.b); first == c.same {
+		if l.add(c.b); (len(l.list) == 1) != c.same {
 			t.Errorf("%s: %d findings", c.name, len(l.list))
 		}
 	}
@@ -65,5 +65,18 @@ func TestOtherInstancesAreNamed(t *testing.T) {
 	}
 	if f := l.list[0]; f.Count != 8 || !slices.Equal(f.Details, want) {
 		t.Errorf("seen %d times, with details %q", f.Count, f.Details)
+	}
+}
+
+func TestARepeatedRaceStillExplainsAnEarlyRead(t *testing.T) {
+	race := inKernel(finding.Race, "writer", 1, "writer.cu")
+	race.Locations = append(race.Locations, finding.Location{Role: finding.RoleOther, File: "reader.cu", Line: 1})
+	var l log
+	for range 2 {
+		l.add(inKernel(finding.Uninitialized, "reader", 1, "reader.cu"))
+		l.add(race)
+	}
+	if found := l.summary().Findings; len(found) != 1 || found[0].Kind != finding.Race {
+		t.Errorf("got %v", found)
 	}
 }
