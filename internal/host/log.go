@@ -108,12 +108,16 @@ var incidental = regexp.MustCompile(`0x[0-9a-f]+|stream \d+`)
 // place returns what two findings have in common if they are the same bug.
 func place(f *finding.Finding) string {
 	var key strings.Builder
+	var history bool // the location, or the one that it is a frame of, tells how the bug came about and not where it is
 	for _, at := range f.Locations {
 		switch at.Role {
 		case finding.RoleAllocated, finding.RoleFreed, finding.RoleLaunched, finding.RoleLoaded:
-			if f.Kind != finding.Leak {
-				continue
-			}
+			history = f.Kind != finding.Leak
+		case finding.RoleAccess, finding.RoleOther:
+			history = false
+		}
+		if history {
+			continue
 		}
 		fmt.Fprintln(&key, at.File, at.Line, at.Column)
 		if at.Line == 0 { // host code without debug information

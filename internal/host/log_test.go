@@ -31,6 +31,11 @@ func TestWhatIsOneBug(t *testing.T) {
 	inHost := func(message string) *finding.Finding {
 		return &finding.Finding{Kind: finding.Race, Message: message, Locations: []finding.Location{{File: "a.out", Function: "main"}}}
 	}
+	loadedThrough := func(file string) *finding.Finding {
+		f := inKernel(finding.Uninitialized, "k", 1, "a.cu")
+		f.Locations = append(f.Locations, finding.Location{Role: finding.RoleLoaded}, finding.Location{Role: finding.RoleInlined, File: file})
+		return f
+	}
 	for _, c := range []struct {
 		name string
 		a, b *finding.Finding
@@ -43,6 +48,7 @@ func TestWhatIsOneBug(t *testing.T) {
 		{"two kernels from one macro", overrun("first", "a.cu"), overrun("second", "a.cu"), false},
 		{"overruns of two arguments", overrun("k", "a.cu"), inKernel(finding.OutOfBounds, "k", 2, "a.cu"), false},
 		{"a race in buffers that change places", inKernel(finding.Race, "k", 1, "a.cu"), inKernel(finding.Race, "k", 2, "a.cu"), true},
+		{"one use of two loads", loadedThrough("a.cu"), loadedThrough("b.cu"), true},
 		{"a copy in each stream", inHost("races with k in stream 1"), inHost("races with k in stream 2"), true},
 		{"copies against two kernels", inHost("races with k1 in stream 1"), inHost("races with k2 in stream 1"), false},
 	} {
