@@ -67,6 +67,13 @@ func formSnippets(family string) []snippet {
 		if f.CarryIn {
 			before = "selp.u32 %t, 1, 0, " + source(len(f.Src)-1, ir.Pred) + ";\nadd.cc.u32 %t, %t, -1;\n"
 		}
+		// A conversion to or from bf16 takes no register that is wider than its type.
+		switch {
+		case f.Src[0] == ir.BF16 && f.Dst[0].Size() == 1:
+			registers[0], after = "%b0", "\ncvt.u16.u8 "+registers[0]+", %b0;"
+		case f.Dst[0] == ir.BF16 && f.Src[0].Size() == 1:
+			registers[1], before = "%b0", "cvt.u8.u16 %b0, "+registers[1]+";\n"
+		}
 		operands := letter.ReplaceAllStringFunc(f.Operands, func(string) (next string) {
 			next, registers = registers[0], registers[1:]
 			return next

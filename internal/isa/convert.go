@@ -14,11 +14,11 @@ func init() {
 
 	define("cvt.RND{.ftz}{.sat}.f32.ANYINT d, a", intToFloat)
 	define("cvt.RND{.sat}.f16|f64.ANYINT d, a", intToFloat)
-	define("cvt.RND.bf16.INT d, a", intToFloat)
+	define("cvt.RND.bf16.ANYINT d, a", intToFloat)
 
 	define("cvt.IRND{.ftz}{.sat}.ANYINT.f32 d, a", floatToInt)
 	define("cvt.IRND{.sat}.ANYINT.f16|f64 d, a", floatToInt)
-	define("cvt.IRND.INT.bf16 d, a", floatToInt)
+	define("cvt.IRND.ANYINT.bf16 d, a", floatToInt)
 
 	define("cvt.f32.f32 d, a", always(identity))
 	define("cvt.f64.f64 d, a", always(identity))
