@@ -99,9 +99,12 @@ func (s *stepper) judge(b *engine.Block, in *engine.Inst, f *file) {
 	case "atom", "red":
 		s.use(b, f, addressed, in.Src[0])
 		for _, o := range in.Src[1:] {
-			for _, v := range f.tainted(o, b.Active) {
+			for t, v := range f.tainted(o, b.Active) {
 				if v.bits != o.Type.Mask() && actsOnPart(in) {
 					s.memory.pardon(v.origin.inst)
+					if o == last && f.get(in.Src[1], t).bits != 0 && slices.Contains(in.Source.Mods, "cas") {
+						s.memory.pardon(in) // it sets a part, which may be the first of its word to be written
+					}
 				}
 			}
 		}

@@ -395,6 +395,24 @@ KERNEL(byte_atomic) {
     } while (old != assumed);
 }
 
+KERNEL(nibbles_set_by_cas) {
+    unsigned short *word = (unsigned short *)fresh + T / 4, old = *(volatile unsigned short *)word, assumed;
+    do {
+        assumed = old;
+        old = atomicCAS(word, assumed, (unsigned short)(assumed & ~(15 << T % 4 * 4) | 5 << T % 4 * 4));
+    } while (old != assumed);
+    __syncthreads();
+    out[T] = *word + 1;
+}
+
+KERNEL(sum_by_cas) {
+    int old = *(volatile int *)fresh, assumed;  // LOAD
+    do {
+        assumed = old;
+        old = atomicCAS(fresh, assumed, assumed + 1);  // USE an atomic's operand
+    } while (old != assumed);
+}
+
 KERNEL(zero_filled_copy) {
     __shared__ int4 tile[64];
     fresh[4 * T] = 1;

@@ -168,6 +168,44 @@ KERNEL(result_read_after_read_wait) {
     *a = b[63];  // RACE
 }
 
+// 2x32 lenient
+KERNEL(lanes_send_the_same) {
+    __shared__ alignas(16) int s[64];
+    s[T] = s[T + 32] = a[T];
+    __syncwarp();
+    SEND(b + 64 * blockIdx.x, s);
+    ASM("cp.async.bulk.wait_group 0;" ::);
+    __syncwarp();
+    flag[G] = b[64 * blockIdx.x + T];
+}
+
+// 1x2 race: asynchronous write
+KERNEL(lanes_send_over_each_other) {
+    __shared__ alignas(16) int s[2][64];
+    for (int i = 0; i < 64; i++) s[T][i] = i == 63 ? T : 1;
+    SEND(b, s[T]);  // RACE
+    ASM("cp.async.bulk.wait_group 0;" ::);
+}
+
+// 1x32 race: nothing waits
+KERNEL(same_sent_and_not_waited_for) {
+    __shared__ alignas(16) int s[64];
+    s[T] = s[T + 32] = 1;
+    __syncwarp();
+    SEND(b, s);  // RACE
+    __syncthreads();
+    a[T] = b[0];  // RACE
+}
+
+// 1x64 race: nothing waits
+KERNEL(same_copied_and_not_waited_for) {
+    __shared__ int s[32];
+    COPY(&s[T % 32], &a[T % 32]);  // RACE
+    COMMIT();
+    __syncthreads();
+    b[T] = s[T / 2];  // RACE
+}
+
 // 4x64 clean
 CLUSTER_KERNEL(exchange_in_cluster, 2) {
     __shared__ int s[64];
