@@ -65,6 +65,29 @@ func TestLegalReachesOutsideABufferAreSilent(t *testing.T) {
 	}
 }
 
+func TestEveryThreadIssuesATileStore(t *testing.T) {
+	const (
+		number = "st.shared.v4.u32 [%cell], {%t, %t, %t, %t}; st.global.v4.u32 [%from], {0, 0, 0, 0}; bar.sync 0;"
+		store  = "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group "
+	)
+	for body, want := range map[string][2]uint32{ // the last words of the first two rows; each row of the tile has four cells
+		store + "[%map, {0, 0}], [tile];":                                                                          {3, 0},
+		"shr.u32 %r0, %t, 5;" + store + "[%map, {0, %r0}], [tile];":                                                {3, 3},
+		"shr.u32 %r0, %t, 5; mov.u32 %r1, tile; mad.lo.u32 %r1, %r0, 128, %r1;" + store + "[%map, {0, 0}], [%r1];": {11, 0},
+		"cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group [%map, {0, 0}], [tile];":                 {3 * threads, 0},
+	} {
+		tr := trial{body: number + body, tensor: func(m *tensormap.Map) { m.Box[1] = 1 }}
+		tr.clean(t)
+		if got := [2]uint32{binary.LittleEndian.Uint32(tr.in[60:]), binary.LittleEndian.Uint32(tr.in[124:])}; got != want {
+			t.Errorf("%s\ngives %d, want %d", body, got, want)
+		}
+	}
+	tr := trial{body: store + "[%map, {0, 0}], [tile];", tensor: func(m *tensormap.Map) { m.Address += 16 }}
+	if found := tr.run(t).Findings; len(found) != 1 || len(found[0].Threads) != threads {
+		t.Errorf("a bad store by every thread gives %v", found)
+	}
+}
+
 // cuda_awbarrier.h counts each arrival twice, the first time in the upper bits.
 func TestAmpereCountsPastTheManualsLimit(t *testing.T) {
 	tr := trial{target: "sm_80", body: `@%first mbarrier.init.shared.b64 [bar], (64<<15)+64; bar.sync 0;

@@ -107,14 +107,21 @@ type tileCopy struct {
 
 func (op *tensorOp) Run(b *engine.Block) {
 	defer direct(b)
+	var stored *tileCopy // the last good store, if making it again would change nothing
 	for t := range b.Active.All() {
 		direct(b)
 		c := &tileCopy{Block: b, thread: t}
 		switch {
 		case !op.prepare(c):
 		case op.mbarrier == nil:
+			// CUTLASS issues each store from every lane of a warp.
+			if stored != nil && stored.Map == c.Map && stored.start == c.start && stored.tile == b.Addr(op.dst, t) {
+				continue
+			}
 			b.Route(engine.InBulkGroup, 0)
-			op.store(c)
+			if stored = nil; op.store(c) && op.reduce == "" && !b.Transfers() {
+				stored = c
+			}
 		default:
 			for _, p := range op.parcels(b, t) {
 				p.route(b)
@@ -268,10 +275,17 @@ func roundToTF32(bytes []byte) {
 	}
 }
 
-func (op *tensorOp) store(c *tileCopy) {
+// store reports whether every access was good.
+func (op *tensorOp) store(c *tileCopy) bool {
 	b, t, tile := c.Block, c.thread, c.Addr(op.dst, c.thread)
-	if !c.open(tile, func(offset, size, align uint64) []byte { return reachSource(b, t, ir.Shared, tile+offset, size, align) }) {
-		return
+	good := true
+	source := func(offset, size, align uint64) []byte {
+		data := reachSource(b, t, ir.Shared, tile+offset, size, align)
+		good = good && data != nil
+		return data
+	}
+	if !c.open(tile, source) {
+		return false
 	}
 	how := op.reductions[c.Type]
 	var global engine.Access
@@ -282,6 +296,7 @@ func (op *tensorOp) store(c *tileCopy) {
 			private := b.Private()
 			c.pieces(r, &global, func(shared []byte, done uint64) { how.write(to[done:], shared, private) })
 		}
+		good = good && to != nil
 		return to != nil
 	}
 	for r := range c.Runs(&c.start, &c.offsets) {
@@ -291,4 +306,5 @@ func (op *tensorOp) store(c *tileCopy) {
 			write(spill)
 		}
 	}
+	return good
 }
