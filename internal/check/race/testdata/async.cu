@@ -89,6 +89,42 @@ KERNEL(warps_copy_over_each_other) {
     COPY(&s[T % 32], &a[T]);  // RACE
     COMMIT();
     WAIT(0);
+    __syncthreads();
+    b[T] = s[T / 2];
+}
+
+// 1x1 lenient
+KERNEL(prefetches_to_a_spare_tile) {
+    __shared__ alignas(16) int s[64];
+    __shared__ long m;
+    INIT(&m, 2);
+    FETCH(s, a, &m);
+    FETCH(s, a + 64, &m);
+    PASS(&m, 0);
+}
+
+// 1x1 race: nothing waits
+KERNEL(two_fetches_to_a_tile_that_is_read) {
+    __shared__ alignas(16) int s[64];
+    __shared__ long m;
+    INIT(&m, 2);
+    FETCH(s, a, &m);  // RACE
+    FETCH(s, a + 64, &m);  // RACE
+    PASS(&m, 0);
+    *b = s[63];
+}
+
+// 1x1 race: nothing waits
+KERNEL(tile_cleared_in_flight) {
+    __shared__ alignas(16) int s[64];
+    __shared__ long m;
+    INIT(&m, 1);
+    FETCH(s, a, &m);  // RACE
+    s[63] = 0;  // RACE
+    CLOBBER;
+    s[63] = 1;
+    PASS(&m, 0);
+    *b = s[63];
 }
 
 // 1x64 tight
