@@ -70,7 +70,7 @@ func (d *Decoder) localAddress(v *ir.Var, t ir.Type) *Operand {
 }
 
 func (w *worker) newLocal(fn *Function, v *ir.Var) *local {
-	name := variableName(v)
+	name := finding.VariableName(v.Name)
 	start, cut := fn.depot.start(v)
 	if cut {
 		name = "a local variable of " + finding.Brief(fn.Name())

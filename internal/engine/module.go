@@ -112,7 +112,7 @@ func (m *Module) variable(v *ir.Var) (*memory.Region, error) {
 }
 
 func (m *Module) allocate(v *ir.Var) (r *memory.Region, err error) {
-	r = &memory.Region{Size: uint64(v.Size), Owner: m.context, Kind: alloctable.Global, Name: variableName(v)}
+	r = &memory.Region{Size: uint64(v.Size), Owner: m.context, Kind: alloctable.Global, Name: finding.VariableName(v.Name)}
 	switch {
 	case v.Managed:
 		r.Kind, r.Portable = alloctable.Managed, true
@@ -190,13 +190,4 @@ func (m *Module) noKernel(name string) error {
 		return fmt.Errorf("%s has no kernels", m.IR.Name)
 	}
 	return fmt.Errorf("%s has no kernel %s; it has %s", m.IR.Name, name, strings.Join(names, ", "))
-}
-
-// variableName returns what the source calls v, without the function that a static variable is mangled with.
-func variableName(v *ir.Var) string {
-	name := finding.Demangle(v.Name)
-	if at := strings.LastIndex(name, "::"); at >= 0 && strings.HasPrefix(v.Name, "_ZZ") {
-		return name[at+2:]
-	}
-	return name
 }

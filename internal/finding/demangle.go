@@ -16,6 +16,18 @@ func Demangle(name string, options ...demangle.Option) string {
 	return unwritten.ReplaceAllString(demangle.Filter(name, append(options, demangle.NoRust, demangle.MaxLength(10))...), "")
 }
 
+// VariableName is Demangle for a variable. It leaves out the function that a static one is mangled with, which may be longer
+// than Demangle's limit.
+func VariableName(symbol string) string {
+	tree, _ := demangle.ToAST(symbol) // nil for a name that is not mangled
+	local, ok := tree.(*demangle.Qualified)
+	if !ok || !local.LocalName {
+		return Demangle(symbol)
+	}
+	name := Demangle(demangle.ASTToString(local.Name, demangle.MaxLength(10)))
+	return name[strings.LastIndex(name, ":")+1:]
+}
+
 // maxName is the longest function name that is printed whole. Those in CUB and libcu++ run to many hundreds.
 const maxName = 160
 
