@@ -34,10 +34,11 @@ const (
 type swaps map[*ir.Func]map[cell]part
 
 // guesses reports whether in, a plain load of f's, fetches a first guess for a compare-and-swap: it reads the address
-// that is swapped, or the value that is compared. NVIDIA's own recipe for new atomics starts so, and a stale guess
-// only costs another try.
+// that is swapped, or the value that is compared, or what decides whether to try. NVIDIA's own recipe for new atomics starts
+// so, and a stale guess only costs another try.
 func (s swaps) guesses(f *ir.Func, in *ir.Inst) bool {
-	return in.Op == "ld" && (s.partOf(f, &in.Args[0])&compared != 0 || s.partOf(f, &in.Args[1])&swapped != 0)
+	return in.Op == "ld" &&
+		(s.partOf(f, &in.Args[0])&compared != 0 || s.partOf(f, &in.Args[1])&swapped != 0 || len(s[f]) > 0 && steersToSwap(f, in))
 }
 
 func (s swaps) partOf(f *ir.Func, o *ir.Operand) part {
@@ -86,4 +87,44 @@ func (s swaps) trace(f *ir.Func) {
 			}
 		}
 	}
+}
+
+// steersToSwap reports whether what a load brings in decides a guard on the way to a compare-and-swap that comes later in the
+// text, and before the next block barrier. Hash tables such as cuCollections' look for a free slot so.
+func steersToSwap(f *ir.Func, load *ir.Inst) bool {
+	body, err := f.Body()
+	if err != nil {
+		return false
+	}
+	derived := map[int]bool{}
+	var reads func(o ir.Operand) bool
+	reads = func(o ir.Operand) bool {
+		return o.Kind == ir.RegOp && derived[o.Reg] || slices.ContainsFunc(o.Elems, reads)
+	}
+	write := func(in *ir.Inst) {
+		for _, o := range append([]ir.Operand{in.Args[0]}, in.Args[0].Elems...) {
+			if o.Kind == ir.RegOp && in.Args[0].Kind != ir.AddressOp {
+				derived[o.Reg] = true
+			}
+		}
+	}
+	write(load)
+	var passed, steered bool
+	for i := range body.Insts {
+		in := &body.Insts[i]
+		if !passed {
+			passed = in == load
+			continue
+		}
+		steered = steered || in.Guard != nil && reads(*in.Guard)
+		switch {
+		case steered && in.Op == "atom" && slices.Contains(in.Mods, "cas"):
+			return true
+		case in.Op == "barrier", in.Op == "bar" && !slices.Contains(in.Mods, "warp"):
+			return false
+		case len(in.Args) > 1 && slices.ContainsFunc(in.Args[1:], reads):
+			write(in)
+		}
+	}
+	return false
 }

@@ -49,6 +49,31 @@ KERNEL(maximum_by_swaps) {
     } while (old != assumed);
 }
 
+// 2x64 lenient
+KERNEL(hash_table_probed_in_pairs) {
+    for (int at = G * 7 % 64 * 2;; at = (at + 2) % 256) {
+        int2 slots = *(int2 *)&b[at];
+        if ((slots.x == 0 || slots.y == 0) && atomicCAS(&b[at + (slots.x != 0)], 0, G + 1) == 0) return;
+    }
+}
+
+// 1x64 race: another warp
+KERNEL(slot_read_before_all_have_swapped) {
+    atomicCAS(&b[a[T]], 0, T + 1);  // RACE
+    if (b[63 - T] == 0) *flag = 1;  // RACE
+}
+
+// 1x64 race: another warp
+KERNEL(slot_copied_beside_a_swap) {
+    flag[T] = b[63 - T];  // RACE
+    atomicCAS(&b[a[T]], 0, T + 1);  // RACE
+}
+
+// 1x64 race: another
+KERNEL(slot_peeked_at_and_stored_to) {
+    if (b[T / 2 + 1] == 0) b[(T + 2) / 2] = T + atomicCAS(flag, 0, 1);  // RACE
+}
+
 // 2x64 tight
 KERNEL(spin_lock) {
     while (atomicCAS(flag, 0, 1) != 0) {}
