@@ -13,12 +13,20 @@ type cell struct {
 	offset   int64
 }
 
-func cellOf(o *ir.Operand) (c cell, ok bool) {
+func cellsOf(o *ir.Operand) (cells []cell) {
 	offset := o.Offset
 	if o.Kind == ir.AddressOp {
 		o = &o.Elems[0]
 	}
-	return cell{o.Reg, o.Var, offset}, o.Kind == ir.RegOp || o.Kind == ir.VarOp
+	switch o.Kind {
+	case ir.RegOp, ir.VarOp:
+		return []cell{{o.Reg, o.Var, offset}}
+	case ir.VectorOp:
+		for i := range o.Elems {
+			cells = append(cells, cellsOf(&o.Elems[i])...)
+		}
+	}
+	return cells
 }
 
 // A part is what a cell gives to a compare-and-swap.
@@ -45,10 +53,11 @@ func (s swaps) partOf(f *ir.Func, o *ir.Operand) part {
 	if s[f] == nil {
 		s.trace(f)
 	}
-	if c, ok := cellOf(o); ok {
-		return s[f][c]
+	var p part
+	for _, c := range cellsOf(o) {
+		p |= s[f][c]
 	}
-	return 0
+	return p
 }
 
 func (s swaps) trace(f *ir.Func) {
@@ -62,8 +71,10 @@ func (s swaps) trace(f *ir.Func) {
 	}
 	grown := true
 	mark := func(o *ir.Operand, p part) {
-		if c, ok := cellOf(o); ok && p&^parts[c] != 0 {
-			parts[c], grown = parts[c]|p, true
+		for _, c := range cellsOf(o) {
+			if p&^parts[c] != 0 {
+				parts[c], grown = parts[c]|p, true
+			}
 		}
 	}
 	for grown {

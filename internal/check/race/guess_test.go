@@ -17,11 +17,13 @@ func TestAGuessIsFollowedIntoCalls(t *testing.T) {
 	atom.cas.b32 e, [a], e, n;
 }
 .entry k() {
-	.reg .b64 word, copy, other; .reg .b32 r<4>;
+	.reg .b64 word, copy, other; .reg .b32 r<4>; .reg .b16 h<2>;
 	ld.u32 r0, [word];
 	ld.u32 r1, [other];
 	ld.u32 r2, [other+4];
 	ld.u32 r3, [word+4];
+	ld.v2.u16 {h0, h1}, [other+8];
+	mov.b32 r1, {h0, h1};
 	mov.b64 copy, word;
 	.param .b64 p0; .param .b32 p1; .param .b32 p2;
 	st.param.b64 [p0], copy; st.param.b32 [p1], r1; st.param.b32 [p2], r2;
@@ -36,10 +38,10 @@ func TestAGuessIsFollowedIntoCalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []bool
-	for i := range 4 {
+	for i := range 5 {
 		got = append(got, swaps{}.guesses(k, &body.Insts[i]))
 	}
-	if want := []bool{true, true, false, false}; !slices.Equal(got, want) {
+	if want := []bool{true, true, false, false, true}; !slices.Equal(got, want) {
 		t.Errorf("the loads that are guesses: got %v, want %v", got, want)
 	}
 }
