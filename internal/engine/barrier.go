@@ -177,8 +177,7 @@ func (b *Block) arrive(id, w int) {
 
 func (b *Block) complete(id int) {
 	bar := &b.barriers[id]
-	var first *group
-	var reducers []*group
+	var aligned, reducers []*group
 	for _, g := range b.groups {
 		if some, _ := g.Test(&bar.sleepers.Words, 0); !some {
 			continue
@@ -187,18 +186,37 @@ func (b *Block) complete(id int) {
 		if op.dst != nil {
 			reducers = append(reducers, g)
 		}
-		switch {
-		case !op.aligned || op.count != nil:
-		case first == nil:
-			first = g
-		case first.inst() != g.inst() || first.frame != g.frame: // as it would be if the calls were inlined
-			b.divergentBarrier(first, g)
+		if op.aligned && op.count == nil {
+			aligned = append(aligned, g)
 		}
 	}
+	b.checkAlignment(id, aligned)
 	b.reduce(reducers, &bar.sleepers)
 	b.Synced(Sync{Kind: BarrierRelease, ID: id, Threads: &bar.sleepers})
 	b.release(&bar.sleepers, 1)
 	bar.sleepers, bar.arrived = lanes.Set{}, 0
+}
+
+// checkAlignment reports groups that have met at a barrier by different instructions, or by different calls, which would be
+// the same if they were inlined. Only barrier 0 can be __syncthreads. Kernels that give their warps roles meet at the others
+// from each role's branch on purpose, and a GPU needs no more than that each warp keeps together.
+func (b *Block) checkAlignment(id int, groups []*group) {
+	for i, g := range groups {
+		for _, earlier := range groups[:i] {
+			if (earlier.inst() != g.inst() || earlier.frame != g.frame) && (id == 0 || shareWarp(earlier, g)) {
+				b.divergentBarrier(earlier, g)
+			}
+		}
+	}
+}
+
+func shareWarp(a, b *group) bool {
+	for w := a.Lo; w < a.Hi; w++ {
+		if a.Words[w] != 0 && b.Words[w] != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // reduce gives the threads at a bar.red the result of their vote.

@@ -206,6 +206,13 @@ func TestNamedBarriers(t *testing.T) {
 		bar.sync 3, 64;
 		ld.shared.u32 r1, [s];
 		st.global.u32 [mine], r1;`}.gives(t, func(i int) int { return 7 * int(bit(i < 32)) })
+	trial{name: "warps with roles at a named barrier", threads: 64, before: `.shared .u32 s;`, body: `
+		setp.lt.u32 p0, t, 32;
+		@!p0 st.shared.u32 [s], 7;
+		@p0 bar.sync 15;
+		@p0 ld.shared.u32 r1, [s];
+		@p0 st.global.u32 [mine], r1;
+		@!p0 bar.sync 15;`}.gives(t, func(i int) int { return 7 * int(bit(i < 32)) })
 	trial{name: "a count that leaves out those that exited", threads: 100, body: `
 		setp.ge.u32 p0, t, 70;
 		@p0 exit;
@@ -219,6 +226,10 @@ func TestMisusedBarriers(t *testing.T) {
 		setp.lt.u32 p0, t, 32;
 		@p0 bar.sync 0;
 		@!p0 bar.sync 0;`}.finds(t, finding.Sync, NoFault, "different barriers")
+	trial{name: "a warp parted at a named barrier", threads: 64, body: `
+		setp.lt.u32 p0, t, 40;
+		@p0 bar.sync 15;
+		@!p0 bar.sync 15;`}.finds(t, finding.Sync, NoFault, "different barriers")
 	trial{name: "two calls", threads: 64, before: `.func wait() { bar.sync 0; }`, body: `
 		setp.lt.u32 p0, t, 32;
 		@p0 call wait;
