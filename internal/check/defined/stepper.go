@@ -102,7 +102,7 @@ func (s *stepper) judge(b *engine.Block, in *engine.Inst, f *file) {
 			for t, v := range f.tainted(o, b.Active) {
 				if v.bits != o.Type.Mask() && actsOnPart(in) {
 					s.memory.pardon(v.origin.inst)
-					if o == last && f.get(in.Src[1], t).bits != 0 && slices.Contains(in.Source.Mods, "cas") {
+					if o == last && !v.computed && f.get(in.Src[1], t).bits != 0 && slices.Contains(in.Source.Mods, "cas") {
 						s.memory.pardon(in) // it sets a part, which may be the first of its word to be written
 					}
 				}

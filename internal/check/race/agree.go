@@ -3,6 +3,7 @@ package race
 import (
 	"bytes"
 
+	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/ir"
 	"github.com/ptxemu/ptxemu/internal/lanes"
 )
@@ -35,10 +36,13 @@ func (p *probe) rewrites(latest, s stamp, t int, offset, size uint64) bool {
 		before := bytes.Clone(held)
 		b.launch.suspect(p.conflict(s, t), func() bool { return !bytes.Equal(held, before) })
 	}
-	if r := p.ledger.record(s); r.actor.live != nil {
+	// Bulk copies are too wide to have a witness for each word.
+	if r := p.ledger.record(s); r.actor.live != nil && r.site.route != engine.InBulkGroup {
 		r.actor.live.witness(p.shadow, offset, s.thread(), r.at, theirs)
 	}
-	b.witness(p.shadow, offset, t, b.now, ours)
+	if a.Route != engine.InBulkGroup {
+		b.witness(p.shadow, offset, t, b.now, ours)
+	}
 	return true
 }
 
@@ -101,12 +105,21 @@ func (p *probe) followsAgreement(cell [2]stamp, t int, offset uint64) bool {
 	if p.block == nil {
 		return false
 	}
+	known := func(k key, at moment) bool { return p.knows(t, k, at) }
+	// If two lanes made the same bulk copy at once, the rest of their warp that took part are taken to have made it too.
+	if r := p.ledger.record(cell[0]); r.site.route == engine.InBulkGroup && r.actor.op == p.actor.op && cell[0]/lanes.Warp == cell[1]/lanes.Warp {
+		for lane := range lanes.Warp {
+			if r.done(cell[0].thread()&^(lanes.Warp-1)+lane, known) {
+				return true
+			}
+		}
+	}
 	for i := range p.block.Live.Words {
 		warp := (t/lanes.Warp + i) % lanes.MaxWarps
 		w := p.block.agreed[place{p.shadow, offset &^ (wordSize - 1), warp}]
 		write := record{actor: p.actor, at: w.at, flight: w.flight}
 		for lane := range lanes.Bits(w.lanes) {
-			if write.done(warp*lanes.Warp+lane, func(k key, at moment) bool { return p.knows(t, k, at) }) {
+			if write.done(warp*lanes.Warp+lane, known) {
 				return true
 			}
 		}

@@ -30,23 +30,22 @@ func cellsOf(o *ir.Operand) (cells []cell) {
 }
 
 // A part is what a cell gives to a compare-and-swap.
-type part uint8
+type part struct {
+	swappedAt int  // its address: the last line of PTX that swaps it, or calls a function to
+	compared  bool // the value that it expects
+}
 
-const (
-	swapped  part = 1 << iota // its address
-	compared                  // the value that it expects
-)
+func (p part) and(q part) part { return part{max(p.swappedAt, q.swappedAt), p.compared || q.compared} }
 
 // swaps has, for each function, the cells that are copied to a compare-and-swap in it or in one that it calls.
 // Under -G, atomicCAS is itself two calls deep.
 type swaps map[*ir.Func]map[cell]part
 
-// guesses reports whether in, a plain load of f's, fetches a first guess for a compare-and-swap: it reads the address
-// that is swapped, or the value that is compared, or what decides whether to try. NVIDIA's own recipe for new atomics starts
-// so, and a stale guess only costs another try.
+// guesses reports whether in, a plain load of f's, fetches a first guess for a compare-and-swap: it reads an address
+// that is yet to be swapped, or the value that is compared. NVIDIA's own recipe for new atomics starts so, and a stale guess
+// only costs another try.
 func (s swaps) guesses(f *ir.Func, in *ir.Inst) bool {
-	return in.Op == "ld" &&
-		(s.partOf(f, &in.Args[0])&compared != 0 || s.partOf(f, &in.Args[1])&swapped != 0 || len(s[f]) > 0 && steersToSwap(f, in))
+	return in.Op == "ld" && (s.partOf(f, &in.Args[0]).compared || s.partOf(f, &in.Args[1]).swappedAt >= in.Pos.Line)
 }
 
 func (s swaps) partOf(f *ir.Func, o *ir.Operand) part {
@@ -55,7 +54,7 @@ func (s swaps) partOf(f *ir.Func, o *ir.Operand) part {
 	}
 	var p part
 	for _, c := range cellsOf(o) {
-		p |= s[f][c]
+		p = p.and(s[f][c])
 	}
 	return p
 }
@@ -72,8 +71,8 @@ func (s swaps) trace(f *ir.Func) {
 	grown := true
 	mark := func(o *ir.Operand, p part) {
 		for _, c := range cellsOf(o) {
-			if p&^parts[c] != 0 {
-				parts[c], grown = parts[c]|p, true
+			if both := p.and(parts[c]); both != parts[c] {
+				parts[c], grown = both, true
 			}
 		}
 	}
@@ -82,8 +81,8 @@ func (s swaps) trace(f *ir.Func) {
 		for _, in := range slices.Backward(body.Insts) {
 			switch {
 			case in.Op == "atom" && slices.Contains(in.Mods, "cas"):
-				mark(&in.Args[1], swapped)
-				mark(&in.Args[2], compared)
+				mark(&in.Args[1], part{swappedAt: in.Pos.Line})
+				mark(&in.Args[2], part{compared: true})
 			case in.Op == "mov", (in.Op == "ld" || in.Op == "st") && slices.Contains(in.Mods, "param"):
 				mark(&in.Args[1], s.partOf(f, &in.Args[0]))
 			case in.Op == "call":
@@ -93,19 +92,34 @@ func (s swaps) trace(f *ir.Func) {
 				}
 				callee, passed := in.Args[at].Func, in.Args[at+1].Elems
 				for i := range min(len(passed), len(callee.Params)) {
-					mark(&passed[i], s.partOf(callee, &ir.Operand{Kind: ir.VarOp, Var: callee.Params[i]}))
+					p := s.partOf(callee, &ir.Operand{Kind: ir.VarOp, Var: callee.Params[i]})
+					if p.swappedAt > 0 {
+						p.swappedAt = in.Pos.Line
+					}
+					mark(&passed[i], p)
 				}
 			}
 		}
 	}
 }
 
-// steersToSwap reports whether what a load brings in decides a guard on the way to a compare-and-swap that comes later in the
-// text, and before the next block barrier. Hash tables such as cuCollections' look for a free slot so.
-func steersToSwap(f *ir.Func, load *ir.Inst) bool {
-	body, err := f.Body()
-	if err != nil {
+// peeksAt reports whether the site is a plain load that steers its thread to a compare-and-swap, and other is one. Hash tables
+// such as cuCollections' look for a free slot so, and a stale answer only makes the swap fail.
+func (s *site) peeksAt(other *site) bool {
+	if !other.compares || s.class != plainRead || s.function == nil || s.inst.Name != "ld" {
 		return false
+	}
+	if s.steers == nil {
+		s.steers = new(steersToSwap(s.function.Body, s.inst.Source))
+	}
+	return *s.steers
+}
+
+// steersToSwap reports whether a guard tests what a load brings in, and a compare-and-swap that may be in the load's state space
+// follows that in the text, before the next block barrier.
+func steersToSwap(body *ir.Body, load *ir.Inst) bool {
+	apart := func(a, b *ir.Inst) bool {
+		return slices.Contains(a.Mods, "shared") && slices.Contains(b.Mods, "global")
 	}
 	derived := map[int]bool{}
 	var reads func(o ir.Operand) bool
@@ -129,7 +143,7 @@ func steersToSwap(f *ir.Func, load *ir.Inst) bool {
 		}
 		steered = steered || in.Guard != nil && reads(*in.Guard)
 		switch {
-		case steered && in.Op == "atom" && slices.Contains(in.Mods, "cas"):
+		case steered && in.Op == "atom" && slices.Contains(in.Mods, "cas") && !apart(in, load) && !apart(load, in):
 			return true
 		case in.Op == "barrier", in.Op == "bar" && !slices.Contains(in.Mods, "warp"):
 			return false

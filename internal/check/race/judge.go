@@ -76,7 +76,7 @@ func (p *probe) compatible(s stamp, t int) bool {
 		return true
 	}
 	if !mine.class.strong() || !theirs.class.strong() {
-		return !p.strict && (mine.spares(theirs) || theirs.spares(mine))
+		return !p.strict && (mine.spares(theirs) || theirs.spares(mine) || mine.peeksAt(theirs) || theirs.peeksAt(mine))
 	}
 	switch d := p.actor.distance(t, r.actor, s.thread()); {
 	case d <= sameWarp:

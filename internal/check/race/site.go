@@ -21,6 +21,7 @@ type site struct {
 	informal bool         // it is volatile, or an atomic that names no order
 	uncached bool         // it bypasses the multiprocessor's cache
 	signal   bool         // it is the host's write of one word, for which a kernel may poll
+	steers   *bool        // it leads to a compare-and-swap; nil until that is asked
 	verb     string
 
 	novelty int           // how often its accesses have a new shape

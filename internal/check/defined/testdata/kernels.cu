@@ -413,6 +413,14 @@ KERNEL(sum_by_cas) {
     } while (old != assumed);
 }
 
+KERNEL(ring_index_by_cas) {
+    unsigned old = *(volatile unsigned *)fresh, assumed;
+    do {
+        assumed = old;
+        old = atomicCAS((unsigned *)fresh, assumed, (assumed + 1) % 1024);  // USE an atomic updates
+    } while (old != assumed);
+}
+
 KERNEL(zero_filled_copy) {
     __shared__ int4 tile[64];
     fresh[4 * T] = 1;

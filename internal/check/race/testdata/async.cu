@@ -210,7 +210,7 @@ KERNEL(lanes_send_the_same) {
     s[T] = s[T + 32] = a[T];
     __syncwarp();
     SEND(b + 64 * blockIdx.x, s);
-    ASM("cp.async.bulk.wait_group 0;" ::);
+    if (T == 5) ASM("cp.async.bulk.wait_group 0;" ::);
     __syncwarp();
     flag[G] = b[64 * blockIdx.x + T];
 }

@@ -74,6 +74,21 @@ KERNEL(slot_peeked_at_and_stored_to) {
     if (b[T / 2 + 1] == 0) b[(T + 2) / 2] = T + atomicCAS(flag, 0, 1);  // RACE
 }
 
+// 1x64 race: another warp
+KERNEL(sum_read_early_on_the_way_to_a_swap) {
+    atomicAdd(b, T);  // RACE
+    if (T == 0 && *b > 0) atomicCAS(flag, 0, 1);  // RACE
+}
+
+// 1x64 race: another warp
+KERNEL(shared_slot_read_early_on_the_way_to_a_swap) {
+    __shared__ int s;
+    if (T == 0) s = 0;
+    __syncthreads();
+    atomicCAS(&s, 0, T);  // RACE
+    if (T == 0 && s > 0) atomicCAS(flag, 0, 1);  // RACE
+}
+
 // 2x64 tight
 KERNEL(spin_lock) {
     while (atomicCAS(flag, 0, 1) != 0) {}
