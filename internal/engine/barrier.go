@@ -199,7 +199,7 @@ func (b *Block) complete(id int) {
 
 // checkAlignment reports groups that have met at a barrier by different instructions, or by different calls, which would be
 // the same if they were inlined. Only barrier 0 can be __syncthreads. Kernels that give their warps roles meet at the others
-// from each role's branch on purpose, and a GPU needs no more than that each warp keeps together.
+// from each role's branch on purpose, so there only a warp that has parted is reported.
 func (b *Block) checkAlignment(id int, groups []*group) {
 	for i, g := range groups {
 		for _, earlier := range groups[:i] {
