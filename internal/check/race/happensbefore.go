@@ -125,7 +125,7 @@ func (p *probe) examineCell(c cell, t int, offset, size uint64) outcome {
 	}
 	for i := range c {
 		earlier := c[i^first]
-		if earlier.id < p.floor || p.happensBefore(earlier, t) || p.morallyStrong(earlier, t) && !p.volatileData(earlier, offset) ||
+		if earlier.id < p.floor || p.happensBefore(earlier, t) || p.morallyStrong(earlier, t) && !p.volatileData(earlier, t, offset) ||
 			p.observedBefore(earlier, t, offset) || p.orderedByHost(earlier) {
 			continue
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
-// A sample is a kernel of testdata, whose PTX is compiled as in /testdata/ptx/build.sh. The comment above it gives
-// its blocks and threads, and one of these verdicts:
+// A sample is a kernel of testdata, whose PTX is compiled as in /testdata/ptx/build.sh, and for volatile_debug.ptx with -G
+// and without the .section blocks. The comment above it gives its blocks and threads, and one of these verdicts:
 //
 //	clean       it has no race
 //	tight       it has none, but has one without any one of its barriers, fences and waits
@@ -33,8 +33,9 @@ type sample struct {
 var header = regexp.MustCompile(`// (\d+)x(\d+) (\w+)(?:: (.*))?\n\w*KERNEL\((\w+)`)
 
 var allSamples = sync.OnceValue(func() (samples []sample) {
-	for _, file := range []string{"barriers", "flags", "async"} {
-		source, ptx := readFile(file+".cu"), readFile(file+".ptx")
+	for _, build := range []string{"barriers", "flags", "async", "volatile", "volatile_debug"} {
+		file := strings.TrimSuffix(build, "_debug")
+		source, ptx := readFile(file+".cu"), readFile(build+".ptx")
 		module := parse(ptx)
 		for _, m := range header.FindAllStringSubmatch(source, -1) {
 			samples = append(samples, sample{

@@ -77,7 +77,7 @@ func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engin
 	}
 	c.lastCache = nil
 	if l.launchCache == nil {
-		l.launchCache = &launchCache{sites: sites.NewTable(c.allowed, &c.flows, run.Block, l.facts.usesAsyncProxy)}
+		l.launchCache = &launchCache{sites: sites.NewTable(c.allowed, &c.flows, run.Block, l.facts.Kernel)}
 	}
 	l.op.Kernel, l.op.Shape = run.Kernel, run.Block
 	l.op.Clustered = run.Cluster.Count() > 1 || run.Kernel.Func.RequiredCluster != [3]int{}
@@ -117,7 +117,7 @@ func (l *launch) finish() {
 
 // kernelFacts are what the check knows of a kernel, whatever its launch.
 type kernelFacts struct {
-	usesAsyncProxy   bool
+	sites.Kernel
 	releasesToDevice bool // it has a fence or a release that can order one cluster after another
 	onlyDeviceScope  bool // and none that is narrower, so a flag in global memory needs no clock for those scopes
 
@@ -135,8 +135,9 @@ func (c *Checker) factsOf(k *engine.Kernel) *kernelFacts {
 	facts := c.kernels[k]
 	if facts == nil {
 		insts := k.Entry.Body.Insts
-		facts = &kernelFacts{usesAsyncProxy: ptxflow.MayRun(insts, ptxflow.MayUseAsyncProxy), releasesToDevice: ptxflow.MayRun(insts, ptxflow.MayReleaseToDevice)}
-		facts.onlyDeviceScope = facts.releasesToDevice && !facts.usesAsyncProxy && !ptxflow.MayRun(insts, ptxflow.MayOrderNarrowly)
+		facts = &kernelFacts{releasesToDevice: ptxflow.MayRun(insts, ptxflow.MayReleaseToDevice)}
+		facts.UsesAsyncProxy, facts.StoresVolatile = ptxflow.MayRun(insts, ptxflow.MayUseAsyncProxy), ptxflow.MayRun(insts, ptxflow.IsVolatileStore)
+		facts.onlyDeviceScope = facts.releasesToDevice && !facts.UsesAsyncProxy && !ptxflow.MayRun(insts, ptxflow.MayOrderNarrowly)
 		facts.targets = ptxflow.TargetsOf(k.Func, k.Entry.Body, k.Params)
 		if len(c.kernels) == maxFacts {
 			clear(c.kernels)
@@ -248,6 +249,7 @@ type blockState struct {
 	now            vclock.Epoch // of the accesses that it makes
 	lastBarrier    vclock.Epoch // all its accesses before this are ordered before all that it does next
 	anyWarpBarrier vclock.Epoch // the latest of any warp's own
+	awaited        vclock.Epoch // of the latest write that any of its threads has waited for; see noteAwaited
 
 	common    vclock.Thread // of every thread, unless perThread
 	uneven    uint32        // a bit for each warp whose threads may differ in theirs

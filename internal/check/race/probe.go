@@ -167,8 +167,11 @@ func (p *probe) prepareToCheck(first shadowmem.ID, lastBarrier vclock.Epoch) {
 	p.conflicting = conflicts[own] & p.mayHold
 	if own.Strong() && !p.meetsNarrowScopes() {
 		morallyStrong := sites.ClassSet(1<<sites.StrongWrite | 1<<sites.StrongRead)
-		if own == sites.StrongWrite && p.meetsVolatileStores() {
+		if (own == sites.StrongWrite || p.mayReadData()) && p.meetsVolatileStores() {
 			morallyStrong &^= 1 << sites.StrongWrite
+		}
+		if p.shadow.rankedLoads && p.site.IsVolatileStore() {
+			morallyStrong &^= 1 << sites.StrongRead
 		}
 		p.conflicting &^= morallyStrong
 	}

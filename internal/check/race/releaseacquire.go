@@ -31,6 +31,9 @@ func (a *actor) history() *syncHistory {
 // fenced reports whether the block has run a fence or a release that reaches the whole device.
 func (a *actor) fenced() bool { return a.syncs != nil && a.syncs.fences[lower.DeviceScope] > 0 }
 
+// hasFenced reports whether the block has run a fence or a release of any scope.
+func (a *actor) hasFenced() bool { return a.syncs != nil && a.syncs.fences[lower.BlockScope] > 0 }
+
 // signalledUntil returns the epoch until which thread t's accesses may be followed by a strong write.
 func (a *actor) signalledUntil(t int) vclock.Epoch {
 	if a.syncs == nil {
@@ -144,6 +147,9 @@ func (b *block) releaseAcquire(p *probe, a *engine.Access) {
 	}
 	if s.Compares && !b.allowed(exempt.FlagWithoutAcquire) && (!b.launch.parallel || a.Space == ir.Shared) {
 		b.noteLocks(p, a)
+	}
+	if s.Signal == sites.Awaited {
+		b.noteAwaited(p, a)
 	}
 	if writes {
 		b.noteStrongWrite(a.Threads)

@@ -27,6 +27,9 @@ type shadow struct {
 	// volatileStores says that a strong write here was a volatile store, which may race with other strong writes.
 	volatileStores bool
 
+	// rankedLoads says that a strong read here was a sites.Ranked one, which may race with a volatile store.
+	rankedLoads bool
+
 	// The devices that have made strong accesses here, a bit for each, and whether any of those had less than system scope.
 	devices      uint64
 	deviceScoped bool
@@ -45,6 +48,7 @@ func (s *shadow) noteStrong(at *sites.Site, shared bool, by *actor) {
 	s.deviceScoped = s.deviceScoped || at.Mode.Scope < lower.SystemScope
 	s.narrowScopes = s.narrowScopes || !reachesAll(at, shared, by) || s.deviceScoped && bits.OnesCount64(s.devices) > 1
 	s.volatileStores = s.volatileStores || at.IsVolatileStore()
+	s.rankedLoads = s.rankedLoads || at.Signal == sites.Ranked
 }
 
 // reachesAll reports whether the scope of a site's strong accesses includes every thread that can reach the memory.

@@ -93,11 +93,10 @@ func (s SwapOperands) trace(f *ir.Func) {
 			case in.Op == "mov", (in.Op == "ld" || in.Op == "st") && slices.Contains(in.Mods, "param"):
 				mark(&in.Args[1], s.roleOf(f, &in.Args[0]))
 			case in.Op == "call":
-				at := slices.IndexFunc(in.Args, func(o ir.Operand) bool { return o.Kind == ir.FuncOp })
-				if at < 0 || at+1 == len(in.Args) {
+				callee, passed := calleeOf(&in)
+				if callee == nil {
 					continue
 				}
-				callee, passed := in.Args[at].Func, in.Args[at+1].Elems
 				for i := range min(len(passed), len(callee.Params)) {
 					p := s.roleOf(callee, &ir.Operand{Kind: ir.VarOp, Var: callee.Params[i]})
 					if p.swappedAt > 0 {

@@ -27,7 +27,7 @@ func TestARunningMaximumIsNoSignal(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := new(Cache).IsSignal(Place{k, body, &body.Insts[0]}, nil); got != want {
+		if got := new(Cache).RoleOf(Place{k, body, &body.Insts[0]}, nil).Signal; got != want {
 			t.Errorf("%s: the load is a signal: %t", code, got)
 		}
 	}

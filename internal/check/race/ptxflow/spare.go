@@ -8,49 +8,6 @@ import (
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 )
 
-// A dataflow says where each register of a function is written and read.
-type dataflow struct {
-	insts            []ir.Inst
-	writers, readers [][]int       // by register, indexes in insts
-	regions          map[int][]int // by branch, what controlledBy has said
-	hasGuardedWrites bool
-	spares           map[spareKey]*lanes.Set
-	branchTargets    []bool // by instruction; nil until needed
-}
-
-func newDataflow(body *ir.Body) *dataflow {
-	d := &dataflow{insts: body.Insts, writers: make([][]int, len(body.Regs)), readers: make([][]int, len(body.Regs))}
-	d.regions = map[int][]int{}
-	d.spares = map[spareKey]*lanes.Set{}
-	for i := range body.Insts {
-		in := &body.Insts[i]
-		d.hasGuardedWrites = d.hasGuardedWrites || isGuardedWrite(in)
-		results, operands := resultsOf(in), in.Args
-		for _, reg := range results {
-			d.writers[reg] = append(d.writers[reg], i)
-		}
-		if len(results) > 0 && (isPure(in) || in.Op == "shfl") { // others, such as bar and wgmma, may read their first operand
-			operands = operands[1:]
-		}
-		if in.Guard != nil {
-			operands = append(slices.Clip(operands), *in.Guard)
-		}
-		for _, reg := range registersOf(&ir.Operand{Kind: ir.VectorOp, Elems: operands}) {
-			d.readers[reg] = append(d.readers[reg], i)
-		}
-	}
-	return d
-}
-
-var pureOps = []string{
-	"abs", "add", "and", "bfe", "bfi", "bfind", "brev", "clz", "copysign", "cos", "cvt", "cvta", "div", "ex2", "fma", "ld", "lg2",
-	"lop3", "mad", "max", "min", "mov", "mul", "neg", "not", "or", "popc", "prmt", "rcp", "rem", "rsqrt", "selp", "set", "setp",
-	"shf", "shl", "shr", "sin", "sqrt", "sub", "tanh", "testp", "xor",
-}
-
-// isPure reports whether an instruction only sets its thread's result registers.
-func isPure(in *ir.Inst) bool { return slices.Contains(pureOps, in.Op) && !HasMod(in, "cc") }
-
 func isGuardedWrite(in *ir.Inst) bool {
 	return in.Guard != nil && (in.Op == "st" || in.Op == "atom" || in.Op == "red")
 }
@@ -100,13 +57,6 @@ func (d *dataflow) usesOf(load *ir.Inst) (u uses, ok bool) {
 		}
 	}
 	return u, len(u.guards) > 0
-}
-
-func (d *dataflow) regionOf(branch int) []int {
-	if d.regions[branch] == nil {
-		d.regions[branch] = controlledBy(d.insts, branch)
-	}
-	return d.regions[branch]
 }
 
 // maxWriters is the most instructions that may write a register whose value is to be known.
@@ -210,24 +160,6 @@ func (d *dataflow) spareThreads(load *ir.Inst, block engine.Dim3) *lanes.Set {
 type spareKey struct {
 	load  *ir.Inst
 	block engine.Dim3
-}
-
-// A Cache keeps what has been worked out about functions. The zero Cache is ready.
-type Cache struct{ dataflows map[*ir.Body]*dataflow }
-
-// maxDataflows is how many functions a Cache keeps.
-const maxDataflows = 256
-
-func (c *Cache) dataflowOf(body *ir.Body) *dataflow {
-	d := c.dataflows[body]
-	if d == nil {
-		if c.dataflows == nil || len(c.dataflows) == maxDataflows {
-			c.dataflows = map[*ir.Body]*dataflow{}
-		}
-		d = newDataflow(body)
-		c.dataflows[body] = d
-	}
-	return d
 }
 
 // SpareThreads returns the threads of a block in which nothing can come of a load's value, or nil if there are none.

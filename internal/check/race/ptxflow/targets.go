@@ -135,6 +135,27 @@ func (p *pointerTrace) addParam(load *ir.Inst) bool {
 	return true
 }
 
+// variableOf returns the variable that an address lies in, or the parameter that it came from, or nil if neither is known.
+func (d *dataflow) variableOf(address *ir.Operand) *ir.Var {
+	o := &address.Elems[0]
+	for depth := 0; o.Kind == ir.RegOp && len(d.writers[o.Reg]) > 0 && depth < maxPointerDepth; depth++ {
+		switch in := &d.insts[d.writers[o.Reg][0]]; {
+		case in.Op == "ld" && HasMod(in, "param"):
+			o = &in.Args[1].Elems[0]
+		case in.Op == "mad":
+			o = &in.Args[3]
+		case in.Op == "mov", in.Op == "add", in.Op == "cvta", in.Op == "cvt":
+			o = &in.Args[1]
+		default:
+			return nil
+		}
+	}
+	return o.Var
+}
+
+// maxPointerDepth is how many instructions back an address is followed to its variable.
+const maxPointerDepth = 12
+
 // MayInclude reports whether a launch with the given parameters may write a region.
 func (t *Targets) MayInclude(r *memory.Region, params []byte) bool {
 	if t.Anywhere || t.Variables && r.Kind == alloctable.Global {

@@ -37,6 +37,7 @@ const (
 	RecordedRead TraitSet = 1 << (Classes + iota) // a plain read that does not go to the backlog
 	EarlyAccess                                   // by a thread that may overlap a kernel which its launch depends on
 	VolatileStore
+	rankedLoad
 	NarrowerThanDevice
 	narrowerThanSystem
 )
@@ -46,6 +47,9 @@ func TraitsOf(s *Site) TraitSet {
 	traits := TraitSet(1) << s.Class
 	if s.IsVolatileStore() {
 		traits |= VolatileStore
+	}
+	if s.Signal == Ranked {
+		traits |= rankedLoad
 	}
 	if s.Class.Strong() && s.Mode.Scope < lower.DeviceScope {
 		traits |= NarrowerThanDevice

@@ -25,16 +25,18 @@ type Site struct {
 	Polls       bool       // it is a strong read whose value is used
 	Adds        bool       // it is an atomic that changes nothing if its operand is zero
 	Compares    bool       // it is a compare-and-swap
+	Swaps       bool       // it is that, or an exchange
 	Size        uint64     // of each thread's access; zero for the host
 	Unordered   bool       // it is volatile or an atomic that names no order, and flag-without-acquire applies
 	Uncached    bool       // it bypasses the multiprocessor's cache
 	HostFlag    bool       // it is the host's write of one word, for which a kernel may poll
 	leadsToSwap *bool      // it leads to a compare-and-swap; nil until that is asked
 	updates     *bool      // it is part of an update such as *p += x; likewise
-	signals     *bool      // its thread branches on what it reads; likewise
 	StrongBy    exempt.ID  // the exemption that makes its accesses strong, or else exempt.Count
 	Spare       *lanes.Set // the threads that drop what they read here; nil if none do
+	Signal      Signal
 	Verb        string
+	role        *ptxflow.Role // nil until needed
 
 	Aligned      bool // each of its accesses is to a power of two of bytes, at a multiple of that
 	Synchronises bool // its accesses may release or acquire

@@ -13,19 +13,25 @@ import (
 
 // A Table holds the sites of one kernel, as launched with one shape of block. Its user must serialise the calls.
 type Table struct {
-	allowed        exempt.Set
-	flows          *ptxflow.Cache
-	block          engine.Dim3
-	usesAsyncProxy bool // the kernel does
+	allowed exempt.Set
+	flows   *ptxflow.Cache
+	block   engine.Dim3
+	kernel  Kernel
 
 	byKey map[Key]*Site
 	swaps ptxflow.SwapOperands
 }
 
+// A Kernel says what a kernel, or a function that it calls, may do.
+type Kernel struct {
+	UsesAsyncProxy bool
+	StoresVolatile bool
+}
+
 // NewTable returns an empty table, whose sites will have the allowed exemptions applied to them.
-func NewTable(allowed exempt.Set, flows *ptxflow.Cache, block engine.Dim3, usesAsyncProxy bool) *Table {
+func NewTable(allowed exempt.Set, flows *ptxflow.Cache, block engine.Dim3, kernel Kernel) *Table {
 	return &Table{
-		allowed: allowed, flows: flows, block: block, usesAsyncProxy: usesAsyncProxy,
+		allowed: allowed, flows: flows, block: block, kernel: kernel,
 		byKey: map[Key]*Site{}, swaps: ptxflow.SwapOperands{},
 	}
 }
@@ -49,10 +55,11 @@ func (t *Table) newSite(k Key, f *lower.Function) *Site {
 		Key: k, Function: f, Class: PlainRead, Scope: lower.DeviceScope, StrongBy: exempt.Count, Verb: kind.String(),
 		Adds:     k.Inst.Mnemonic() == "atom" && ptxflow.HasMod(source, "add", "or"),
 		Compares: ptxflow.HasMod(source, "cas"),
+		Swaps:    ptxflow.HasMod(source, "cas", "exch"),
 		Proxy:    proxyOf(k),
 		Uncached: order == lower.Volatile || ptxflow.HasMod(source, "cg", "cv") || k.Mechanism != engine.Direct && !ptxflow.HasMod(source, "ca"),
 	}
-	signals := order == lower.Volatile && t.allowed.Has(exempt.VolatileAsRelaxed) && (kind == lower.Write || t.IsSignal(s))
+	signals := order == lower.Volatile && t.allowed.Has(exempt.VolatileAsRelaxed) && (kind == lower.Write || t.roleOf(s).Signal)
 	if order == lower.Weak && kind != lower.Atomic || order == lower.Volatile && !signals {
 		switch {
 		case kind != lower.Read:
@@ -77,6 +84,7 @@ func (t *Table) newSite(k Key, f *lower.Function) *Site {
 	s.Polls = kind != lower.Write && (Acquires(order) || k.Mechanism == engine.OfMbarrier || resultUsed)
 	s.Unordered = t.allowed.Has(exempt.FlagWithoutAcquire) &&
 		(order == lower.Volatile || kind == lower.Atomic && !ptxflow.HasMod(source, "relaxed", "release"))
+	s.Signal = t.signalOf(s)
 	return s
 }
 
@@ -86,33 +94,14 @@ var kindsListed = [Classes]interval.Kind{PlainWrite: interval.Write, StrongWrite
 // listedAs returns the kind as which a site's accesses are listed, or zero if they never are.
 func (t *Table) listedAs(s *Site) interval.Kind {
 	switch {
-	case s.Mechanism != engine.Direct || Releases(s.Mode.Order) || s.Compares && !t.allowed.Has(exempt.FlagWithoutAcquire):
+	case s.Mechanism != engine.Direct || s.Signal == Awaited || Releases(s.Mode.Order) || s.Compares && !t.allowed.Has(exempt.FlagWithoutAcquire):
 		return 0
-	case t.usesAsyncProxy && (s.Class.Writes() || !t.allowed.Has(exempt.ReloadWithoutProxyFence)): // they matter past a barrier
+	case t.kernel.UsesAsyncProxy && (s.Class.Writes() || !t.allowed.Has(exempt.ReloadWithoutProxyFence)): // they matter past a barrier
 		return 0
 	case s.Mode.Kind == lower.Atomic:
 		return interval.Atomic
 	}
 	return kindsListed[s.Class]
-}
-
-// Older code makes its flags with volatile, but volatile also marks data, and makes no update atomic. So a volatile access is
-// strong only as a signal: a word on whose value some reader branches.
-
-// IsSignal reports whether the site is a load or an atomic whose thread branches on the value, other than to update it.
-func (t *Table) IsSignal(s *Site) bool {
-	if s.signals == nil {
-		s.signals = new(s.Function != nil && s.Mode.Kind != lower.Write && t.findSignal(s))
-	}
-	return *s.signals
-}
-
-func (t *Table) findSignal(s *Site) bool {
-	var places []ptxflow.Place
-	for ; s != nil; s = s.Caller {
-		places = append(places, ptxflow.Place{Func: s.Function.Source, Body: s.Function.Body, Inst: s.Inst.Source})
-	}
-	return t.flows.IsSignal(places[0], places[1:])
 }
 
 // When a Triton tile has fewer elements than the block has threads, the spare threads load copies of them. They compute
