@@ -15,7 +15,9 @@ func (s *System) checkers() (observers []check.Observer) {
 	checks := s.options.Checks
 	if checks.Has(check.Race) {
 		observers = append(observers, tmemrace.Checker{Strict: checks.Has(check.Strict)})
-		observers = append(observers, race.New(checks.Has(check.Strict)))
+		races := race.New(checks.Has(check.Strict))
+		races.Suppress = s.options.Engine.Suppress
+		observers = append(observers, races)
 	}
 	if checks.Has(check.Init | check.Sync) {
 		s.defined = uninit.New(s.Space, checks)

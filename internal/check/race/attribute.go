@@ -22,11 +22,11 @@ type evidence struct {
 
 // attribute records whether c, one of the bug's races, follows from another finding.
 func (b *bug) attribute(c *conflict) {
-	if b.standsAlone || c.block == nil {
-		return
-	}
 	b.lastActor = c.mine.actor
 	switch {
+	case b.follows != nil:
+		finding.Attribute(b.finding, b.follows)
+	case b.standsAlone || c.block == nil:
 	case !c.mayFollowDivergence():
 		b.attributeTo(c.kill(), c.block)
 	case !slices.Contains(c.block.undecided, b):
@@ -40,7 +40,7 @@ func (b *bug) attributeTo(cause *finding.Finding, in *block) {
 		return
 	}
 	b.standsAlone = true
-	if preview := in.Launch.Preview; preview != nil && b.reported {
+	if preview := in.Launch.Preview; preview != nil && !b.hidden {
 		preview(b.finding)
 	}
 }

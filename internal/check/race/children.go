@@ -5,6 +5,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check/race/vclock"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
+	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
 // submit handles a call that adds to a stream of the kernel's.
@@ -25,18 +26,25 @@ func followsInParent(o *timeline.Operation, earlier access) bool {
 	return clock != nil && earlier.completed(func(k vclock.Key, at vclock.Epoch) bool { return at < clock.Until(k, 0) })
 }
 
-// repeatsInFamily reports whether a descendant has been reported already, at another instruction, for racing with the same one
-// of an ancestor's. What would order that before the launch would serve every descendant.
-func (c *conflict) repeatsInFamily() bool {
-	if _, descends := c.mine.actor.op.OrderFrom(c.other.actor.op); !descends || c.block == nil {
-		return false
+// reportInFamily returns the finding of a descendant that has raced, at another instruction, with the same one of an ancestor's, or nil.
+// What would order that before the launch would serve every descendant.
+func (b *bug) reportInFamily() *finding.Finding {
+	if _, descends := b.mine.actor.op.OrderFrom(b.other.actor.op); !descends || b.block == nil {
+		return nil
 	}
-	mine, theirs := c.mine.site.Inst.Source, c.other.site.Inst.Source
-	if c.overtakenAt == nil {
-		c.overtakenAt = map[*ir.Inst]*ir.Inst{}
+	mine, theirs := b.mine.site.Inst.Source, b.other.site.Inst.Source
+	first, known := b.overtakenAt[theirs]
+	if !known {
+		b.overtakenAt[theirs] = overtaking{mine, b.finding}
 	}
-	if c.overtakenAt[theirs] == nil {
-		c.overtakenAt[theirs] = mine
+	if first.at == mine {
+		return nil
 	}
-	return c.overtakenAt[theirs] != mine
+	return first.finding
+}
+
+// An overtaking is the race of a descendant's instruction with an ancestor.
+type overtaking struct {
+	at      *ir.Inst
+	finding *finding.Finding
 }

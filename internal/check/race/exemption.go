@@ -25,8 +25,8 @@ var excuses = [exempt.Count]func(*candidate) bool{
 	exempt.UnreadSharedWrites: (*candidate).deferUntilRead,
 }
 
-// judge reports the candidate as a race, unless an exemption excuses it.
-func (c *candidate) judge() outcome {
+// judge reports the candidate as a race, unless an exemption excuses it. It returns whether the later access is harmless.
+func (c *candidate) judge() (harmless bool) {
 	c.judging.Lock()
 	defer c.judging.Unlock()
 	for id := range exempt.Count {
@@ -34,13 +34,14 @@ func (c *candidate) judge() outcome {
 			continue
 		}
 		c.applied[id]++
-		if id == exempt.SameValueWrites { // whatever read the first write has been checked against that
-			return harmless
-		}
-		return noRace
+		return id == exempt.SameValueWrites // whatever read the first write has been checked against that
 	}
-	c.report()
-	return reported
+	if c.shownIn != nil {
+		c.list()
+	} else if b := c.report(); !b.hidden {
+		c.shownIn, c.listed = b, append(c.listed[:0], c.earlier.site)
+	}
+	return false
 }
 
 // An Exempted says how often the check let something pass that strict-race would not.

@@ -54,7 +54,7 @@ func (p *probe) distanceTo(earlier access, t int) vclock.Distance {
 	return p.actor.distance(t, earlier.actor, earlier.thread)
 }
 
-// examine reports the first race of thread t's access to size bytes at offset, which lie in the probe's page.
+// examine reports the races of thread t's access to size bytes at offset, which lie in the probe's page.
 func (p *probe) examine(t int, offset, size uint64) {
 	if b := p.block; b != nil && b.listedPolls { // what its threads have observed may excuse the candidates
 		b.stopListing()
@@ -66,75 +66,61 @@ func (p *probe) examine(t int, offset, size uint64) {
 	for a := p.archive; a != nil; a = a.older {
 		shift = min(shift, a.narrowest)
 	}
-	// A free goes on, since its advice depends on the farthest of the threads that used the memory.
-	frees := p.block != nil && p.access.Kind == lower.Free
+	p.shownIn = nil
 	step := uint64(1) << shift
 	for end := offset + size; offset < end; {
-		next := min(offset&^(step-1)+step, end)
-		if p.examineBytes(t, offset, next-offset) == reported && !frees {
-			return
+		if p.block != nil && p.access.Kind == lower.Free { // its advice depends on the farthest of the threads that used the memory
+			p.shownIn = nil
 		}
+		next := min(offset&^(step-1)+step, end)
+		p.examineBytes(t, offset, next-offset)
 		offset = next
 	}
 }
 
-// An outcome is what comes of comparing an access with earlier ones.
-type outcome uint8
-
-const (
-	noRace   outcome = iota // with those ones; others are still to be compared
-	harmless                // whatever else has touched the bytes
-	reported
-)
-
 // examineBytes is examine for bytes that all have the same history.
-func (p *probe) examineBytes(t int, offset, size uint64) outcome {
+func (p *probe) examineBytes(t int, offset, size uint64) {
 	for c := range sites.Classes {
 		if !p.conflicting.Has(c) {
 			continue
 		}
-		if l := &p.page.Layers[c]; l.Newest >= p.floor {
-			if o := p.examineCell(p.log.cell(l, offset), t, offset, size); o != noRace {
-				return o
-			}
+		if l := &p.page.Layers[c]; l.Newest >= p.floor && p.examineCell(p.log.cell(l, offset), t, offset, size) {
+			return
 		}
 		for a := p.archive; a != nil; a = a.older {
-			if o := p.examineCell(a.cell(c, offset), t, offset, size); o != noRace {
-				return o
+			if p.examineCell(a.cell(c, offset), t, offset, size) {
+				return
 			}
 		}
 		if c == sites.PlainRead && p.shadow.WarpReads != nil {
 			for _, l := range p.shadow.WarpReads[offset>>shadowmem.PageBits] {
-				if l == nil || l.Newest < p.floor {
-					continue
-				}
-				if o := p.examineCell(p.log.cell(l, offset), t, offset, size); o != noRace {
-					return o
+				if l != nil && l.Newest >= p.floor {
+					p.examineCell(p.log.cell(l, offset), t, offset, size)
 				}
 			}
 		}
 	}
-	return noRace
 }
 
 // examineCell takes the farther access first, so that a report names the race which needs the widest barrier.
-func (p *probe) examineCell(c cell, t int, offset, size uint64) outcome {
+// It reports whether thread t's access is harmless, whatever else has touched the bytes.
+func (p *probe) examineCell(c cell, t int, offset, size uint64) (harmless bool) {
 	first := 0
 	if min(c[0].id, c[1].id) >= p.floor && p.distanceTo(c[1], t) > p.distanceTo(c[0], t) {
 		first = 1
 	}
 	for i := range c {
 		earlier := c[i^first]
-		if earlier.id < p.floor || p.happensBefore(earlier, t) || p.morallyStrong(earlier, t) && !p.volatileData(earlier, t, offset) ||
-			p.observedBefore(earlier, t, offset) || p.orderedByHost(earlier) {
+		if earlier.id < p.floor || p.isListed(earlier) || p.happensBefore(earlier, t) ||
+			p.morallyStrong(earlier, t) && !p.volatileData(earlier, t, offset) || p.observedBefore(earlier, t, offset) || p.orderedByHost(earlier) {
 			continue
 		}
 		p.candidate = candidate{probe: p, thread: t, offset: offset, size: size, earlier: earlier, cell: c}
-		if o := p.candidate.judge(); o != noRace {
-			return o
+		if p.candidate.judge() {
+			return true
 		}
 	}
-	return noRace
+	return false
 }
 
 // happensBefore reports whether an earlier access precedes thread t's in base causality order.

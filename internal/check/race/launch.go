@@ -91,6 +91,11 @@ func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engin
 				"the race check had to forget accesses to shared memory in %s: one cluster had more than %d instructions' accesses to remember at once",
 				demangle.Name(l.op.Name), c.sharedCapacity*3/4))
 		}
+		for _, b := range l.list {
+			if b.hidden {
+				result.Suppressed = append(result.Suppressed, b.finding)
+			}
+		}
 		l.finish()
 		op.Reached = l.op.Reached()
 		if len(c.caches) == maxCaches {

@@ -62,7 +62,9 @@ type probe struct {
 		until vclock.Epoch
 	}
 	lastOrdered orderedAccess
-	candidate   candidate // the one being judged, kept here to spare an allocation
+	shownIn     *bug          // that of the first race of the access being examined, once one is shown
+	listed      []*sites.Site // those of its races so far
+	candidate   candidate     // the one being judged, kept here to spare an allocation
 	payloads    [2]engine.Payload
 	splitter    shapes.Splitter
 	threads     lanes.List
@@ -83,7 +85,7 @@ const noPage = math.MaxUint64
 // forget lets go of the memory that the probe has been to.
 func (p *probe) forget() {
 	p.shadow, p.block, p.access, p.transfer = nil, nil, nil, nil
-	p.candidate = candidate{}
+	p.candidate, p.shownIn = candidate{}, nil
 }
 
 // prepareToRecord readies the probe to record, without checking, the accesses of the record that first belongs to.

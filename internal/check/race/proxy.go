@@ -137,8 +137,7 @@ func (p *probe) reportsUnfenced(earlier access, t int, offset uint64) bool {
 	p.candidate = candidate{probe: p, thread: t, offset: offset, size: 1, earlier: earlier, known: missing}
 	p.judging.Lock()
 	defer p.judging.Unlock()
-	p.candidate.report()
-	return true
+	return !p.candidate.report().hidden
 }
 
 // proxyFenced reports whether a proxy fence lies between an earlier access and a thread with the given clocks.

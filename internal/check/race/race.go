@@ -24,10 +24,14 @@ import (
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 	"github.com/ptxemu/ptxemu/internal/memory"
+	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
 // A Checker watches all the operations of one system.
 type Checker struct {
+	// Suppress, if set, says which findings are hidden. A race that it hides shares a finding with none that it shows.
+	Suppress func(*finding.Finding) bool
+
 	allowed        exempt.Set
 	exempted       [exempt.Count]uint64 // how often each exemption was used
 	sharedCapacity int                  // of each log of shared memory
@@ -44,8 +48,8 @@ type Checker struct {
 	// judging is held to make a site, to ask about PTX, and to judge or report a candidate.
 	judging       sync.Mutex
 	flows         ptxflow.Cache
-	reportedPairs map[[2]timeline.Label]bool
-	overtakenAt   map[*ir.Inst]*ir.Inst // for an access of a parent, the first of a descendant to race with it
+	reportedPairs map[[2]timeline.Label]*finding.Finding
+	overtakenAt   map[*ir.Inst]overtaking // for an access of a parent, the first of a descendant to race with it
 
 	_               [64]byte
 	lastGlobalWrite atomic.Uint64 // the epoch of the last strong write to global memory
@@ -56,7 +60,7 @@ type Checker struct {
 // New returns a checker. A strict one allows no exemption, and so holds programs to the formal model.
 func New(strict bool) *Checker {
 	c := &Checker{
-		sharedCapacity: maxRecords, reportedPairs: map[[2]timeline.Label]bool{},
+		sharedCapacity: maxRecords, reportedPairs: map[[2]timeline.Label]*finding.Finding{}, overtakenAt: map[*ir.Inst]overtaking{},
 		caches: map[cacheKey]*launchCache{}, kernels: map[*engine.Kernel]*kernelFacts{},
 	}
 	if !strict {

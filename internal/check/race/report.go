@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/check/race/diagnosis"
-	"github.com/ptxemu/ptxemu/internal/check/race/sites"
-	"github.com/ptxemu/ptxemu/internal/check/race/timeline"
 	"github.com/ptxemu/ptxemu/internal/check/race/vclock"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -27,22 +25,43 @@ type conflict struct {
 	transfer *transfer // the host's operation
 }
 
-// report reports the candidate as a race. A racy kernel may have millions, so those that add nothing to their finding
-// but a count and some bytes are not described.
-func (c *candidate) report() {
-	if c.block != nil {
-		b := c.block.launch.bySite[c.pair()]
-		if b != nil && b.shadow == c.shadow && b.finding.Count > maxDescribed && (b.standsAlone || b.lastActor == c.actor) &&
-			c.distanceTo(c.earlier, c.thread) <= max(b.distance, b.widest) {
-			b.finding.Count++
-			m, first := b.finding.Memory, int64(c.access.Base+uint64(c.access.Offsets[c.thread])-b.start)
-			if first >= 0 && uint64(first) < m.Size {
-				m.First, m.Last = min(m.First, first), max(m.Last, first+int64(c.access.Size)-1)
-			}
-			return
-		}
+// report reports the candidate as a race, and returns its bug. A racy kernel may have millions, so those
+// that add nothing to their finding but a count and some bytes are not described.
+func (c *candidate) report() *bug {
+	if c.block == nil {
+		return c.conflict().report()
 	}
-	c.conflict().report()
+	start := c.access.Base + uint64(c.access.Offsets[c.thread])
+	pair := c.pair()
+	b := c.block.launch.bySite[pair]
+	if b == nil {
+		b = c.block.launch.hiddenLike(pair, start, c.distanceTo(c.earlier, c.thread))
+	}
+	if b == nil || b.shadow != c.shadow || b.finding.Count <= maxDescribed || !b.standsAlone && b.lastActor != c.actor ||
+		c.distanceTo(c.earlier, c.thread) > max(b.distance, b.widest) {
+		return c.conflict().report()
+	}
+	b.finding.Count++
+	if m, first := b.finding.Memory, int64(start-b.start); first >= 0 && uint64(first) < m.Size {
+		m.First, m.Last = min(m.First, first), max(m.Last, first+int64(c.access.Size)-1)
+	}
+	return b
+}
+
+// An access counts only for its first race that is shown. The others would take that one's place if it were suppressed, so its
+// finding lists them.
+
+// isListed reports whether the access being examined is known to race at an earlier one's site.
+func (p *probe) isListed(earlier access) bool {
+	return p.shownIn != nil && slices.Contains(p.listed, earlier.site)
+}
+
+// list lists the candidate in the finding of its access's first race.
+func (c *candidate) list() {
+	c.listed = append(c.listed, c.earlier.site)
+	if b, pair := c.shownIn, c.pair(); !b.listed[pair] {
+		b.list(pair, c.conflict().describe())
+	}
 }
 
 // maxDescribed is how many races of one bug are described, to find the threads that its finding lists.
@@ -92,143 +111,14 @@ func (a access) party() diagnosis.Party {
 
 func (a access) position() finding.Thread { return a.actor.position(a.thread) }
 
-// bugs sorts one operation's races by the mistake behind them.
-type bugs struct {
-	list   []*bug
-	bySite map[sitePair]*bug
-}
-
-// A sitePair is where two accesses were made. Launches of one kernel in one stream have the same sites.
-type sitePair struct {
-	one, other    *sites.Site
-	twoOperations bool
-}
-
-func (c *candidate) pair() sitePair {
-	return sitePair{c.site, c.earlier.site, c.earlier.actor.op != c.actor.op}
-}
-
-// A bug is races that one piece of synchronisation would cure.
-type bug struct {
-	*conflict // the first
-	finding   *finding.Finding
-	widest    vclock.Distance // of the later ones
-
-	reported    bool   // its finding is in the launch's log, and is not left to an earlier launch's
-	standsAlone bool   // one of its races follows from no other finding
-	lastActor   *actor // whose race was attributed last
-}
-
-// explains reports whether c is another race of the bug.
-func (b *bug) explains(c *conflict) bool {
-	switch {
-	case b.distance == vclock.OtherOperation || c.distance == vclock.OtherOperation:
-		return b.distance == c.distance && b.other.actor.op.Label == c.other.actor.op.Label
-	case b.sameLines(c):
-		return true
-	case b.cause == diagnosis.NarrowScope && c.cause >= diagnosis.NoFence: // the flag's scope fails the data too
-		return true
-	case max(b.distance, vclock.SameBlock) != max(c.distance, vclock.SameBlock):
-		return b.other.site == c.other.site && b.mine.site == c.mine.site
-	case b.object.Base == c.object.Base:
-		return true
-	case b.cause >= diagnosis.NoFence:
-		return c.cause == b.cause
-	}
-	if c.distance > vclock.SameCluster || c.object.Kind != b.object.Kind {
-		return false
-	}
-	// A barrier just before the first race's later access would part these two as well: in this run, or in the source.
-	return c.mine.actor == b.mine.actor && int32(c.other.serial-b.mine.serial) < 0 ||
-		c.cause == b.cause && within(b.mine.site.Lines(), c.other.site.Lines(), c.mine.site.Lines())
-}
-
-// sameLines reports whether c is between the same two lines of source, as the copies in an unrolled loop are.
-func (b *bug) sameLines(c *conflict) bool {
-	same := func(x, y access) bool { return slices.Equal(x.site.Lines(), y.site.Lines()) }
-	return same(b.mine, c.mine) && same(b.other, c.other) || same(b.mine, c.other) && same(b.other, c.mine)
-}
-
-// within reports whether a thread passes the start of one line on its way from a second to a third, round a loop if need be.
-func within(line, from, to []int) bool {
-	past, short := slices.Compare(line, from) > 0, slices.Compare(line, to) <= 0
-	if slices.Compare(from, to) <= 0 {
-		return past && short
-	}
-	return past || short
-}
-
-func (c *conflict) report() {
-	var all *bugs
-	if c.block != nil {
-		all = &c.block.launch.bugs
-		c.block.launch.facts.raced.Store(true)
-	} else {
-		all = &c.transfer.bugs
-	}
-	pair := sitePair{c.mine.site, c.other.site, c.distance == vclock.OtherOperation}
-	b := all.bySite[pair]
-	if b == nil {
-		if i := slices.IndexFunc(all.list, func(b *bug) bool { return b.explains(c) }); i >= 0 {
-			b = all.list[i]
-		} else {
-			b = c.newBug()
-			all.list = append(all.list, b)
-		}
-		if all.bySite == nil {
-			all.bySite = map[sitePair]*bug{}
-		}
-		all.bySite[pair], all.bySite[sitePair{pair.other, pair.one, pair.twoOperations}] = b, b
-	}
-	if b.conflict != c {
-		b.repeat(c)
-	}
-	b.attribute(c)
-}
-
-func (c *conflict) newBug() *bug {
+// describe returns the race's finding, with all that a suppression may match.
+func (c *conflict) describe() *finding.Finding {
 	described := c.description()
-	b := &bug{conflict: c, finding: described.Finding()}
-	if c.distance == vclock.OtherOperation {
-		// In a loop, the same two operations meet again the other way round.
-		mine, theirs := c.mine.actor.op.Label, c.other.actor.op.Label
-		if mine != theirs && c.reportedPairs[[2]timeline.Label{theirs, mine}] {
-			return b
-		}
-		if c.repeatsInFamily() {
-			return b
-		}
-		// The wait that an earlier operation lacks would serve those that follow it too.
-		op, first := c.mine.actor.op, &c.other.actor.op.Overtaker
-		if first.Object == c.object.Base && first.Label != mine && op.Clock.Covers(first.Stamp) {
-			return b
-		}
-		c.reportedPairs[[2]timeline.Label{mine, theirs}] = true
-		*first = timeline.Overtaker{Label: mine, Stamp: op.Stamp, Object: c.object.Base}
+	f := described.Finding()
+	f.Locations = append(described.Mine.Locate(finding.RoleAccess), f.Locations...)
+	if c.block != nil {
+		f.Symbol, f.Count, f.Threads = c.mine.actor.op.Name, 1, []finding.Thread{c.mine.position()}
+		f.Locations = append(f.Locations, c.block.Launch.Launched.Locations(finding.RoleLaunched)...)
 	}
-	if here := described.Mine.Locate(finding.RoleAccess); c.block != nil {
-		c.block.ReportAt(here, b.finding)
-		b.reported = true
-	} else {
-		b.finding.Locations = append(here, b.finding.Locations...)
-		c.transfer.findings = append(c.transfer.findings, b.finding)
-	}
-	return b
-}
-
-// repeat counts another race in the bug's finding, which is still the launch's own.
-func (b *bug) repeat(c *conflict) {
-	if c.block == nil {
-		return
-	}
-	first := int64(c.access.Address - c.object.Base)
-	bytes := finding.Memory{Name: c.object.Name, Kind: c.object.Kind, Address: c.object.Base, First: first, Last: first + int64(c.access.Size) - 1}
-	if c.object.Base != b.object.Base {
-		finding.AddRacyBytes(b.finding, bytes)
-	}
-	finding.Merge(b.finding, &finding.Finding{Count: 1, Threads: []finding.Thread{c.mine.position()}, Memory: &bytes})
-	if c.distance > b.widest && c.distance > b.distance && c.distance < vclock.OtherOperation && b.cause <= diagnosis.Lockstep {
-		b.widest = c.distance
-		b.finding.Notes = []string{c.description().FartherNote()}
-	}
+	return f
 }

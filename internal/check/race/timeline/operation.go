@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check/race/vclock"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/memory"
+	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
 // An Operation is a launch, or something that the host has a stream do to memory.
@@ -55,8 +56,9 @@ type Label struct {
 // An Overtaker is an operation that was reported for using an object without waiting for another.
 type Overtaker struct {
 	Label
-	Stamp  check.Stamp
-	Object uint64
+	Stamp   check.Stamp
+	Object  uint64
+	Finding *finding.Finding
 }
 
 // NoteRelease notes that o has released writes to its whole device, perhaps by a release of system scope.
