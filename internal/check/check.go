@@ -103,8 +103,9 @@ type Operation struct {
 	Stamp Stamp
 	Clock Clock // covers this operation and all that are ordered before it
 
-	// Early, if set, says that a launch may start before all that Clock covers has ended.
-	Early *EarlyStart
+	// Early, if set, says that a launch may start before all that Clock covers has ended: programmatic dependent launch.
+	// Until a thread has run griddepcontrol.wait, it follows only what Early's clock covers.
+	Early *Operation
 	// Reached is what has ended by the time that a launch reaches each port. The race check fills it in.
 	Reached *[Ports]Clock
 

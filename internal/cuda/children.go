@@ -38,7 +38,6 @@ func (o *op) adopt(call Call, w Work) *op {
 		}
 		o.muted = child.parent.op.muted
 		o.followsOnly = func() check.Clock {
-			o.followsOnly = nil // or a stream would keep all its ops alive
 			return child.clock()
 		}
 	}

@@ -49,7 +49,7 @@ type Record struct {
 
 	// Port, just after a launch, is how far that kernel has got when another that waits for the event may start.
 	Port         check.Port
-	Programmatic bool // as in EdgeData, when captured
+	Programmatic bool // as in EdgeData
 }
 
 func (r *Record) check(c *Context, call Call) error {

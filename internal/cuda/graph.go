@@ -359,7 +359,7 @@ func (s *Stream) scheduleNodes(nodes []*Node, after []*op) []*op {
 			first = nil
 		}
 		for _, e := range edges {
-			first = append(first, n.ctx.atPort(ops[e.From], e.Data.Port))
+			first = append(first, n.ctx.atPort(ops[e.From], e.Data))
 		}
 		w := n.work
 		if n.disabled {

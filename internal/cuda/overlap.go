@@ -6,7 +6,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check"
 )
 
-// A dependent kernel never starts early here. This file tells the race check where a GPU may start it early.
+// Work that depends on a kernel never starts early here. This file tells the race check where a GPU may start it early.
 
 // EdgeData says how a kernel node depends on another. The zero value waits for its end.
 type EdgeData struct {
@@ -14,60 +14,53 @@ type EdgeData struct {
 	Programmatic bool // griddepcontrol.wait waits for the earlier kernel
 }
 
-// An overlap is what a launch waits for when it may start early: the end of one op, and a port of some kernels.
-type overlap struct {
-	after   *op // may be nil
-	kernels []check.Prerequisite
-}
-
-// atPort returns what stands for o among the dependencies of a launch that may start once o has reached a port.
-// That is o itself, unless it is a launch.
-func (c *Context) atPort(o *op, port check.Port) *op {
-	if o == nil || !o.launch || port == check.AtEnd || !c.sys.options.Checks.Has(check.Race) {
+// atPort returns what stands for o among the dependencies of work that may start once o has reached a port. That runs after o,
+// but follows only what had ended by then. It is o itself, unless that is a launch.
+func (c *Context) atPort(o *op, edge EdgeData) *op {
+	if o == nil || !o.launch || edge.Port == check.AtEnd || !c.sys.options.Checks.Has(check.Race) {
 		return o
 	}
-	allows := &overlap{kernels: []check.Prerequisite{{Kernel: &o.Operation, From: port}}}
-	return c.sys.enqueue(&op{ctx: c, allows: allows}, []*op{o})
-}
-
-// overlapOf returns the overlap that some dependencies allow together, or nil if they allow none.
-// What waits for them must also wait for its op.
-func (c *Context) overlapOf(after []*op) *overlap {
-	allows := func(o *op) bool { return o != nil && o.allows != nil }
-	if !slices.ContainsFunc(after, allows) {
-		return nil
-	}
-	all, whole := new(overlap), slices.Clone(after)
-	for i, o := range after {
-		if allows(o) {
-			all.kernels = append(all.kernels, o.allows.kernels...)
-			whole[i] = o.allows.after
+	host := c.sys.queue.host
+	port := &op{ctx: c, followsOnly: func() check.Clock {
+		if o.Reached == nil { // it never ran
+			return host.Join(o.Clock)
 		}
+		return host.Join(o.Reached[edge.Port])
+	}}
+	if edge.Programmatic {
+		port.overlapped = o
 	}
-	all.after = c.sys.enqueue(&op{ctx: c}, whole)
-	return all
+	return c.sys.enqueue(port, []*op{o})
 }
 
-// noteOverlap tells a launch of the overlap that its dependencies allow, or lets a wait for an event pass it on.
+// noteOverlap tells a launch of the kernels that its dependencies let it overlap, and has other work pass them on.
 // It returns all that the op must wait for.
 func (o *op) noteOverlap(after []*op) []*op {
-	allowed := o.ctx.overlapOf(after)
-	switch {
-	case allowed == nil:
-		return after
-	case o.launch:
-		o.Early = &check.EarlyStart{After: &allowed.after.Operation, Kernels: allowed.kernels}
-	default:
-		o.allows = allowed
+	var kernels []*op
+	for _, earlier := range after {
+		if earlier != nil && earlier.overlapped != nil && !slices.Contains(kernels, earlier.overlapped) {
+			kernels = append(kernels, earlier.overlapped)
+		}
 	}
-	return append(slices.Clip(after), allowed.after)
+	switch c := o.ctx; {
+	case kernels == nil:
+	case o.launch:
+		start := c.sys.enqueue(&op{ctx: c}, after)
+		o.Early = &start.Operation
+		return append(kernels, start)
+	case len(kernels) == 1:
+		o.overlapped = kernels[0]
+	default:
+		o.overlapped = c.sys.enqueue(&op{ctx: c}, kernels)
+	}
+	return after
 }
 
 // endsFor returns what work waits for at the stream's end.
 func (s *Stream) endsFor(w Work) []*op {
 	ends := s.ends()
 	if l, ok := w.(*Launch); ok && l.Programmatic {
-		triggered := s.ctx.atPort(s.last, check.AtTrigger)
+		triggered := s.ctx.atPort(s.last, EdgeData{Port: check.AtTrigger, Programmatic: true})
 		for i, o := range ends {
 			if o == s.last {
 				ends[i] = triggered

@@ -25,8 +25,8 @@ type op struct {
 	by     *finding.Encounter // as in Call
 	bounds *memory.Bounds     // nil unless the program has described a heap of its own
 
-	launch bool     // its work is, or was, a *Launch
-	allows *overlap // of a launch that waits for it, with earlier kernels
+	launch     bool // its work is, or was, a *Launch
+	overlapped *op  // the end of the kernels that the next launch after it may overlap, if any
 
 	followsOnly func() check.Clock // if set, all that it follows, whatever it waits for
 
@@ -156,6 +156,10 @@ func (s *System) takeTurn(o *op) {
 
 func (s *System) perform(o *op) {
 	switch work := o.work.(type) {
+	case nil:
+		if o.followsOnly != nil {
+			o.Clock = o.followsOnly()
+		}
 	case note:
 		work.perform()
 	case release:
@@ -197,7 +201,7 @@ func (s *System) finish(o *op) {
 		}
 	}
 	o.work, o.blocked = nil, nil
-	o.Early = nil // or a chain of launches would keep all its ops alive
+	o.Early, o.followsOnly = nil, nil // or a chain of launches would keep all its ops alive
 	if o.finished != nil {
 		close(o.finished)
 	}

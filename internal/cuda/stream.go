@@ -202,7 +202,6 @@ func (s *Stream) schedule(c *Context, call Call, w Work, captured *memory.Layout
 		selects := c.sys.options.SelectLaunch
 		o.Excluded = selects != nil && !selects(w.Function.Func.Name)
 		o.launch = true
-		after = o.noteOverlap(after)
 	}
 	switch w := w.(type) {
 	case runner:
@@ -211,11 +210,11 @@ func (s *Stream) schedule(c *Context, call Call, w Work, captured *memory.Layout
 	case *Record:
 		w.Event.at = o
 		if w.Port != check.AtEnd {
-			w.Event.at = c.atPort(s.last, w.Port)
+			w.Event.at = c.atPort(s.last, EdgeData{Port: w.Port, Programmatic: w.Programmatic})
 		}
 		w.Event.capture = nil
 	case *Wait:
-		after = o.noteOverlap(append(after, w.Event.at))
+		after = append(after, w.Event.at)
 	case *Batch:
 		for _, step := range w.Steps {
 			after = []*op{s.schedule(c, call, step, captured, after)}
@@ -232,7 +231,7 @@ func (s *Stream) schedule(c *Context, call Call, w Work, captured *memory.Layout
 		after = s.scheduleNodes(w.nodes, after)
 		w.last = o
 	}
-	return c.sys.enqueue(o, after).adopt(call, w)
+	return c.sys.enqueue(o, o.noteOverlap(after)).adopt(call, w)
 }
 
 // Synchronize waits for the stream's work, and returns the context's sticky error.

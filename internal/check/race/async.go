@@ -4,74 +4,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check/race/inflight"
 	"github.com/ptxemu/ptxemu/internal/check/race/vclock"
 	"github.com/ptxemu/ptxemu/internal/engine"
-	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
-	"github.com/ptxemu/ptxemu/internal/lower"
 )
-
-func (b *block) mbarrier(id int) *inflight.Mbarrier {
-	c := b.cluster
-	if c.mbarriers[id] == nil {
-		if c.mbarriers == nil {
-			c.mbarriers = map[int]*inflight.Mbarrier{}
-		}
-		c.mbarriers[id] = &inflight.Mbarrier{Key: b.worker.newKeys(1), Began: b.worker.tick()}
-	}
-	return c.mbarriers[id]
-}
-
-// syncMbarrier takes no notice of scopes, since libraries arrive on other blocks' mbarriers with the default one.
-func (b *block) syncMbarrier(s *engine.Sync) {
-	b.cluster.partialSync = true
-	switch m := b.mbarrier(s.ID); s.Kind {
-	case engine.MbarrierInit:
-		delete(b.cluster.mbarriers, s.ID)
-	case engine.MbarrierJoin:
-		if s.Mode.Order == lower.Relaxed {
-			m.Arrived = m.Arrived.Join(b.arrival(s.Mode.Order, lower.BlockScope, s.Threads))
-		} else {
-			b.worker.gather(b, m, s.Threads)
-		}
-	case engine.MbarrierPhase:
-		m.Passed = m.Arrived.Acquiring(vclock.Uniform(m.Key, vclock.BlockBits, b.now))
-		m.Began = b.now
-	default:
-		if s.Mode.Order == lower.Relaxed {
-			b.acquire(s.Threads, m.Passed.AwaitingFence())
-		} else {
-			b.acquire(s.Threads, m.Passed)
-		}
-	}
-}
-
-// arrivals are threads that one instruction has brought to an mbarrier. The engine may announce them one by one, but their
-// clocks are joined all at once, which takes a node for each warp and not for each thread.
-type arrivals struct {
-	block   *block // nil if there are none
-	inst    *lower.Inst
-	at      *inflight.Mbarrier
-	threads lanes.Set
-}
-
-func (w *worker) gather(b *block, m *inflight.Mbarrier, threads *lanes.Set) {
-	if w.arrivals.block == nil || w.arrivals.at != m {
-		w.joinArrivals()
-		w.arrivals = arrivals{block: b, inst: b.Inst(), at: m}
-	}
-	w.arrivals.threads.Union(threads)
-}
-
-// joinArrivals is called before any event but another arrival by the same instruction.
-func (w *worker) joinArrivals() {
-	if a := &w.arrivals; a.block != nil {
-		a.at.Arrived = a.at.Arrived.Join(a.block.release(&a.threads))
-		a.block = nil
-	}
-}
-
-// isArriving reports whether a block is at the instruction whose arrivals are being gathered.
-func (w *worker) isArriving(b *block) bool {
-	return w.arrivals.block == b && w.arrivals.inst == b.Inst()
-}
 
 // uncommitted returns what stands for thread t's tcgen05 operations: an mbarrier whose phase ends at each of its commits.
 func (b *block) uncommitted(t int) *inflight.Mbarrier {

@@ -18,7 +18,7 @@ func (b *block) acrossBarrier(threads *lanes.Set) vclock.Thread {
 	case b.allowed(exempt.FenceAcrossBarrier):
 		b.worker.applied[exempt.FenceAcrossBarrier]++
 	default:
-		k.Clocks = &vclock.Set{HappensBefore: k.Clocks.HappensBefore, Unfenced: k.Clocks.Unfenced, ProxyFenced: k.Clocks.ProxyFenced}
+		k.Clocks = &vclock.Set{HappensBefore: k.Clocks.HappensBefore, Unfenced: k.Clocks.Unfenced, Unreleased: k.Clocks.Unreleased, ProxyFenced: k.Clocks.ProxyFenced}
 	}
 	return k
 }

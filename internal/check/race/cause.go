@@ -32,6 +32,8 @@ func (c *candidate) missingOrder() diagnosis.Cause {
 	switch {
 	case distance < vclock.OtherOperation && c.heldUnacquired(earlier, t):
 		return diagnosis.LockNotAcquired
+	case distance < vclock.OtherOperation && c.covers(c.block.clocksOf(t).Clocks.Value().Unreleased, earlier):
+		return diagnosis.NarrowArrival
 	case distance == vclock.OtherOperation && c.actor.op.Clock.Covers(earlier.actor.op.Stamp):
 		return diagnosis.NoGridWait
 	case earlier.actor.op.Device != c.actor.op.Device && (strong || earlier.actor.op.Released && c.block.clocksOf(t).Observed > earlier.at && other.Function != nil):

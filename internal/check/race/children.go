@@ -11,7 +11,7 @@ import (
 // submit handles a call that adds to a stream of the kernel's.
 func (b *block) submit(s *engine.Sync) {
 	known := b.release(s.Threads).Clocks.Value()
-	order := &timeline.ParentOrder{Parent: b.actor.op, Clock: known.HappensBefore.Join(known.Unfenced)}
+	order := &timeline.ParentOrder{Parent: b.actor.op, Clock: known.Known()}
 	for _, earlier := range s.Submission.After {
 		if earlier != nil {
 			order.Clock = order.Clock.Join(earlier.Order.(*timeline.ParentOrder).Clock)

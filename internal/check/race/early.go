@@ -36,7 +36,7 @@ func (b *block) isEarly(t int) bool {
 		return false
 	}
 	c := b.clocksOf(t).Clocks
-	return c == nil || c.HappensBefore.Until(prerequisites, 0) == 0 && c.Unfenced.Until(prerequisites, 0) == 0
+	return c == nil || c.HappensBefore.Until(prerequisites, 0) == 0 && c.Unfenced.Until(prerequisites, 0) == 0 && c.Unreleased.Until(prerequisites, 0) == 0
 }
 
 // anyIsEarly is isEarly for any of some threads.

@@ -82,15 +82,50 @@ func TestOnlyAKernelIsOverlapped(t *testing.T) {
 	}
 }
 
-func TestProgrammaticEvents(t *testing.T) {
+func TestEventsOfALaunch(t *testing.T) {
+	const missingEvent = "record an event after the first"
 	module := parse(readFile("flags.ptx"))
-	for dependent, want := range map[string]string{"use": missingWait, "wait_and_use": ""} {
-		r := newRig(t, module, check.Race, 0)
-		one, two := must(r.NewStream(cuda.StreamOptions{})), must(r.NewStream(cuda.StreamOptions{}))
-		e := must(r.NewEvent(cuda.EventOptions{NoTiming: true}))
-		r.submit(one, r.kernel("fill", 1, 64), &cuda.Record{Event: e, Port: check.AtTrigger})
-		r.submit(two, &cuda.Wait{Event: e}, r.kernel(dependent, 1, 64))
-		expectRace(t, r.run(), want)
+	programmatic, started := cuda.Record{Port: check.AtTrigger, Programmatic: true}, cuda.Record{Port: check.AtStart}
+	for _, test := range []struct {
+		record          cuda.Record
+		dependent, want string
+	}{
+		{programmatic, "use", missingWait},
+		{programmatic, "wait_and_use", ""},
+		{programmatic, "copy", missingEvent},
+		{programmatic, "memset wait_and_use", ""},
+		{programmatic, "memset use", missingWait},
+		{programmatic, "wait_and_use copy", ""},
+		{programmatic, "host", missingEvent},
+		{started, "wait_and_use", missingEvent},
+		{started, "copy", missingEvent},
+		{started, "memset", ""},
+		{cuda.Record{}, "copy", ""},
+		{cuda.Record{}, "host", ""},
+	} {
+		t.Run(fmt.Sprint(test.record.Port, " ", test.dependent), func(t *testing.T) {
+			r, apart := newRig(t, module, check.Race, 0), cuda.StreamOptions{NonBlocking: true}
+			r.ok(r.Synchronize(cuda.Call{}))
+			one, two := must(r.NewStream(apart)), must(r.NewStream(apart))
+			e := must(r.NewEvent(cuda.EventOptions{NoTiming: true}))
+			test.record.Event = e
+			r.submit(one, memset(r.flag, 4, 1), r.kernel("fill", 1, 64), &test.record)
+			r.submit(two, &cuda.Wait{Event: e})
+			for name := range strings.FieldsSeq(test.dependent) {
+				switch name {
+				case "copy":
+					r.submit(two, copyOf(r.b, r.a, 256))
+				case "memset":
+					r.submit(two, memset(r.flag, 4, 2))
+				case "host":
+					r.ok(e.Synchronize(cuda.Call{}))
+					r.submit(r.DefaultStream(), r.kernel("use", 1, 64))
+				default:
+					r.submit(two, r.kernel(name, 1, 64))
+				}
+			}
+			expectRace(t, r.run(), test.want)
+		})
 	}
 }
 

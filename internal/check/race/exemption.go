@@ -50,8 +50,8 @@ type Exempted struct {
 
 	// Count is the pairs of accesses that were excused. For volatile-as-relaxed and first-guess-of-cas it is the accesses
 	// that were taken as relaxed, and for fence-across-barrier the times that a barrier passed a fence or a flag on.
-	// For spare-thread-loads it is the loads that were left out, and for matrix-syncs-warp and reload-without-proxy-fence
-	// the instructions that it applied to.
+	// For spare-thread-loads it is the loads that were left out, and for matrix-syncs-warp, reload-without-proxy-fence
+	// and mbarrier-of-block-scope the instructions that it applied to.
 	Count uint64
 }
 

@@ -55,6 +55,7 @@ func TestExemptions(t *testing.T) {
 		"converged-volatile":         {samples["unrolled_volatile_sum"], samples["volatile_sum_with_branches"]},
 		"reload-without-proxy-fence": {samples["tile_reloaded"], samples["tile_sent_without_proxy_fence"]},
 		"copy-without-proxy-fence":   {samples["copied_tile_sent"], samples["tile_sent_without_proxy_fence"]},
+		"mbarrier-of-block-scope":    {samples["own_tile_offered_with_block_scope"], samples["tile_pushed_with_block_scope"]},
 		"first-guess-of-cas":         {inline(firstGuess), inline(swapThenLoad)},
 		"fence-across-barrier":       {samples["last_block"], samples["write_after_fence"]},
 		"matrix-syncs-warp":          {inline(storeMatrix + readOwnWarps), inline(storeMatrix + readOtherWarps)},

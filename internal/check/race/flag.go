@@ -213,7 +213,7 @@ func (b *block) publish(p *probe, within []lower.Scope, offset uint64, t int) (s
 	var released vclock.ByScope
 	isRelease := sites.Releases(p.site.Mode.Order)
 	if isRelease {
-		all := c.HappensBefore.Join(c.Unfenced).Join(b.barrierClock(t / lanes.Warp).Join(vclock.Uniform(me, 0, b.now)))
+		all := c.Known().Join(b.barrierClock(t / lanes.Warp).Join(vclock.Uniform(me, 0, b.now)))
 		for _, scope := range within {
 			released[scope] = all
 		}

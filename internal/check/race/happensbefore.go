@@ -134,9 +134,13 @@ func (p *probe) happensBefore(earlier access, t int) bool {
 		if p.beside && earlier.actor != p.actor { // its own worker may be changing it
 			return false
 		}
-		return p.block != nil && earlier.completed(func(k vclock.Key, at vclock.Epoch) bool { return p.follows(t, k, at) })
+		if p.block != nil && earlier.completed(func(k vclock.Key, at vclock.Epoch) bool { return p.follows(t, k, at) }) {
+			return true
+		}
+	case p.follows(t, earlier.actor.key|vclock.Key(earlier.thread), earlier.at):
+		return !p.heldUnacquired(earlier, t)
 	}
-	return p.follows(t, earlier.actor.key|vclock.Key(earlier.thread), earlier.at) && !p.heldUnacquired(earlier, t)
+	return p.needsNoRelease(earlier, t)
 }
 
 // follows reports whether what thread k of the launch did at the given epoch happens before thread t's access.

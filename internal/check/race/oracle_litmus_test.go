@@ -197,17 +197,20 @@ func (l *litmus) hopByCluster(from threadID) {
 
 func (l *litmus) hopByMbarrier(from, to threadID) {
 	l.ids++
-	id, name := l.ids, fmt.Sprint("mbarrier", l.ids)
+	id, name := l.ids, fmt.Sprint(mbarrierName, l.ids)
 	var arrivals []*op
-	for _, t := range l.near(func(t threadID) bool { return t == from || t.block == from.block && l.IntN(3) == 0 }) {
+	wait := oneOf(l.Rand, cta, cluster, cluster)
+	for _, t := range l.near(func(t threadID) bool { return t == from || commonScope(t, to) <= cluster && l.IntN(3) == 0 }) {
 		order := l.before(t)
-		o := op{thread: t, location: name, strong: true, writes: true, release: order == "release"}
-		arrivals = append(arrivals, l.emit(o, "mbarrier.arrive.%s.cta.shared.b64 state, [mbarriers+%d];", order, 8*id))
+		o := op{thread: t, location: name, scope: oneOf(l.Rand, cta, cluster, cluster), strong: true, writes: true, release: order == "release"}
+		arrivals = append(arrivals, l.emit(o, "mov.u32 x, mbarriers; mapa.shared::cluster.u32 x, x, %d; mbarrier.arrive.%s.%s.shared::cluster.b64 _, [x+%d];",
+			to.block%blocksPerCluster, order, o.scope, 8*id))
 	}
 	l.setup += fmt.Sprintf("@p mbarrier.init.shared.b64 [mbarriers+%d], %d;\n", 8*id, len(arrivals))
 	l.acquiring(to, func(order string) {
-		o := op{thread: to, location: name, strong: true, reads: true, acquire: order == "acquire", observes: arrivals}
-		l.emit(o, "phase%d: mbarrier.try_wait.parity.%s.cta.shared.b64 p, [mbarriers+%d], 0; @!p bra phase%[1]d;", id, order, 8*id)
+		o := op{thread: to, location: name, scope: wait, strong: true, reads: true, acquire: order == "acquire"}
+		o.observes = slices.DeleteFunc(arrivals, func(arrival *op) bool { return !morallyStrong(arrival, &o) })
+		l.emit(o, "phase%d: mbarrier.try_wait.parity.%s.%s.shared.b64 p, [mbarriers+%d], 0; @!p bra phase%[1]d;", id, order, wait, 8*id)
 	})
 }
 
@@ -245,7 +248,7 @@ func newLitmus(seed uint64) *litmus {
 		switch s, choice := commonScope(from, to), l.IntN(6); {
 		case s == cta && choice < 3:
 			l.hopByBarrier(from, to)
-		case s == cta && choice == 3:
+		case s <= cluster && choice == 3:
 			l.hopByMbarrier(from, to)
 		case s <= cluster && choice == 4:
 			l.hopByCluster(from)
@@ -283,7 +286,7 @@ func (l *litmus) text() string {
 ld.param.u64 data, [first]; ld.param.u64 log, [second]; ld.param.u64 flag, [third];
 mov.u32 x, %%tid.x; mov.u32 y, %%ctaid.x; mad.lo.u32 id, y, %d, x; mad.wide.u32 own, id, 4, data; add.u64 own, own, 4;
 setp.eq.u32 p, x, 0;
-%sbarrier.sync 0;
+%sbarrier.cluster.arrive; barrier.cluster.wait;
 `, blocksPerCluster, maxHops+1, litmusThreads, l.setup)
 	for i, t := range l.threads {
 		fmt.Fprintf(&text, "setp.eq.u32 p, id, %d; @p bra thread%d;\n", t.block*litmusThreads+t.tid, i)

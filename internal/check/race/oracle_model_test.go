@@ -1,6 +1,9 @@
 package race_test
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // This file is PTX's memory consistency model (PTX ISA, chapter 8), written from the manual's definitions as
 // relations between the operations of one execution. It shares no code or method with the checker.
@@ -17,6 +20,9 @@ const (
 func (s scope) String() string { return [...]string{"cta", "cluster", "gpu"}[s] }
 
 const blocksPerCluster = 2
+
+// mbarrierName starts the location of an mbarrier, whose own operations never race.
+const mbarrierName = "mbarrier"
 
 type threadID struct{ block, tid int }
 
@@ -119,7 +125,7 @@ func (e execution) hasDataRace() bool {
 	}
 	for i, a := range all {
 		for _, b := range all[:i] {
-			conflict := a.location != "" && a.location == b.location && (a.writes || b.writes)
+			conflict := a.location != "" && !strings.HasPrefix(a.location, mbarrierName) && a.location == b.location && (a.writes || b.writes)
 			if conflict && !morallyStrong(a, b) && !precedes(a, b) && !precedes(b, a) {
 				return true
 			}

@@ -37,7 +37,7 @@ func (b *block) proxyFence(threads *lanes.Set) {
 	var fenced vclock.Set
 	for space, covers := range covered {
 		if covers {
-			fenced.ProxyFenced[space] = known.HappensBefore.Join(known.Unfenced)
+			fenced.ProxyFenced[space] = known.Known()
 			b.actor.history().proxyFences[space] = b.now
 		}
 	}

@@ -62,7 +62,7 @@ func (b *block) noteStrongWrite(threads *lanes.Set) {
 		if c := b.clocksOf(t).Clocks; c != last && c != nil {
 			last = c
 			for _, other := range b.cluster.blocks {
-				if until := c.HappensBefore.Until(other.actor.key, vclock.BlockBits); until > 0 {
+				if until := max(c.HappensBefore.Until(other.actor.key, vclock.BlockBits), c.Unreleased.Until(other.actor.key, vclock.BlockBits)); until > 0 {
 					h := other.actor.history()
 					h.block = max(h.block, until-1)
 				}
@@ -105,7 +105,7 @@ func (b *block) fence(mode lower.Mode, threads *lanes.Set) {
 				}
 			}
 			if sites.Releases(mode.Order) {
-				known := c.HappensBefore.Join(c.Unfenced).Join(b.barrierClock(w))
+				known := c.Known().Join(b.barrierClock(w))
 				for _, s := range within {
 					c.FenceRelease[s] = c.FenceRelease[s].Join(known)
 				}

@@ -18,7 +18,8 @@ const (
 	NarrowScope   // of two strong accesses
 	NoFence       // before a flag
 	NarrowFence
-	StrayFence // there is one, but not between the write and the flag
+	NarrowArrival // at another block's mbarrier
+	StrayFence    // there is one, but not between the write and the flag
 	NoAcquire
 	LockNotAcquired // by the earlier of two holders
 )

@@ -135,6 +135,8 @@ var fixes = [...]string{
 	NarrowScope: "the scope of one of the two does not include the other thread; use device scope, as atomicAdd does and atomicAdd_block does not",
 	NoFence:     "a flag or counter is handed over after the write, but no fence publishes it; put __threadfence() between the write and the flag",
 	NarrowFence: "the fence or release after the write has too narrow a scope to reach the other thread; use __threadfence(), or device scope",
+	NarrowArrival: "the arrival at the other block's mbarrier releases only to its own block, which is the default scope; " +
+		"use mbarrier.arrive.release.cluster, and wait with .acquire.cluster",
 	StrayFence: "the writer's block has a fence, but the hand-over does not carry the write; the write, a barrier if another thread " +
 		"sets the flag, the fence and the flag must come in that order, with a scope on both sides that includes both threads",
 	LockNotAcquired: "the other thread took the same lock with no acquire that reaches this one, so the two race whenever it comes second; " +

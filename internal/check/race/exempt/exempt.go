@@ -24,6 +24,7 @@ const (
 	MatrixSyncsWarp
 	ReloadWithoutProxyFence
 	CopyWithoutProxyFence
+	MbarrierOfBlockScope
 	Count
 )
 
@@ -106,6 +107,10 @@ var Table = [Count]exemption{
 	CopyWithoutProxyFence: {
 		Name:   "copy-without-proxy-fence",
 		Reason: "CUTLASS and Triton give wgmma the tiles that cp.async has filled, after a wait and a barrier alone",
+	},
+	MbarrierOfBlockScope: {
+		Name:   "mbarrier-of-block-scope",
+		Reason: "CUTLASS arrives at other blocks' mbarriers, and waits for their arrivals, with the default scope of one block",
 	},
 }
 

@@ -35,6 +35,9 @@ type Mbarrier struct {
 	Arrived vclock.Thread // from every arrival so far
 	Passed  vclock.Thread // what a wait acquires: the same, as of the last complete phase
 	Began   vclock.Epoch  // the current phase
+
+	// The same, for arrivals from other blocks that only a wait of cluster scope acquires.
+	ArrivedInCluster, PassedInCluster vclock.Thread
 }
 
 // Start returns an operation that completes with the mbarrier's current phase.

@@ -371,3 +371,35 @@ CLUSTER_KERNEL(mbarrier_set_up_without_fence, 2) { ARRIVE_AT_PEER(INIT(&m, 1), )
 
 // 2x1 races: 1
 CLUSTER_KERNEL(mbarrier_set_up_too_late, 2) { ARRIVE_AT_PEER(INIT(&m, 1), INIT(&m, 2)) }
+
+// Block 1 writes a tile, and arrives at block 0's mbarrier.
+#define OFFER(written, read, fence, arrival, wait) \
+    __shared__ long m; __shared__ int s[32]; \
+    if (T == 0) INIT(&m, 32); \
+    CLUSTER_ARRIVE(""); CLUSTER_WAIT(); \
+    if (blockIdx.x == 1) { \
+        (written)[T] = T; fence; \
+        ASM("{ .reg .b32 r; mapa.shared::cluster.u32 r, %0, 0; mbarrier.arrive" arrival ".shared::cluster.b64 _, [r]; }" :: SHARED(&m)); \
+    } else { \
+        ASM("{ .reg .pred p; again: mbarrier.try_wait.parity" wait ".shared.b64 p, [%0], 0; @!p bra again; }" :: SHARED(&m)); \
+        flag[T] = (read)[31 - T]; \
+    } \
+    CLUSTER_ARRIVE(""); CLUSTER_WAIT();
+
+// 2x32 clean
+CLUSTER_KERNEL(tile_pushed_with_cluster_scope, 2) { OFFER(PEER(s), s, , ".release.cluster", ".acquire.cluster") }
+
+// 2x32 lenient
+CLUSTER_KERNEL(tile_awaited_with_block_scope, 2) { OFFER(PEER(s), s, , ".release.cluster", "") }
+
+// 2x32 lenient
+CLUSTER_KERNEL(own_tile_offered_with_block_scope, 2) { OFFER(s, PEER(s), , "", "") }
+
+// 2x32 lenient
+CLUSTER_KERNEL(results_fenced_and_offered_with_block_scope, 2) { OFFER(b, b, __threadfence(), "", "") }
+
+// 2x32 race: mbarrier.arrive.release.cluster
+CLUSTER_KERNEL(tile_pushed_with_block_scope, 2) { OFFER(PEER(s), s, , "", ".acquire.cluster") }  // RACE
+
+// 2x32 race: mbarrier.arrive.release.cluster
+CLUSTER_KERNEL(results_offered_with_block_scope, 2) { OFFER(b, b, , ".release.cta", "") }  // RACE

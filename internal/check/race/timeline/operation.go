@@ -67,19 +67,6 @@ func (o *Operation) NoteRelease(toSystem bool) {
 	o.releasedToAll = o.releasedToAll || toSystem || o.FencedForHost
 }
 
-// earlyClock returns the operations that have ended by the time that a launch may start.
-func earlyClock(start *check.EarlyStart) check.Clock {
-	clock := start.After.Clock
-	for _, earlier := range start.Kernels {
-		reached := earlier.Kernel.Clock // if it never ran
-		if earlier.Kernel.Reached != nil {
-			reached = earlier.Kernel.Reached[earlier.From]
-		}
-		clock = clock.Join(reached)
-	}
-	return clock
-}
-
 // Before returns the operations that happen before every access of o.
 func (o *Operation) Before() check.Clock {
 	if o.StartsEarly {

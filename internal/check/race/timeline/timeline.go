@@ -33,7 +33,7 @@ func (t *Order) Begin(op *check.Operation, name string) *Operation {
 	o.inherit(op.Submission)
 	if op.Early != nil {
 		o.StartsEarly = true
-		o.early = t.WithFlags(earlyClock(op.Early)).Join(t.flaggedToHost)
+		o.early = t.WithFlags(op.Early.Clock).Join(t.flaggedToHost)
 	}
 	t.operations++
 	o.Serial = t.operations

@@ -12,6 +12,7 @@ type Thread struct {
 type Set struct {
 	HappensBefore *Vector
 	Unfenced      *Vector // released to a flag that the thread read by a volatile load or a plain atomic
+	Unreleased    *Vector // before another block's arrival of block scope at an mbarrier that the thread has waited for
 
 	FenceAcquire [Scopes]*Vector // what an acquire fence of each scope would add to HappensBefore
 	FenceRelease [Scopes]*Vector // what a relaxed write would release to each scope, as of the last release fence
@@ -44,10 +45,11 @@ func (k Thread) Acquiring(c *Vector) Thread {
 	return Thread{k.Clocks.With(changed), k.Observed}
 }
 
-// AwaitingFence returns k as a relaxed read receives it: nothing happens before the reader until it runs an acquire fence.
-func (k Thread) AwaitingFence() Thread {
+// AwaitingFence returns k as a relaxed read receives it: nothing happens before the reader until it runs an acquire fence of a scope.
+func (k Thread) AwaitingFence(scope lower.Scope) Thread {
 	pending := Set{ProxyFenced: k.Clocks.Value().ProxyFenced}
-	pending.FenceAcquire[lower.BlockScope] = k.Clocks.Value().HappensBefore
+	pending.FenceAcquire[scope] = k.Clocks.Value().HappensBefore
+	pending.Unreleased = k.Clocks.Value().Unreleased
 	return Thread{k.Clocks.With(pending), k.Observed}
 }
 
@@ -75,7 +77,7 @@ func (c *Set) Join(d *Set) *Set {
 	case c == nil:
 		return d
 	}
-	joined := Set{HappensBefore: c.HappensBefore.Join(d.HappensBefore), Unfenced: c.Unfenced.Join(d.Unfenced)}
+	joined := Set{HappensBefore: c.HappensBefore.Join(d.HappensBefore), Unfenced: c.Unfenced.Join(d.Unfenced), Unreleased: c.Unreleased.Join(d.Unreleased)}
 	for s := range Scopes {
 		joined.FenceAcquire[s], joined.FenceRelease[s] = c.FenceAcquire[s].Join(d.FenceAcquire[s]), c.FenceRelease[s].Join(d.FenceRelease[s])
 	}
@@ -87,6 +89,9 @@ func (c *Set) Join(d *Set) *Set {
 	}
 	return c.With(joined)
 }
+
+// Known returns all that a release passes on: what happens before the thread, and what the exemptions take to.
+func (c *Set) Known() *Vector { return c.HappensBefore.Join(c.Unfenced).Join(c.Unreleased) }
 
 // HasFenceState reports whether a later fence or flag would make use of c.
 func (c *Set) HasFenceState() bool {
