@@ -87,6 +87,3 @@ func (c *Chains) Limit(after Clock) (limited Clock, exact bool) {
 	end[chain] = c.ends[chain]
 	return after.Join(end), false
 }
-
-// All returns the clock of every operation stamped so far.
-func (c *Chains) All() Clock { return append(Clock(nil), c.ends...) }

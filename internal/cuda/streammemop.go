@@ -93,7 +93,7 @@ func (w *WaitValue) run(o *op) error {
 			c.sys.unlocked(func() {
 				o.touch(check.Touch{Action: check.Await, Src: check.Span{Region: at.Region, Addr: w.Addr}, Size: w.Size})
 			})
-			o.Clock = c.sys.queue.chains.All() // whichever of them wrote the value
+			o.Clock = o.Clock.Join(c.sys.queue.host) // the host may have written the value; the race check knows of other writers
 			return nil
 		}
 		c.process.watch.notePoll(o, check.Span{Region: at.Region, Addr: w.Addr}, w.Size)

@@ -27,7 +27,7 @@ func (b *block) acrossBarrier(threads *lanes.Set) vclock.Thread {
 func (b *block) barrierClock(w int) *vclock.Vector {
 	c := vclock.Uniform(b.actor.key, vclock.BlockBits, b.lastBarrier)
 	if b.waited {
-		c = c.Join(afterPrerequisites)
+		c = c.Join(b.launch.afterPrerequisites())
 	}
 	if b.lastWarpBarrier[w] > b.lastBarrier {
 		c = c.Join(vclock.Uniform(b.actor.key|vclock.Key(w*lanes.Warp), vclock.WarpBits, b.lastWarpBarrier[w]))

@@ -34,11 +34,11 @@ func (c *candidate) missingOrder() diagnosis.Cause {
 		return diagnosis.LockNotAcquired
 	case distance < vclock.OtherOperation && c.covers(c.block.clocksOf(t).Clocks.Value().Unreleased, earlier):
 		return diagnosis.NarrowArrival
-	case distance == vclock.OtherOperation && c.actor.op.Clock.Covers(earlier.actor.op.Stamp):
+	case distance == vclock.OtherOperation && c.actor.op.Begun.Covers(earlier.actor.op.Stamp):
 		return diagnosis.NoGridWait
 	case earlier.actor.op.Device != c.actor.op.Device && (strong || earlier.actor.op.Released && c.block.clocksOf(t).Observed > earlier.at && other.Function != nil):
 		return diagnosis.NoSystemScope
-	case distance == vclock.OtherOperation && !strong:
+	case distance == vclock.OtherOperation && !strong && (len(c.actor.op.Messages) == 0 || other.Function == nil):
 		return diagnosis.NoBarrier
 	case earlier.async != nil && !earlier.completed(waited):
 		return diagnosis.NoWait
@@ -53,7 +53,7 @@ func (c *candidate) missingOrder() diagnosis.Cause {
 	}
 	unacquired := c.block.clocksOf(t).Clocks.Value().FenceAcquire
 	fences := earlier.actor.history().fences
-	switch needed := lower.Scope(max(distance, vclock.SameBlock) - vclock.SameBlock); {
+	switch needed := lower.Scope(min(max(distance, vclock.SameBlock), vclock.SameLaunch) - vclock.SameBlock); {
 	case slices.ContainsFunc(unacquired[:], func(clock *vclock.Vector) bool { return c.covers(clock, earlier) }):
 		return diagnosis.NoAcquire
 	case fences[needed] > earlier.at:

@@ -9,10 +9,10 @@ import (
 // Under programmatic dependent launch a kernel may start before those that it depends on have ended. A thread follows
 // them only once griddepcontrol.wait happens before it, in that thread or in another that it has synchronised with.
 
-// prerequisites is the key by which a vector clock includes the kernels that the launch overlaps. No block has it.
-const prerequisites vclock.Key = 0
-
-var afterPrerequisites = vclock.Uniform(prerequisites, vclock.BlockBits, 1)
+// afterPrerequisites returns the vector clock that includes the kernels which the launch overlaps.
+func (l *launch) afterPrerequisites() *vclock.Vector {
+	return vclock.Uniform(l.prerequisites, vclock.BlockBits, 1)
+}
 
 // waitForPrerequisites handles griddepcontrol.wait.
 func (b *block) waitForPrerequisites(threads *lanes.Set) {
@@ -26,7 +26,7 @@ func (b *block) waitForPrerequisites(threads *lanes.Set) {
 	if threads.Count == b.Live.Count {
 		b.waited = true
 	} else {
-		b.acquire(threads, vclock.Thread{}.Acquiring(afterPrerequisites))
+		b.acquire(threads, vclock.Thread{}.Acquiring(b.launch.afterPrerequisites()))
 	}
 }
 
@@ -35,7 +35,7 @@ func (b *block) isEarly(t int) bool {
 	if !b.actor.op.StartsEarly || b.waited {
 		return false
 	}
-	c := b.clocksOf(t).Clocks
+	c, prerequisites := b.clocksOf(t).Clocks, b.launch.prerequisites
 	return c == nil || c.HappensBefore.Until(prerequisites, 0) == 0 && c.Unfenced.Until(prerequisites, 0) == 0 && c.Unreleased.Until(prerequisites, 0) == 0
 }
 
@@ -57,5 +57,5 @@ func (p *probe) operationsBefore(t int) check.Clock {
 	if p.block == nil || p.block.isEarly(t) {
 		return p.actor.op.Before()
 	}
-	return p.actor.op.Clock
+	return p.actor.op.Begun
 }

@@ -92,7 +92,7 @@ func (c *candidate) peeksBeforeSwap() bool {
 }
 
 func (c *candidate) readBeforeFlag() bool {
-	return c.block != nil && !c.earlier.site.Class.Writes() && c.maySignal(c.earlier, c.thread)
+	return !c.earlier.site.Class.Writes() && c.maySignal(c.earlier, c.thread)
 }
 
 func (c *candidate) followsInit() bool {
@@ -117,6 +117,6 @@ func (c *candidate) mayBeStale() bool {
 		return false
 	}
 	return c.remembers(sites.PlainRead, c.offset, func(read access) bool {
-		return read.actor.op == write.actor.op && !read.site.Uncached && read.at <= write.at
+		return read.actor.op == c.actor.op && !read.site.Uncached && read.at <= write.at
 	})
 }

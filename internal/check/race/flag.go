@@ -91,7 +91,7 @@ func (b *block) flagSlot(s *shadow, offset uint64, scope lower.Scope) (*flagTabl
 	if !b.launch.facts.releasesToDevice { // nothing is carried so far, and the cluster alone counts the sequences
 		return b.flagSlot(s, offset, b.cluster.sharedScope())
 	}
-	return &b.launch.flags, place{s, offset, wholeScope}
+	return b.launch.flags, place{s, offset, wholeScope}
 }
 
 // widestSlot is flagSlot for the scope of all the threads that can reach the probe's memory.
@@ -138,14 +138,20 @@ type receipt struct {
 	before, after *vclock.Set // the clocks of the last thread to read it
 }
 
-// receive gives thread t what has been released to the flag at offset, and reports whether any of that is new.
-func (b *block) receive(p *probe, within []lower.Scope, offset uint64, t int, last *receipt) bool {
+// receive gives thread t what has been released to the flag at offset, which write set, and reports whether any of that is new.
+func (b *block) receive(p *probe, within []lower.Scope, write access, offset uint64, t int, last *receipt) bool {
 	acquire := sites.Acquires(p.site.Mode.Order)
 	if acquire && len(b.lastRelaxedRead) > 0 {
 		b.acquireRelaxedRead(within, place{p.shadow, offset, t})
 	}
 	if !last.valid || last.offset != offset {
 		*last = receipt{valid: true, offset: offset, carried: b.carried(p, within, offset)}
+		if p.mayHear() && write.isSignal(p.floor) {
+			b.worker.now = max(b.worker.now, write.at) // the host's writes move no clock
+			if heard := p.hear(b.actor.op, p.shadow, offset, p.access.Size, write); p.site.Scope == lower.DeviceScope {
+				last.carried[lower.DeviceScope] = last.carried[lower.DeviceScope].Join(heard)
+			}
+		}
 	}
 	carried := &last.carried
 	if *carried == (vclock.ByScope{}) {

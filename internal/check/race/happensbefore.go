@@ -129,7 +129,7 @@ func (p *probe) happensBefore(earlier access, t int) bool {
 	case earlier.id < p.floor:
 		return true
 	case op != p.actor.op:
-		return p.operationsBefore(t).Covers(op.Stamp) || followsInParent(p.actor.op, earlier)
+		return p.operationsBefore(t).Covers(op.Stamp) || followsInParent(p.actor.op, earlier) || p.followsByFlags(earlier, t)
 	case earlier.async != nil:
 		if p.beside && earlier.actor != p.actor { // its own worker may be changing it
 			return false
@@ -172,9 +172,9 @@ func (a access) completed(known func(vclock.Key, vclock.Epoch) bool) bool {
 	return known(a.actor.key|vclock.Key(a.thread), a.at)
 }
 
-// covers reports whether a vector clock of this launch includes an earlier access.
+// covers reports whether a vector clock includes an earlier access.
 func (p *probe) covers(c *vclock.Vector, earlier access) bool {
-	return earlier.actor.op == p.actor.op && earlier.completed(func(k vclock.Key, at vclock.Epoch) bool { return at < c.Until(k, 0) })
+	return c != nil && earlier.actor.key != 0 && earlier.completed(func(k vclock.Key, at vclock.Epoch) bool { return at < c.Until(k, 0) })
 }
 
 // morallyStrong reports whether an earlier access and thread t's are both strong, each with a scope that includes the other's thread.
@@ -205,7 +205,7 @@ func (p *probe) plainInWarp(other *sites.Site) bool {
 // observedBefore reports whether earlier is a strong write that a strong read has observed, before thread t's access.
 // Causality order includes that without any fence: a thread may reset a flag that it has seen set.
 func (p *probe) observedBefore(earlier access, t int, offset uint64) bool {
-	if p.block == nil || earlier.site.Class != sites.StrongWrite || !p.maySignal(earlier, t) {
+	if earlier.site.Class != sites.StrongWrite || !p.maySignal(earlier, t) {
 		return false
 	}
 	polled := func(a access) bool { return a.site.Polls && a.at >= earlier.at }
@@ -215,7 +215,7 @@ func (p *probe) observedBefore(earlier access, t int, offset uint64) bool {
 // maySignal reports whether a chain of barriers and strong accesses, with or without fences, may lead from an earlier access
 // to thread t: the access was followed by a strong write, and t follows a strong read of a write that came after it.
 func (p *probe) maySignal(earlier access, t int) bool {
-	until := min(p.block.clocksOf(t).Observed, earlier.actor.signalledUntil(earlier.thread))
+	until := min(p.observed(t, earlier.actor.op), earlier.actor.signalledUntil(earlier.thread))
 	return earlier.completed(func(_ vclock.Key, at vclock.Epoch) bool { return at <= until })
 }
 

@@ -32,11 +32,11 @@ type launch struct {
 	params []byte
 	team
 
-	flags  flagTable      // for device scope
+	flags  *flagTable     // for device scope
 	spunOn map[place]bool // the words that some block has spun on
 
-	keys       atomic.Uint64 // the last that a worker has taken
-	overflowed atomic.Bool   // the log of some cluster's shared memory has
+	prerequisites vclock.Key  // stands for the kernels that it overlaps; no block has it
+	overflowed    atomic.Bool // the log of some cluster's shared memory has
 
 	bugs
 	evidence
@@ -68,7 +68,9 @@ func (c *launchCache) trim() {
 // Launching implements [check.Observer].
 func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engine.Result) {
 	c.endTransfer()
-	l := &launch{Checker: c, op: c.begin(op, run.Kernel.Func.Name), facts: c.factsOf(run.Kernel), params: run.Params}
+	l := &launch{Checker: c, op: c.begin(op, run.Kernel.Func.Name), facts: c.factsOf(run.Kernel), params: run.Params, flags: new(flagTable)}
+	l.prerequisites = vclock.Key(c.keys.Add(1 << vclock.BlockBits))
+	l.addPublisher(op)
 	key := cacheKey{Label: l.op.Label, kernel: run.Kernel, block: run.Block, cluster: run.Cluster, shared: run.Shared}
 	l.launchCache = c.caches[key]
 	delete(c.caches, key)
@@ -117,6 +119,7 @@ func (l *launch) finish() {
 	l.endTransfer()
 	l.timeline.OrderAfterHostWaits(l.op)
 	l.end(l.op)
+	l.trimPublishers()
 	l.facts.ran = l.facts.ran || l.parallel || l.finished >= soloClusters
 }
 

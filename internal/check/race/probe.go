@@ -277,7 +277,7 @@ func (p *probe) mayRace(t int, first, last uint64) bool {
 type orderedAccess struct {
 	id     shadowmem.ID
 	warp   int
-	clocks *vclock.Set
+	clocks vclock.Thread
 }
 
 // isOrdered is HappensBefore, made quick for one wide access, such as a bulk copy, that many threads meet.
@@ -285,7 +285,7 @@ func (p *probe) isOrdered(id shadowmem.ID, t int) bool {
 	if p.block == nil {
 		return p.happensBefore(p.log.access(id), t)
 	}
-	key := orderedAccess{id, t / lanes.Warp, p.block.clocksOf(t).Clocks}
+	key := orderedAccess{id, t / lanes.Warp, p.block.clocksOf(t)}
 	if key == p.lastOrdered {
 		return true
 	}

@@ -1,6 +1,8 @@
 package race
 
 import (
+	"slices"
+
 	"github.com/ptxemu/ptxemu/internal/check/race/diagnosis"
 	"github.com/ptxemu/ptxemu/internal/check/race/exempt"
 	"github.com/ptxemu/ptxemu/internal/check/race/ptxflow"
@@ -38,10 +40,18 @@ func (b *block) proxyFence(threads *lanes.Set) {
 	for space, covers := range covered {
 		if covers {
 			fenced.ProxyFenced[space] = known.Known()
-			b.actor.history().proxyFences[space] = b.now
+			b.actor.history().noteProxyFence(space, b.now)
 		}
 	}
 	b.acquire(threads, vclock.Thread{Clocks: &fenced})
+}
+
+func (h *syncHistory) noteProxyFence(space int, at vclock.Epoch) {
+	fences := h.proxyFences[space]
+	if n := len(fences); n > 0 && fences[n-1] > slices.Max(h.warps[:]) {
+		fences = fences[:n-1]
+	}
+	h.proxyFences[space] = append(fences, at)
 }
 
 // checkProxy checks an access that is not generic.
@@ -123,7 +133,7 @@ func (p *probe) reportsUnfenced(earlier access, t int, offset uint64) bool {
 		p.refused = true
 		return true
 	case p.site.Proxy == sites.NonCoherent:
-	case earlier.site.Proxy == sites.AsyncProxy || earlier.site.Mechanism == engine.OfMbarrier || p.proxyFenced(earlier, clocks):
+	case earlier.site.Proxy == sites.AsyncProxy || earlier.site.Mechanism == engine.OfMbarrier || p.proxyFenced(earlier, p.block.clocksOf(t)):
 		return false
 	case earlier.async != nil && p.allowed.Has(exempt.CopyWithoutProxyFence):
 		p.applied[exempt.CopyWithoutProxyFence]++
@@ -140,13 +150,18 @@ func (p *probe) reportsUnfenced(earlier access, t int, offset uint64) bool {
 	return !p.candidate.report().hidden
 }
 
-// proxyFenced reports whether a proxy fence lies between an earlier access and a thread with the given clocks.
-// Flags carry no record of such fences, so where one may have passed on the order, any in the earlier one's block will do.
-func (p *probe) proxyFenced(earlier access, clocks *vclock.Set) bool {
-	space := p.log.space
+// proxyFenced reports whether a proxy fence lies between an earlier access and a thread that knows so much.
+// Flags carry no record of such fences, so where one may have passed on the order, any in the earlier one's block will do
+// that came before the flag.
+func (p *probe) proxyFenced(earlier access, known vclock.Thread) bool {
+	space, clocks := p.log.space, known.Clocks
 	if clocks != nil && p.covers(clocks.ProxyFenced[space], earlier) {
 		return true
 	}
 	h := earlier.actor.syncs
-	return h != nil && h.proxyFences[space] > earlier.at && (earlier.actor != p.actor || !p.block.cluster.flags.isEmpty())
+	if h == nil || earlier.actor == p.actor && p.block.cluster.flags.isEmpty() {
+		return false
+	}
+	next, _ := slices.BinarySearch(h.proxyFences[space], earlier.at+1)
+	return next < len(h.proxyFences[space]) && h.proxyFences[space][next] < known.Observed
 }

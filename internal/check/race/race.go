@@ -42,8 +42,10 @@ type Checker struct {
 	lastCache *launchCache // of the launch that ended last, unless another has begun
 	kernels   map[*engine.Kernel]*kernelFacts
 
-	timeline timeline.Order
-	host     *transfer // the running operation, if it is no launch
+	keys       atomic.Uint64 // the last that has been taken
+	publishers []publisher   // oldest first
+	timeline   timeline.Order
+	host       *transfer // the running operation, if it is no launch
 
 	// judging is held to make a site, to ask about PTX, and to judge or report a candidate.
 	judging       sync.Mutex

@@ -17,8 +17,8 @@ type syncHistory struct {
 	warps  [lanes.MaxWarps]vclock.Epoch // each warp's last strong write
 	fences [vclock.Scopes]vclock.Epoch  // its last fence or release of at least each scope
 
-	holds       map[int]*hold               // by thread, under the strict check
-	proxyFences [vclock.Spaces]vclock.Epoch // its last fence.proxy.async for each
+	holds       map[int]*hold                 // by thread, under the strict check
+	proxyFences [vclock.Spaces][]vclock.Epoch // its last fence.proxy.async for each, and the last before each strong write
 }
 
 func (a *actor) history() *syncHistory {
@@ -141,7 +141,8 @@ func (b *block) releaseAcquire(p *probe, a *engine.Access) {
 		}
 		b.actor.op.PollsHost = true
 	}
-	if s.Polls && p.beside && (p.shadow.Ordered&p.shadow.OrderedEarly&sites.WriteClasses == 0 || p.shadow.archives != nil) { // it may read another operation's flag
+	hears := s.Polls && p.mayHear()
+	if p.beside && (hears || s.Polls && p.shadow.archives != nil) {
 		p.refused = true
 		return
 	}
@@ -167,7 +168,7 @@ func (b *block) releaseAcquire(p *probe, a *engine.Access) {
 		b.notePoll(a.Threads)
 	}
 	switch {
-	case publishes || stores || s.Polls && b.mayBeFlag(p):
+	case publishes || stores || hears || s.Polls && b.mayBeFlag(p):
 	case !s.Polls || p.beside:
 		p.checkThreads(a)
 		return
@@ -192,7 +193,7 @@ func (b *block) releaseAcquire(p *probe, a *engine.Access) {
 		}
 		if s.Polls {
 			b.observe(p, write, t)
-			if b.mayBeFlag(p) && b.receive(p, within, offset, t, &last) {
+			if (hears || b.mayBeFlag(p)) && b.receive(p, within, write, offset, t, &last) {
 				learnt = true
 			}
 		}
@@ -295,16 +296,15 @@ func (b *block) noteFlagForHost(a *engine.Access) {
 
 // observe notes that thread t has read the value of a write.
 func (b *block) observe(p *probe, write access, t int) {
-	if write.id < p.floor || !write.site.Class.Strong() && !write.site.HostFlag {
-		return
-	}
-	if p.plainInWarp(write.site) && p.distanceTo(write, t) <= vclock.SameWarp {
+	if !write.isSignal(p.floor) || p.plainInWarp(write.site) && p.distanceTo(write, t) <= vclock.SameWarp {
 		return
 	}
 	if write.at > b.clocksOf(t).Observed {
 		b.thread(t).Observed = write.at
 	}
-	if op := write.actor.op; op != b.actor.op {
-		p.timeline.OrderAfterFlag(b.actor.op, op)
-	}
+}
+
+// isSignal reports whether a is a write from floor on that a strong read may poll for.
+func (a access) isSignal(floor shadowmem.ID) bool {
+	return a.id >= floor && (a.site.Class.Strong() || a.site.HostFlag)
 }

@@ -92,12 +92,15 @@ func (c *Checker) await(o *timeline.Operation, flag check.Span) {
 	if flag.Region == nil {
 		return
 	}
-	s := c.shadowOf(flag.Region.Backing)
-	for _, class := range []sites.Class{sites.PlainWrite, sites.StrongWrite} {
-		for write := range s.accesses(&c.global, class, flag.Offset()) {
-			c.timeline.OrderAfterFlag(o, write.actor.op)
-		}
+	w := c.takeWorker()
+	defer c.returnWorker(w)
+	p := &w.probe
+	p.log, p.shadow, p.beside = &c.global, c.shadowOf(flag.Region.Backing), false
+	last := p.lastWrite(flag.Offset())
+	if last.record != nil && !last.site.Class.Strong() { // it carries no clock, so it stands for all of its operation
+		c.timeline.OrderAfter(o, last.actor.op.Clock)
 	}
+	c.hear(o, p.shadow, flag.Offset(), wordSize, last)
 }
 
 // rewrites reports whether the size bytes at offset in the destination's backing store are known to stay as they are.

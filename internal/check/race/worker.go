@@ -95,7 +95,7 @@ func (w *worker) tick() vclock.Epoch {
 func (w *worker) newKeys(n int) vclock.Key {
 	const batch = 64 << vclock.BlockBits
 	if w.nextKey+vclock.Key(n)<<vclock.BlockBits > w.keysEnd {
-		w.keysEnd = vclock.Key(w.launch.keys.Add(batch)) + 1<<vclock.BlockBits
+		w.keysEnd = vclock.Key(w.keys.Add(batch)) + 1<<vclock.BlockBits
 		w.nextKey = w.keysEnd - batch
 	}
 	first := w.nextKey

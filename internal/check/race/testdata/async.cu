@@ -372,9 +372,22 @@ CLUSTER_KERNEL(mbarrier_set_up_without_fence, 2) { ARRIVE_AT_PEER(INIT(&m, 1), )
 // 2x1 races: 1
 CLUSTER_KERNEL(mbarrier_set_up_too_late, 2) { ARRIVE_AT_PEER(INIT(&m, 1), INIT(&m, 2)) }
 
+// Block 0 writes a tile of global memory, and block 1 fetches it.
+#define FETCH_FROM_BLOCK(before, after) \
+    __shared__ long m; __shared__ __align__(16) int s[64]; \
+    if (blockIdx.x == 0) { b[0] = 1; before; __threadfence(); atomicExch(flag, 1); after; return; } \
+    while (!atomicAdd(flag, 0)) {} \
+    __threadfence(); INIT(&m, 1); FETCH(s, b, &m); PASS(&m, 0);
+
+// 2x1 clean
+KERNEL(proxy_fence_before_flag) { FETCH_FROM_BLOCK(PROXY_FENCE(""), PROXY_FENCE("")) }
+
+// 2x1 race: fence.proxy.async
+KERNEL(proxy_fence_after_flag) { FETCH_FROM_BLOCK(, PROXY_FENCE("")) }  // RACE
+
 // Block 1 writes a tile, and arrives at block 0's mbarrier.
 #define OFFER(written, read, fence, arrival, wait) \
-    __shared__ long m; __shared__ int s[32]; \
+    __shared__ long m; [[maybe_unused]] __shared__ int s[32]; \
     if (T == 0) INIT(&m, 32); \
     CLUSTER_ARRIVE(""); CLUSTER_WAIT(); \
     if (blockIdx.x == 1) { \

@@ -546,6 +546,65 @@ KERNEL(fill_and_raise_for_all) {
     if (T == 0) VOLATILE(flag) = 1;
 }
 
+KERNEL(raise_and_fill) {
+    __threadfence();
+    if (T == 0) VOLATILE(flag) = 1;
+    CLOBBER;
+    a[G] = G;
+}
+
+KERNEL(fill_and_count) {
+    a[G] = G;
+    __threadfence();
+    __syncthreads();
+    if (T == 0) atomicAdd(flag, 1);
+}
+
+KERNEL(fill_second_half_and_count) {
+    a[64 + G] = G;
+    __threadfence();
+    __syncthreads();
+    if (T == 0) atomicAdd(flag, 1);
+}
+
+KERNEL(first_block_raises) {
+    a[G] = G;
+    __syncthreads();
+    __threadfence();
+    if (G == 0) VOLATILE(flag) = 1;
+}
+
+KERNEL(await_two_and_use) {
+    if (T == 0) while (atomicAdd(flag, 0) < 2) {}
+    __syncthreads();
+    b[G] = a[G];
+}
+
+KERNEL(one_awaits_alone) {
+    if (G == 0) while (!VOLATILE(flag)) {}
+    CLOBBER;
+    b[G] = a[G];
+}
+
+KERNEL(use_and_raise) {
+    b[G] = a[G];
+    __syncthreads();
+    if (T == 0) VOLATILE(flag) = 1;
+}
+
+KERNEL(relay) {
+    while (!VOLATILE(flag + 1)) {}
+    __threadfence();
+    VOLATILE(flag) = 1;
+}
+
+KERNEL(fill_and_raise_for_relay) {
+    a[G] = G;
+    __syncthreads();
+    __threadfence();
+    if (T == 0) VOLATILE(flag + 1) = 1;
+}
+
 KERNEL(count_for_all) { atomicAdd_system(a, 1); }
 
 #define WAIT() asm volatile("griddepcontrol.wait;" ::: "memory")

@@ -17,9 +17,15 @@ type Operation struct {
 	Label
 	Trace  memory.Trace
 	Stamp  check.Stamp
-	Clock  check.Clock // the operations that happen before it; grows when it reads another's flag
+	Clock  check.Clock // the operations that happen before its end; grows when it reads another's flag
 	Device int
 	Advice string // see check.Operation
+
+	Begun     check.Clock // those that happen before all its threads, but for any that are early
+	Inherited []Part      // and the parts of others that do
+	parts     []Part      // those that happen before its end
+	Messages  []Message   // from the operations whose flags it has read
+	HasFlags  bool        // what it has released to each flag is known
 
 	Serial      uint32
 	First       shadowmem.ID // in the global log, while it runs; earlier operations' accesses are below
@@ -72,7 +78,7 @@ func (o *Operation) Before() check.Clock {
 	if o.StartsEarly {
 		return o.early
 	}
-	return o.Clock
+	return o.Begun
 }
 
 // predecessors returns o's clock without o itself.
@@ -111,7 +117,8 @@ func (o *Operation) inherit(s *engine.Submission) {
 	}
 	o.submitted, _ = s.Order.(*ParentOrder)
 	if o.submitted != nil {
-		o.Clock = o.Clock.Join(o.submitted.Parent.predecessors())
+		past := Past{o.Clock, o.parts}.join(Past{o.submitted.Parent.predecessors(), o.submitted.Parent.parts})
+		o.Clock, o.parts = past.Clock, past.Parts
 	}
 }
 

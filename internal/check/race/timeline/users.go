@@ -31,7 +31,7 @@ func (u *Users) Begin(op *Operation) {
 	if op.Interrupted { // it may have been here before
 		u.Present = u.Ever
 	}
-	u.Ordered, u.OrderedEarly = u.orderedBefore(op.Clock), u.orderedBefore(op.Before())
+	u.Ordered, u.OrderedEarly = u.orderedBefore(op.Begun), u.orderedBefore(op.Before())
 }
 
 // Add notes accesses of the latest user's.
@@ -40,7 +40,7 @@ func (u *Users) Add(class sites.Class, traits sites.TraitSet) {
 	if class.Writes() {
 		clock = &u.writers
 	}
-	*clock = u.Op.Clock.Join(*clock)
+	*clock = u.Op.Begun.Join(*clock)
 	u.Admitted |= traits
 	u.Present |= 1 << class
 	u.Ever |= 1 << class
