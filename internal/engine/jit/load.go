@@ -213,7 +213,6 @@ func (b *builder) fetch(a access, element, r int) *payload {
 
 // broadcasts fills a vector with the elements at the given offsets from m, reading each different one once.
 func broadcasts(m x86.Memory, offsets []int, size int) (out vector) {
-	op := [...]*x86.Op{1: x86.VPBROADCASTB, 2: x86.VPBROADCASTW, 4: x86.VPBROADCASTD, 8: x86.VPBROADCASTQ}[size]
 	words := x86.Lanes / len(offsets)
 	for i, offset := range offsets {
 		if slices.Index(offsets, offset) < i {
@@ -225,7 +224,7 @@ func broadcasts(m x86.Memory, offsets []int, size int) (out vector) {
 				chosen |= 1 << word
 			}
 		}
-		out = blendWords(out, x86.DoWith(op, m.Plus(offset)), chosen)
+		out = blendWords(out, x86.DoWith(x86.Broadcast(size), m.Plus(offset)), chosen)
 	}
 	return out
 }
@@ -291,16 +290,9 @@ func fetchQuads(at func(lane int) x86.Memory) *payload {
 
 // fetchScattered reads a row at any offsets.
 func (a access) fetchScattered(offsets vector, maybeConsecutive bool) *payload {
-	from := a.memory.Plus(a.displacement)
 	switch a.size {
-	case 1, 2: // The aligned word that holds an element is on the same page.
-		address := add64(a.pointer, x86.Splat64(uint64(a.displacement)))
-		offsets = add32(offsets, and(x86.Do(x86.VPBROADCASTD, address), x86.Splat32(3)))
-		aligned := x86.Through(x86.Saved(and(address, x86.Splat64(^uint64(3)))))
-		words := x86.Gather(aligned, and(offsets, x86.Splat32(^uint32(3))), false)
-		return &payload{words: []vector{x86.Do(x86.VPSRLVD, words, shl(and(offsets, x86.Splat32(3)), 3))}}
-	case 4:
-		return &payload{words: []vector{x86.Gather(from, offsets, maybeConsecutive)}}
+	case 1, 2, 4:
+		return &payload{words: []vector{x86.Gather(a.memory.Plus(a.displacement), offsets, a.size, maybeConsecutive)}}
 	case 8:
 		return &payload{pairs: fetchPairs(a.lanesAt(offsets))}
 	}

@@ -53,11 +53,11 @@ func (b *builder) gatherRow(array x86.Memory, class lower.Class) recipe.Row {
 	case lower.WideClass:
 		return fetchPairs(listedLanes(array, 8))
 	case lower.PredClass:
-		words := x86.Gather(array, shl(shr(b.listed, 5), 2), false)
+		words := x86.Gather(array, shl(shr(b.listed, 5), 2), 4, false)
 		toSign := x86.Do(x86.VPANDN, b.listed, x86.Splat32(lanes.Warp-1))
 		return recipe.Row{shifted(x86.VPSRAD, x86.Do(x86.VPSLLVD, words, toSign), 31)}
 	}
-	return recipe.Row{x86.Gather(array, shl(b.listed, 2), false)}
+	return recipe.Row{x86.Gather(array, shl(b.listed, 2), 4, false)}
 }
 
 // unpack writes a register in the group's threads alone, by way of the frame.

@@ -45,7 +45,6 @@ const (
 	inRegister operandKind = iota
 	inMemory
 	inPool
-	gathered // in memory, with a vector register as the index
 )
 
 func register[T general | int](r T) operand { return operand{base: general(r)} }
@@ -105,7 +104,7 @@ func (a *assembler) modRM(reg int, o operand, immediate ...byte) {
 		} else {
 			field |= wordOffset
 		}
-		if o.kind == inMemory && o.index == noIndex && o.base&7 != withIndex {
+		if o.index == noIndex && o.base&7 != withIndex {
 			a.bytes(field | byte(o.base&7))
 		} else {
 			a.bytes(field|withIndex, byte(bits.TrailingZeros(uint(o.scale)))<<6|byte(o.index&7)<<3|byte(o.base&7))

@@ -182,7 +182,6 @@ var (
 	laneSigns    = encoding{escape: m0F, opcode: 0x50}                           // VMOVMSKPS
 	byteSigns    = encoding{prefix: p66, escape: m0F, opcode: 0xD7}              // VPMOVMSKB
 	testBits     = encoding{prefix: p66, escape: m0F38, opcode: 0x17}            // VPTEST
-	gatherWords  = encoding{prefix: p66, escape: m0F38, opcode: 0x90}            // VPGATHERDD
 	loadControl  = encoding{escape: m0F, opcode: 0xAE, short: true}              // VLDMXCSR, with extension 2
 	zeroUpper    = encoding{escape: m0F, opcode: 0x77, short: true}              // VZEROUPPER
 )

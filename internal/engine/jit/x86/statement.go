@@ -34,8 +34,8 @@ func ByteSigns(a *Node) *Node {
 func Lookup(table *int32, indices *Node) *Node {
 	base := At(table)
 	n := macro(func(w *writer, n *Node) {
-		index, out, mask := w.inRegister(indices), w.spare(), w.spare()
-		w.gather(out, mask, w.address(base).indexed(general(index), 4))
+		index, out, scratch := w.inRegister(indices), w.spare(), w.spare()
+		w.gather(out, index, scratch, w.address(base).indexed(rax, 4), 4)
 		w.consume(n)
 		w.assign(n, out)
 	}, []Memory{base}, indices).costing(GatherCost)
@@ -43,11 +43,25 @@ func Lookup(table *int32, indices *Node) *Node {
 	return n
 }
 
-func (w *writer) gather(out, mask int, from operand) {
-	from.kind = gathered
-	w.vex(VPCMPEQD.encoding, mask, mask, register(mask))
-	w.vex(VPXOR.encoding, out, out, register(out)) // or it would wait for the old value
-	w.vex(gatherWords, out, mask, from)
+// Broadcast returns the instruction that fills a vector with an element of 1, 2, 4 or 8 bytes.
+func Broadcast(size int) *Op {
+	return [...]*Op{1: VPBROADCASTB, 2: VPBROADCASTW, 4: VPBROADCASTD, 8: VPBROADCASTQ}[size]
+}
+
+// gather reads an element for each lane of index, which it puts in rax for from. It does so lane by lane, since
+// VPGATHERDD runs in microcode on many CPUs, and then takes several times as long.
+func (w *writer) gather(out, index, scratch int, from operand, size int) {
+	if w.indices == nil {
+		w.indices = new(w.program.Reserve(VectorBytes))
+	}
+	w.vex(storeVector, index, 0, w.address(*w.indices))
+	w.vex(toGeneral, index, 0, register(rax))
+	w.vex(Broadcast(size).encoding, out, 0, from)
+	for lane := 1; lane < Lanes; lane++ {
+		w.loadScalar(rax, w.address(w.indices.Plus(4*lane)), 4)
+		w.vex(Broadcast(size).encoding, scratch, 0, from)
+		w.vex(VPBLENDD.encoding, out, out, register(scratch), 1<<lane)
+	}
 }
 
 // unlessConsecutive emits a jump that is taken unless the offsets rise by step. It leaves the first in rax.
@@ -62,20 +76,20 @@ func (w *writer) unlessConsecutive(offsets, scratch int, step uint32) (jump int)
 	return jump
 }
 
-// Gather returns the words at the given offsets from base, which has no index. All must be below 2^31. If the
-// words may be consecutive, it tests for that.
-func Gather(base Memory, offsets *Node, maybeConsecutive bool) *Node {
+// Gather returns the elements of 1, 2 or 4 bytes at the given offsets from base, which has no index. The rest of each
+// lane is arbitrary. If the elements may be consecutive, it tests for that.
+func Gather(base Memory, offsets *Node, size int, maybeConsecutive bool) *Node {
 	return macro(func(w *writer, n *Node) {
 		index, out, scratch := w.inRegister(offsets), w.spare(), w.spare()
-		from := w.address(base)
+		from := w.address(base).indexed(rax, 1)
 		var done []int
 		if maybeConsecutive {
-			scattered := w.unlessConsecutive(index, scratch, 4)
-			w.vex(loadVector, out, 0, from.indexed(rax, 1))
+			scattered := w.unlessConsecutive(index, scratch, uint32(size))
+			w.vex([...]encoding{1: VPMOVZXBD.encoding, 2: VPMOVZXWD.encoding, 4: loadVector}[size], out, 0, from)
 			done = append(done, w.jump(always))
 			w.land(scattered)
 		}
-		w.gather(out, scratch, from.indexed(general(index), 1))
+		w.gather(out, index, scratch, from, size)
 		w.land(done...)
 		w.consume(n)
 		w.assign(n, out)
