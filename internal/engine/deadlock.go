@@ -16,20 +16,38 @@ const idleRoundsBeforeCheck = 256
 type idleness struct {
 	idle     int               // rounds since a block finished
 	nextLook int               // the value of idle from which the next look is counted
+	waiting  bool              // counted in stalls.Waiting
 	stuck    bool              // counted in stalls.Stuck
 	livelock *livelockDetector // nil unless it is looking
 }
 
 // wake notes that one of the worker's clusters has finished.
 func (w *worker) wake() {
-	if s := &w.run.stalls; w.stuck {
+	if s := &w.run.stalls; w.waiting {
 		s.Lock()
-		s.Stuck--
-		s.Disturb()
+		s.Waiting--
+		if w.stuck {
+			s.Stuck--
+			s.Disturb()
+		}
 		s.Unlock()
 	}
 	w.stopLivelockDetector()
 	w.idleness = idleness{}
+}
+
+// waitsForWorker notes that w is waiting, and reports whether it should leave it to another worker, which is not, to
+// release its blocks. Were it to start more, a slow neighbour would make it hold the registers of a whole GPU's.
+func (w *worker) waitsForWorker() bool {
+	s := &w.run.stalls
+	s.Lock()
+	defer s.Unlock()
+	if !w.waiting {
+		w.waiting = true
+		s.Waiting++
+		w.run.waited.Store(true)
+	}
+	return s.Waiting < s.Workers && !w.stuck
 }
 
 // stall deals with a round in which none of the worker's clusters finished.
@@ -38,7 +56,8 @@ func (w *worker) stall() {
 	// A GPU starts no more blocks than it holds, so a wait for one beyond those is a real deadlock.
 	room := max(r.config.Capacity()/r.cluster.Count(), 1) - len(w.resident)
 	w.idle++
-	if room > 0 && w.admit() {
+	patient := w.waitsForWorker()
+	if !patient && room > 0 && w.admit() {
 		for n := min(room-1, len(w.resident)/4); n > 0 && w.admit(); {
 			n--
 		}
@@ -56,7 +75,7 @@ func (w *worker) stall() {
 		w.endDetectorRound()
 		return
 	}
-	if w.idle < w.nextLook+idleRoundsBeforeCheck {
+	if patient || w.idle < w.nextLook+idleRoundsBeforeCheck {
 		return
 	}
 	w.nextLook = w.idle

@@ -45,6 +45,7 @@ type run struct {
 	nextOffer time.Duration // since it started, when Underused is due to be called; zero for never
 	halted    atomic.Bool
 	killed    atomic.Bool // some thread has been
+	waited    atomic.Bool // some worker's blocks have had to wait
 	helpers   spinpool.Group
 
 	_          [64]byte // what follows is written all the time
@@ -197,9 +198,12 @@ func (r *run) allowsHelpers() bool {
 }
 
 // claim returns a range of clusters for one worker. Ranges shrink towards the end, so that all finish together.
+// Where blocks wait, it is mostly for those just before them, so the workers then take turns.
 func (r *run) claim() (first, end int) {
 	total, n := int64(r.clusters.Count()), int64(maxClaim)
-	if r.jobs > 1 {
+	if r.waited.Load() {
+		n = 1
+	} else if r.jobs > 1 {
 		n = max(min((total-r.next.Load())/int64(8*r.jobs), n), 1)
 	}
 	last := r.next.Add(n)

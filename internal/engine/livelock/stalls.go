@@ -7,6 +7,7 @@ import "sync"
 type Stalls struct {
 	sync.Mutex
 	Workers, Stuck int
+	Waiting        int // workers that have had a round in which no block finished, and finished none since
 	Epoch          int // advances whenever anything may have changed
 	Quiet          int // workers that have seen a whole window repeat in this epoch
 	Final          int // and have seen another repeat while the clock leapt

@@ -29,7 +29,7 @@ type writer struct {
 	vectors    [vectorRegisters]*Node
 	locked     uint16 // the vector registers that the current node uses
 	freeSpills []*Memory
-	indices    *Memory // where gathers keep theirs
+	indices    *Memory         // where gathers keep theirs
 	pointers   []loadedPointer // least recently used first
 	control    Control
 
