@@ -10,7 +10,7 @@ import (
 // paceCollector lets the heap grow by a percentage between collections, unless the user has chosen one. A small heap may
 // grow by more, or it would be collected at every megabyte or two, each time on a core that the kernel could use.
 func paceCollector(percent int) {
-	const headroom, defaultPercent = 4 << 20, 100
+	const headroom, defaultPercent = 3 << 19, 100
 	if os.Getenv("GOGC") != "" {
 		return
 	}

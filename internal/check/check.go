@@ -147,7 +147,7 @@ func (s Span) Offset() uint64 { return s.Addr - s.Region.Base + s.Region.Offset 
 // most of the heap and hold no pointers, so collecting often is cheap, and Go's default would double their cost.
 func (s Set) GCPercent() int {
 	if s.Has(Race) {
-		return 40
+		return 30
 	}
 	return 100
 }

@@ -42,7 +42,7 @@ func TestEveryHandlerIsForAFunction(t *testing.T) {
 		}
 	}
 	for _, l := range libraries {
-		for name := range l.family.handlers {
+		for name := range l.family.Implemented() {
 			if symbol, _, _ := strings.Cut(name, "@"); !known[symbol] {
 				t.Errorf("no library lists %s", name)
 			}

@@ -118,7 +118,7 @@ const numbersPerLibrary = 1 << 11
 
 // entriesFrom returns the library's symbols, numbered from first.
 func (l *Library) entriesFrom(first int) []*Entry {
-	functions := l.ParseFunctions()
+	functions, handlers := l.ParseFunctions(), l.family.allHandlers()
 	all, storage := make([]*Entry, 0, len(functions)), make([]Entry, len(functions))
 	major := "@" + strconv.Itoa(l.Major)
 	var versioned []byte
@@ -130,9 +130,9 @@ func (l *Library) entriesFrom(first int) []*Entry {
 			}
 			*e = Entry{Function: f, symbol: r.symbol, Library: l}
 			versioned = append(append(versioned[:0], r.symbol...), major...)
-			h, defined := l.family.handlers[string(versioned)]
+			h, defined := handlers[string(versioned)]
 			if !defined {
-				h, defined = l.family.handlers[r.symbol]
+				h, defined = handlers[r.symbol]
 			}
 			if defined {
 				e.handler = h

@@ -30,6 +30,8 @@ type Family struct {
 	Admit func(*Call) error
 
 	handlers map[string]handler
+	tables   []func() // see DefineWhenNeeded
+	complete sync.Once
 }
 
 // A Library is one soname of a family.
@@ -124,8 +126,20 @@ func (f *Family) DefineWords(names, words string, run func(c *Call, args []int64
 	f.define(names, handler{run: reflect.ValueOf(run), words: words})
 }
 
+// DefineWhenNeeded puts off a large table's definitions until a program calls the family, as most never do.
+func (f *Family) DefineWhenNeeded(define func()) { f.tables = append(f.tables, define) }
+
+func (f *Family) allHandlers() map[string]handler {
+	f.complete.Do(func() {
+		for _, define := range f.tables {
+			define()
+		}
+	})
+	return f.handlers
+}
+
 // Implemented returns the names of the family's functions that have handlers, in no order.
-func (f *Family) Implemented() iter.Seq[string] { return maps.Keys(f.handlers) }
+func (f *Family) Implemented() iter.Seq[string] { return maps.Keys(f.allHandlers()) }
 
 func (f *Family) define(names string, h handler) {
 	for name := range strings.FieldsSeq(names) {

@@ -241,7 +241,9 @@ func words(params []string, wide bool) string {
 	return string(letters)
 }
 
-func init() {
+func init() { lib.DefineWhenNeeded(defineRoutines) }
+
+func defineRoutines() {
 	for i := range Routines {
 		params := strings.Fields(Routines[i].Params)
 		wordsIf := map[bool]string{false: words(params, false), true: words(params, true)}

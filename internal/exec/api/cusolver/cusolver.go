@@ -105,7 +105,9 @@ func init() {
 		return out.Set(0)
 	})
 
-	for _, e := range Entries() {
-		e.define()
-	}
+	lib.DefineWhenNeeded(func() {
+		for _, e := range Entries() {
+			e.define()
+		}
+	})
 }
