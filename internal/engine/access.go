@@ -126,6 +126,8 @@ func (b *Block) find(t int, space ir.Space, addr, size uint64, kind lower.Access
 		ok = l.Threads.Has(t)
 		e.Size = l.SizeIn(t)
 		e.Offset += uint64(t) * l.Stride
+	} else if ok && b.run.fused > 1 && b.access.Space == ir.Shared {
+		e.Offset += uint64(t/b.shape.Count()) * b.run.sharedStride()
 	}
 	return e.Offset + addr - e.Base, ok && e.Holds(addr, size)
 }

@@ -156,7 +156,7 @@ func (b *Block) checkAlignment(id int, groups []*group) {
 	inStep := len(groups) > 0
 	for i, g := range groups {
 		for _, earlier := range groups[:i] {
-			if (earlier.inst() != g.inst() || earlier.frame != g.frame) && (id == 0 || shareWarp(earlier, g)) {
+			if (earlier.inst() != g.inst() || earlier.frame != g.frame) && (id == 0 && b.shareBlock(earlier, g) || shareWarp(earlier, g)) {
 				b.divergentBarrier(earlier, g)
 				inStep = false
 			}

@@ -109,7 +109,7 @@ type collectiveOp struct {
 }
 
 func (op *collectiveOp) Run(b Dispatch) {
-	if op.whole != nil && !b.plain && len(b.onCollective) == 0 && b.Active.Dense() && op.isWhole(b) && op.whole.RunWhole(b) {
+	if op.whole != nil && !b.plain && len(b.onCollective) == 0 && b.Active.WholeWarps() && op.isWhole(b) && op.whole.RunWhole(b) {
 		return
 	}
 	var late lanes.Set
@@ -130,8 +130,13 @@ func (op *collectiveOp) isWhole(b Dispatch) bool {
 	if tiles == nil {
 		return false
 	}
-	masks := unsafe.Slice((*[lanes.Warp]uint32)(b.Lanes(op.members)), b.Active.Hi)[b.Active.Lo:]
-	return !slices.ContainsFunc(masks, func(warp [lanes.Warp]uint32) bool { return warp != *tiles })
+	masks := unsafe.Slice((*[lanes.Warp]uint32)(b.Lanes(op.members)), b.Active.Hi)
+	for w := range b.Active.Warps() {
+		if masks[w] != *tiles {
+			return false
+		}
+	}
+	return true
 }
 
 // withMask returns those of some lanes of warp w whose member mask is mask.

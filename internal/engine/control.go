@@ -182,15 +182,9 @@ func (b Control) FinishAccess(site *lower.Site, e *Extent, span uint64) unsafe.P
 		if l.Sizes != nil || !b.Active.Within(&l.Threads) {
 			return nil
 		}
-		if a.Pattern == lanes.Flat {
-			a.Offsets, a.Pattern = l.Spread.Delta, l.Spread
-		} else if l.Stride > 0 {
-			sums, offsets, starts := b.offsets, a.Offsets, l.Spread.Delta
-			for _, t := range b.list.Of(b.Active) {
-				sums[t] = offsets[t] + starts[t]
-			}
-			a.Offsets, a.Pattern = b.offsets, nil
-		}
+		b.spreadAccess(l.Spread)
+	} else if a.Space == ir.Shared {
+		b.spreadAccess(b.SharedSpread())
 	}
 	a.Mode = site.Mode
 	a.Size = site.Size
@@ -203,6 +197,21 @@ func (b Control) FinishAccess(site *lower.Site, e *Extent, span uint64) unsafe.P
 		b.announce()
 	}
 	return a.Backing.Pointer(a.Base)
+}
+
+// spreadAccess moves each thread's part of LastAccess to its own copy of the object.
+func (b Control) spreadAccess(spread *lanes.Pattern) {
+	switch a := &b.access; {
+	case spread == lanes.Flat:
+	case a.Pattern == lanes.Flat:
+		a.Offsets, a.Pattern = spread.Delta, spread
+	default:
+		sums, offsets, starts := b.offsets, a.Offsets, spread.Delta
+		for _, t := range b.list.Of(b.Active) {
+			sums[t] = offsets[t] + starts[t]
+		}
+		a.Offsets, a.Pattern = b.offsets, nil
+	}
 }
 
 // touch has the backing store fill the pages that the access needs, and not many more.

@@ -19,9 +19,8 @@ type Engine interface {
 
 // Code is a kernel as an Engine has prepared it. It is safe for concurrent use.
 type Code interface {
-	// FusedThreads returns how many threads of neighbouring blocks are best run as one Block, or zero if
-	// the kernel's blocks must run singly.
-	FusedThreads() int
+	// Fusion says whether neighbouring blocks can run as one Block.
+	Fusion() Fusion
 
 	// NewCore returns the state for one goroutine, whose Blocks have so many threads from blocks of the given shape.
 	NewCore(shape Dim3, threads int) Core

@@ -80,7 +80,7 @@ func (c trial) run(ctx context.Context) ([]uint32, engine.Result, error) {
 // everyWay runs check on each path, number of cores and kind of schedule.
 func (c trial) everyWay(t *testing.T, check func(t *testing.T, out []uint32, result engine.Result)) {
 	t.Helper()
-	for _, o := range []engine.Options{{Jobs: 1}, {Jobs: 3}, {Jobs: 1, Path: engine.Portable}, {Jobs: 1, Path: engine.Plain}, {Random: true, Seed: 1}} {
+	for _, o := range []engine.Options{{Jobs: 1}, {Jobs: 3}, {Jobs: 1, Path: engine.Portable}, {Jobs: 1, Path: engine.Eager}, {Jobs: 1, Path: engine.Plain}, {Random: true, Seed: 1}} {
 		t.Run(fmt.Sprintf("%s/jobs=%d,path=%d", c.name, o.Jobs, o.Path), func(t *testing.T) {
 			o.KeepGoing = c.launch.KeepGoing
 			c.launch.Options = o

@@ -26,7 +26,7 @@ func (w *worker) privateLocal(name string, offset, size, align uint64) *localmem
 	stride := uint64(memory.RoundUp(max(int(offset+size), 1), localmem.Align))
 	return &localmem.Object{
 		Name: name, Size: size, Align: align, Offset: offset, Stride: stride, Backing: memory.Wrap(memory.Aligned(int(stride)*w.Threads), nil),
-		Spread: w.spread(stride),
+		Spread: w.spread(stride, 1),
 	}
 }
 
@@ -83,16 +83,23 @@ func (f *Frame) stackOf(t int) int {
 	return need
 }
 
-// spread returns the pattern in which thread t has t times stride.
-func (w *worker) spread(stride uint64) *lanes.Pattern {
-	if w.spreads[stride] == nil {
+// A spacing is a stride between the memories of threads, of which so many in turn have the same.
+type spacing struct {
+	stride  uint64
+	threads int
+}
+
+// spread returns the pattern of offsets that has such a spacing.
+func (w *worker) spread(stride uint64, threads int) *lanes.Pattern {
+	key := spacing{stride, threads}
+	if w.spreads[key] == nil {
 		values := make([]uint64, w.Threads)
 		for t := range values {
-			values[t] = uint64(t) * stride
+			values[t] = uint64(t/threads) * stride
 		}
-		w.spreads[stride] = lanes.Describe(values, false).Pat
+		w.spreads[key] = lanes.Describe(values, false).Pat
 	}
-	return w.spreads[stride]
+	return w.spreads[key]
 }
 
 func (b Dispatch) alloca(in *lower.Inst) {

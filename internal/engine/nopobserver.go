@@ -17,7 +17,7 @@ func (NopObserver) Serial() bool { return false }
 func (NopObserver) AllowsHelpers() bool { return true }
 
 // AllowsFusing implements Observer.
-func (NopObserver) AllowsFusing() bool { return false }
+func (NopObserver) AllowsFusing(Fusion) bool { return false }
 
 // Start implements Observer.
 func (NopObserver) Start(*Block) {}

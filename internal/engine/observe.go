@@ -16,8 +16,8 @@ type Observer interface {
 	// claims more blocks. While it says no, the first goroutine alone goes on.
 	AllowsHelpers() bool
 
-	// AllowsFusing reports whether one Block may stand for several, whose threads never wait for each other.
-	AllowsFusing() bool
+	// AllowsFusing reports whether one Block may stand for several.
+	AllowsFusing(f Fusion) bool
 
 	// Start is called as each block starts, on the goroutine that will run it. It may call b.Observe.
 	Start(b *Block)

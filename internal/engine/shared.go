@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
 	"github.com/ptxemu/ptxemu/internal/lower"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -10,22 +11,41 @@ func (r *run) reservedShared() uint64 { return r.shared[lower.ReservedIndex].Siz
 
 func (b *Block) sharedIndex(addr uint64) int { return lower.SharedIndex(b.run.shared, addr) }
 
+// sharedBytes returns the size of one block's shared memory.
+func (r *run) sharedBytes() uint64 {
+	dynamic := &r.shared[lower.DynamicIndex]
+	return dynamic.Offset + dynamic.Size
+}
+
+// sharedStride returns how far apart the shared memories of fused blocks lie: an odd number of cache lines.
+func (r *run) sharedStride() uint64 {
+	const line = 64
+	return (r.sharedBytes()/line + 1 | 1) * line
+}
+
 // startShared gives the block fresh shared memory.
 func (b *Block) startShared() {
-	dynamic := b.run.shared[lower.DynamicIndex]
-	reserved := b.run.reservedShared()
-	size := dynamic.Offset + dynamic.Size
-	if b.Shared == nil || b.Shared.Size() != size {
-		b.Shared = memory.Wrap(memory.Aligned(int(size)), nil)
+	reserved, size, stride := b.run.reservedShared(), b.run.sharedBytes(), b.run.sharedStride()
+	all := uint64(b.run.fused-1)*stride + size
+	if b.Shared == nil || b.Shared.Size() != all {
+		b.Shared = memory.Wrap(memory.Aligned(int(all)), nil)
 		b.usedReserved = false
 	}
-	if b.usedReserved {
-		clear(b.Shared.Bytes(0, reserved))
-		b.usedReserved = false
+	for start := uint64(0); start < all && (b.usedReserved || size > reserved); start += stride {
+		if b.usedReserved {
+			clear(b.Shared.Bytes(start, reserved))
+		}
+		memory.Fill(b.Shared.Bytes(start+reserved, size-reserved), memory.Poison)
 	}
-	if size > reserved {
-		memory.Fill(b.Shared.Bytes(reserved, size-reserved), memory.Poison)
+	b.usedReserved = false
+}
+
+// SharedSpread returns how far into Shared each thread's own block's part starts.
+func (b *Block) SharedSpread() *lanes.Pattern {
+	if b.run.fused == 1 {
+		return lanes.Flat
 	}
+	return b.spread(b.run.sharedStride(), b.shape.Count())
 }
 
 // SharedAt returns the address of the byte at offset in the block's shared memory, for an instruction whose

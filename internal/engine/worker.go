@@ -34,7 +34,7 @@ type worker struct {
 
 	entryFrames framePool
 	frames      map[*lower.Function]*framePool
-	spreads     map[uint64]*lanes.Pattern // by stride
+	spreads     map[spacing]*lanes.Pattern
 
 	clusterQueue
 	idleness
@@ -66,7 +66,7 @@ func (r *run) newWorker() *worker {
 	l := r.launch
 	w := &worker{
 		Threads: l.Block.Count() * r.fused, shape: l.Block, context: l.Kernel.Module.context,
-		frames: map[*lower.Function]*framePool{}, spreads: map[uint64]*lanes.Pattern{},
+		frames: map[*lower.Function]*framePool{}, spreads: map[spacing]*lanes.Pattern{},
 		params: memory.Aligned(l.Kernel.ParamBytes + 8),
 	}
 	w.core = l.Kernel.code.NewCore(w.shape, w.Threads)

@@ -43,7 +43,7 @@ func (c *Checker) Polled(op *check.Operation) bool {
 	return l != nil && l.polled.Swap(false)
 }
 
-func (*launch) AllowsFusing() bool { return true }
+func (*launch) AllowsFusing(engine.Fusion) bool { return true }
 
 func (l *launch) Start(b *engine.Block) { b.Observe(l, engine.AccessEvents|engine.SyncEvents) }
 

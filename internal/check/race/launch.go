@@ -156,7 +156,9 @@ func (c *Checker) factsOf(k *engine.Kernel) *kernelFacts {
 }
 
 // AllowsFusing implements [engine.Observer]. It changes the order in which races are met, so a kernel is first run without it.
-func (l *launch) AllowsFusing() bool { return l.facts.ran && !l.facts.raced.Load() }
+func (l *launch) AllowsFusing(f engine.Fusion) bool {
+	return !f.Cooperates && l.facts.ran && !l.facts.raced.Load()
+}
 
 // CheckerOf returns the checker that watches a launch, or nil.
 func CheckerOf(run *engine.Launch) *Checker {

@@ -26,8 +26,8 @@ type launch struct {
 	launchEvidence
 }
 
-// AllowsFusing implements [engine.Observer].
-func (*launch) AllowsFusing() bool { return true }
+// AllowsFusing implements [engine.Observer]. What shared memory is unwritten is kept block by block.
+func (l *launch) AllowsFusing(f engine.Fusion) bool { return !f.Cooperates || !l.unwritten }
 
 // A useSite is what the uses in one report have in common.
 type useSite struct {

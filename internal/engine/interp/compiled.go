@@ -78,7 +78,7 @@ type entry struct {
 	asLanes           map[jit.Slot]bool
 	unpinned          bool
 
-	rowCost, packingCost int // of a region for a group that is neither dense nor packed
+	rowCost, packingCost int // of a region for a group that is neither whole warps nor packed
 }
 
 // A version is a region, ready to run.
@@ -123,7 +123,8 @@ func (e *entry) run(b *core) {
 		return
 	}
 	conditions := jit.Conditions{Dense: b.Active.Dense(), Observed: b.ObservesAccesses() || b.ObservesSync()}
-	if !conditions.Dense && !conditions.Observed && e.rowCost > 0 {
+	conditions.Whole = conditions.Dense || b.Active.WholeWarps()
+	if !conditions.Whole && !conditions.Observed && e.rowCost > 0 {
 		packedRows := (b.Active.Count + lanes.Row - 1) / lanes.Row
 		conditions.Packed = (packedRows+1)*(e.rowCost+e.packingCost) < b.Active.Rows()*e.rowCost
 	}

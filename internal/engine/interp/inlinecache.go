@@ -22,6 +22,7 @@ type inlineCache struct {
 	space   ir.Space
 	backing *memory.Backing
 	region  *memory.Region
+	spread  *lanes.Pattern // how far past mem each thread's copy lies, if fused blocks have one each; otherwise nil
 
 	local     int    // one more than the index of the variable of its own function that it last went to, or zero
 	misses    int    // how often in this launch it has gone to another global object
@@ -51,6 +52,9 @@ func (op *memoryOp) checkAll(b *core) unsafe.Pointer {
 		a.Offsets, a.Pattern = b.offsets, nil
 	} else {
 		return op.search(b, r)
+	}
+	if s.spread != nil {
+		b.spreadAccess(a, s.spread)
 	}
 	s.locate(a, offset)
 	b.CountAccesses(b.Active.Count)
@@ -159,6 +163,10 @@ func (op *memoryOp) remember(b *core, e engine.Extent, addr uint64) {
 	s.space = a.Space
 	s.backing = a.Backing
 	s.region = a.Region
+	s.spread = nil
+	if a.Space == ir.Shared && b.SharedSpread() != lanes.Flat {
+		s.spread = b.SharedSpread()
+	}
 }
 
 // maxMisses is how many objects an instruction goes to before it expects yet another each time.

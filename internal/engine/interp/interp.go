@@ -30,14 +30,14 @@ func NewDevice(model *arch.Model) *engine.Device {
 // Compile implements engine.Engine.
 func (Engine) Compile(k *engine.Kernel) engine.Code {
 	c := &code{kernel: k, functions: map[*lower.Function]*function{}}
-	c.fusedThreads = fusedThreads(c.function(k.Entry))
+	c.fusion = fusion(c.function(k.Entry), len(k.Shared.Address) > 0)
 	return c
 }
 
 // code is a kernel's functions, each compiled when it is first called.
 type code struct {
-	kernel       *engine.Kernel
-	fusedThreads int
+	kernel *engine.Kernel
+	fusion engine.Fusion
 
 	mu        sync.Mutex
 	functions map[*lower.Function]*function
@@ -52,13 +52,13 @@ func (c *code) function(fn *lower.Function) *function {
 	return c.functions[fn]
 }
 
-func (c *code) FusedThreads() int { return c.fusedThreads }
+func (c *code) Fusion() engine.Fusion { return c.fusion }
 
 func (c *code) NewCore(shape engine.Dim3, threads int) engine.Core {
 	w := &core{
 		code: c, shape: shape, threads: threads, warps: lanes.First(threads).Hi,
 		functions: map[*lower.Function]*functionState{},
-		patterns:  map[any]lanes.Value{}, tabulated: map[uint64]*lanes.Pattern{},
+		patterns:  map[any]lanes.Value{}, tabulated: map[uint64]*lanes.Pattern{}, sums: map[[2]*lanes.Pattern]*lanes.Pattern{},
 	}
 	w.offsets = unsafe.Slice((*uint32)(w.allocateLanes(w.warps*lanes.Warp*4)), w.warps*lanes.Warp)
 	w.blockIndex = w.pattern("block", func(t int) uint64 { return uint64(t / shape.Count()) }).Pat
@@ -96,6 +96,7 @@ type core struct {
 
 	patterns     map[any]lanes.Value
 	tabulated    map[uint64]*lanes.Pattern // by hash
+	sums         map[[2]*lanes.Pattern]*lanes.Pattern
 	patternBytes int
 
 	// Scratch space for one instruction.

@@ -208,3 +208,23 @@ func (w *core) pattern(key any, f func(t int) uint64) lanes.Value {
 	}
 	return v
 }
+
+// sum returns the pattern whose deltas are those of two others added, or nil if there is none.
+func (w *core) sum(x, y *lanes.Pattern) *lanes.Pattern {
+	if x == lanes.Flat {
+		return y
+	}
+	sum, known := w.sums[[2]*lanes.Pattern{x, y}]
+	if known || w.patternBytes > patternBudget {
+		return sum
+	}
+	w.values = slices.Grow(w.values[:0], w.threads)[:w.threads]
+	for t := range w.values {
+		w.values[t] = uint64(x.Delta[t]) + uint64(y.Delta[t])
+	}
+	if v := w.intern(lanes.Describe(w.values, true)); v.Base == 0 {
+		sum = v.Pat
+	}
+	w.sums[[2]*lanes.Pattern{x, y}] = sum
+	return sum
+}

@@ -1,11 +1,13 @@
 package interp
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
 	"github.com/ptxemu/ptxemu/internal/engine/jit"
+	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 	"github.com/ptxemu/ptxemu/internal/lower"
 )
 
@@ -69,7 +71,7 @@ func (b *core) compileAt(e *entry, conditions jit.Conditions, failure jit.Failur
 	region.Assembly = nil
 	b.frame.Fit(region)
 	e.versions = append(e.versions, version{Region: *region, code: code, repeats: longestCall / (1 + region.RowCost*b.threads/lanes.Row)})
-	if !conditions.Dense && !conditions.Packed && !conditions.Observed {
+	if !conditions.Whole && !conditions.Packed && !conditions.Observed {
 		e.rowCost, e.packingCost = region.RowCost, region.PackingCost
 	}
 	for _, s := range f.current[e.pc+1 : max(region.Last, e.pc)+1] {
@@ -113,13 +115,16 @@ func (m machine) Cache(site *lower.Site) jit.Cache {
 		cache = m.Local(s.local - 1)
 	} else {
 		cache.Usable = s.epoch == m.CacheEpoch() && s.misses <= maxMisses
+		if m.threads > m.shape.Count() && site.Space != ir.Global {
+			cache.Spread, cache.SpreadAt = cmp.Or(s.spread, lanes.Flat), &s.spread
+		}
 	}
 	cache.Addresses = &s.addresses.Value
 	return cache
 }
 
 func (s *inlineCache) view() jit.Cache {
-	return jit.Cache{Epoch: &s.epoch, Base: &s.Base, Size: &s.Size, Memory: &s.mem, Last: &s.lastHost, Local: -1}
+	return jit.Cache{Epoch: &s.epoch, Base: &s.Base, Size: &s.Size, Memory: &s.mem, Last: &s.lastHost, Local: -1, Spread: lanes.Flat}
 }
 
 func (m machine) Local(index int) jit.Cache {
@@ -166,6 +171,8 @@ func (m machine) Tabulate(pc int, sources [3]lanes.Value) lanes.Value {
 	m.file.ops[pc].(*aluOp).tabulate(m.core, &e)
 	return e.result
 }
+
+func (m machine) Sum(x, y *lanes.Pattern) *lanes.Pattern { return m.sum(x, y) }
 
 func (m machine) BlockIndex(axis int) lanes.Value {
 	if axis == 0 {

@@ -55,7 +55,7 @@ func (op *wordLoadOp) run(b *core) {
 	at := &op.at
 	r, out, s := b.reg(&op.base), b.reg(&op.d), &b.caches[at.Index]
 	p := r.Pat
-	if s.epoch != b.CacheEpoch() || b.ObservesAccesses() || s.misses > maxMisses {
+	if s.epoch != b.CacheEpoch() || b.ObservesAccesses() || s.misses > maxMisses || s.spread != nil {
 		op.loadOp.run(b)
 		return
 	}
@@ -134,7 +134,8 @@ func (op *storeOp) specialise() operation {
 
 func (op *wordStoreOp) run(b *core) {
 	r, s := b.reg(&op.base), &b.caches[op.Index]
-	if r.Pat == nil || s.epoch != b.CacheEpoch() || s.misses > maxMisses || b.ObservesAccesses() || !op.patterned(b, r.Value, s) {
+	if r.Pat == nil || s.epoch != b.CacheEpoch() || s.misses > maxMisses || s.spread != nil || b.ObservesAccesses() ||
+		!op.patterned(b, r.Value, s) {
 		op.storeOp.run(b)
 	}
 }

@@ -92,7 +92,7 @@ func (b *builder) access(in *lower.Inst, guard *mask) (access, bool) {
 	address := b.read(site.Base)
 	key := checkKey{address: address, threads: m, space: site.Space, kind: site.Mode.Kind, size: int(site.Size), width: site.Mask, object: *cache.Base, local: cache.Local}
 	origin := cache.offsetOf(site)
-	patterned := address.pattern != nil && b.Caution[b.pc] == Speculate && (!cache.private() || isUniform(address))
+	patterned := address.pattern != nil && b.Caution[b.pc] == Speculate && (!cache.private() || b.Sum(address.pattern, cache.Spread) != nil)
 	switch {
 	case site.Mask != bitsOf(address.class):
 		return access{}, false
@@ -123,6 +123,9 @@ func (b *builder) access(in *lower.Inst, guard *mask) (access, bool) {
 	if cache.Local < 0 {
 		b.program.Prologue.Add(x86.FailIfAny(stale, stale, int(StaleCache)))
 	}
+	if cache.SpreadAt != nil {
+		b.require(fieldAt(cache, cache.SpreadAt), addressOf(*cache.SpreadAt))
+	}
 	if c.checked != nil {
 		b.checkPattern(c, address)
 	} else {
@@ -131,7 +134,7 @@ func (b *builder) access(in *lower.Inst, guard *mask) (access, bool) {
 	switch {
 	case !cache.private():
 	case c.checked != nil:
-		c.pattern = cache.Spread
+		c.pattern = b.Sum(c.checked, cache.Spread)
 	default:
 		for r, offsets := range c.offsets {
 			c.offsets[r] = add32(offsets, b.deltas(cache.Spread, r))
@@ -150,8 +153,8 @@ func (b *builder) useCache(cache Cache) Cache {
 	return cache
 }
 
-// private reports whether each thread has an object of its own.
-func (c Cache) private() bool { return c.Local >= 0 && c.Spread != lanes.Flat }
+// private reports whether threads have different copies of the object.
+func (c Cache) private() bool { return c.Spread != lanes.Flat }
 
 // offsetOf returns what a site adds to its register, to give an address in the same terms as Base.
 func (c Cache) offsetOf(site *lower.Site) uint64 {

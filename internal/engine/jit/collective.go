@@ -22,7 +22,7 @@ type shuffle interface {
 // collective compiles a warp operation whose lanes are all active, and all name each other or else their tiles.
 func (b *builder) collective(in *lower.Inst) bool {
 	const wholeWarp = math.MaxUint32
-	if !b.Dense || b.path.mask != nil {
+	if !b.Whole || b.path.mask != nil {
 		return false
 	}
 	if in.Op == lower.OpActiveMask {

@@ -123,7 +123,7 @@ func (b *builder) writePattern(epilogue *x86.Body, at x86.Memory, v *value) {
 // writeLanes has the main loop store a register as soon as it has the value. If deferred, that goes to the frame.
 func (b *builder) writeLanes(copies *x86.Body, slot Slot, bound binding, keep, deferred bool) {
 	stored, rows, class := b.storedIn(slot), b.lanes(bound.value), bound.class
-	if keep && !b.Dense {
+	if keep && b.masked() {
 		old, active := stored.read(b, class), b.threadsIn(nil)
 		rows = eachRow(b, func(r int) recipe.Row { return blend(active[r], rows[r], old[r]) })
 	}

@@ -74,7 +74,7 @@ func racyJob(g *generator) (string, *job.Job, error) {
 }
 
 func correctJob(g *generator) (string, *job.Job, error) {
-	k := randkernel.Generate(g.Uint64(), randkernel.Options{Faults: g.faults, Independent: g.chance(40), Heap: g.chance(10)})
+	k := randkernel.Generate(g.Uint64(), randkernel.Options{Faults: g.faults, Fusable: g.chance(30), Independent: g.chance(30), Heap: g.chance(10)})
 	j, err := emulate.JobOf(k, launches)
 	return k.PTX, j, err
 }

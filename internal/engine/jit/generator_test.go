@@ -107,7 +107,7 @@ func (g *generator) constant() string {
 	return fmt.Sprint(pick(g, 0, 1, 2, 3, 4, 7, 8, 31, 32, 100, -1, -3, -64, 1<<31-40))
 }
 
-// statements writes n statements. All of the block's threads run them if together.
+// statements writes n statements. Whole warps run them if together.
 func (g *generator) statements(n, depth int, together bool) {
 	for range n {
 		switch choice := g.IntN(100); {
@@ -124,6 +124,8 @@ func (g *generator) statements(n, depth int, together bool) {
 		case choice < 83:
 			g.line("setp.gt.s32 q, gid, %d; @q exit", 100+g.IntN(600))
 		case depth == registers-1:
+		case choice < 86 && together:
+			g.branchByWarp(depth)
 		case choice < 93:
 			g.branch(depth)
 		default:
@@ -303,6 +305,14 @@ func (g *generator) branch(depth int) {
 	}
 	fmt.Fprintf(&g.text, "\tbra %s;\n%s:\n", end, other)
 	g.statements(1+g.IntN(2), depth+1, false)
+	fmt.Fprintf(&g.text, "%s:\n", end)
+}
+
+// branchByWarp keeps warps whole, so they may still work together, and leaves gaps between them.
+func (g *generator) branchByWarp(depth int) {
+	end := g.label()
+	g.line("and.b32 a, %s; setp.eq.u32 q, a, 0; @q bra %s", pick(g, "tid, 32", "tid, 96", "block, 1", "gid, 64"), end)
+	g.statements(1+g.IntN(4), depth+1, true)
 	fmt.Fprintf(&g.text, "%s:\n", end)
 }
 

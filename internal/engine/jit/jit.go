@@ -42,6 +42,9 @@ type Machine interface {
 	// Tabulate returns the result of a pure instruction, which has no pattern if its lanes are too far apart.
 	Tabulate(pc int, sources [3]lanes.Value) lanes.Value
 
+	// Sum returns the pattern whose deltas are those of two others added, or nil.
+	Sum(x, y *lanes.Pattern) *lanes.Pattern
+
 	// BlockIndex returns %ctaid along an axis.
 	BlockIndex(axis int) lanes.Value
 }
@@ -62,10 +65,13 @@ type Cache struct {
 	Last              *uint64         // for the compiled code's own use
 	Addresses         *lanes.Value    // see Slot
 
-	// If the object is one of the function's Locals, its index, or else -1. Base is then in the local space, and each
-	// thread's bytes lie Spread further on.
-	Local  int
-	Spread *lanes.Pattern
+	// If the object is one of the function's Locals, its index, or else -1. Base is then in the local space.
+	Local int
+
+	// Each thread's bytes lie Spread further on: a thread has its own local variables, and each of some fused blocks its
+	// own shared ones. If that can change, it is kept at SpreadAt.
+	Spread   *lanes.Pattern
+	SpreadAt **lanes.Pattern
 
 	at x86.Memory // of Epoch
 }
@@ -105,7 +111,8 @@ const (
 
 // Conditions are what a region is compiled for, besides the registers.
 type Conditions struct {
-	Dense    bool // the group is every lane of its warps
+	Whole    bool // the group is every lane of its warps
+	Dense    bool // and those are consecutive
 	Packed   bool // it is so thinly spread that its threads are best gathered into rows of their own
 	Observed bool // accesses and synchronisation must be announced
 }

@@ -15,11 +15,11 @@ import (
 // fill the last row, where it does the same work again.
 
 // masked reports whether some lanes of the rows that the code runs for are inactive.
-func (c Conditions) masked() bool { return !c.Dense && !c.Packed }
+func (c Conditions) masked() bool { return !c.Whole && !c.Packed }
 
 // loop returns a body that runs for the group, so many rows at a time.
 func (c Conditions) loop(rows int) *x86.Body {
-	body := &x86.Body{Rows: rows, Sparse: c.masked()}
+	body := &x86.Body{Rows: rows, Sparse: !c.Dense && !c.Packed}
 	if c.Packed {
 		body.Packed = new(x86.Frame.Plus(int(unsafe.Offsetof(Header{}.Rows))))
 	}

@@ -10,12 +10,6 @@ const maxDepth = 3
 
 // statements emits n statements of the kinds that keep the kernel well defined at this point.
 func (g *generator) statements(n int) {
-	when := func(sound bool, weight int) int {
-		if !sound {
-			return 0
-		}
-		return weight
-	}
 	nests, writes := g.depth < maxDepth, !g.reading
 	kinds := []weighted[func()]{
 		{44, g.compute},
@@ -248,4 +242,12 @@ func (g *generator) finish() {
 	both := g.temp(b64, "mad.wide.u32", g.hash32, hashMultiplier, g.hash64)
 	g.instruction("st.global.b64", g.slot(g.arrays[0], g.tid), both)
 	g.emit("%s", g.choose("{ret,ret,exit}"))
+}
+
+// when returns n if the condition holds, and otherwise zero.
+func when(condition bool, n int) int {
+	if condition {
+		return n
+	}
+	return 0
 }

@@ -47,7 +47,7 @@ func (g *generator) layOut() {
 		r.offset = g.grow(r.stride * g.threads())
 		g.arrays = append(g.arrays, r)
 	}
-	tiles := g.unlessIndependent(pick(g.rng, 0, 1, 1, 2))
+	tiles := when(!g.Independent, pick(g.rng, 0, 1, 1, 2))
 	for i := range tiles {
 		r := g.newThreadArray(g.blockThreads())
 		r.symbol = fmt.Sprint("tile", i)

@@ -37,7 +37,10 @@ type Options struct {
 	// Faults plants bad accesses. The result is then defined for the emulator only: do not run it on a GPU.
 	Faults bool
 
-	// Independent makes threads that share no memory and never synchronise, so that the engine can fuse their blocks.
+	// Fusable makes a row of small blocks that call no function, so that the engine can fuse them.
+	Fusable bool
+
+	// Independent is Fusable for threads that share no memory and never synchronise, which every check lets it fuse.
 	Independent bool
 
 	// Heap gives each thread a small allocation of its own.
@@ -69,7 +72,7 @@ func Generate(seed uint64, options Options) *Kernel {
 	g.Output = g.cellContents()
 
 	var text strings.Builder
-	for range g.unlessIndependent(pick(g.rng, 0, 0, 0, 1, 1, 2)) {
+	for range when(!g.Fusable && !g.Independent, pick(g.rng, 0, 0, 0, 1, 1, 2)) {
 		text.WriteString(g.callee())
 	}
 	text.WriteString(g.entry())
@@ -95,17 +98,10 @@ func (g *generator) shape() {
 	}
 	g.Grid = pick(g.rng, [3]int{1, 1, 1}, [3]int{2, 1, 1}, [3]int{2, 1, 1}, [3]int{3, 1, 1}, [3]int{5, 1, 1},
 		[3]int{2, 2, 1}, [3]int{1, 3, 1}, [3]int{2, 1, 2})
-	if g.Independent {
+	if g.Fusable || g.Independent {
 		g.Block = pick(g.rng, [3]int{32, 1, 1}, [3]int{64, 1, 1}, [3]int{16, 4, 1}, [3]int{96, 1, 1}, [3]int{8, 2, 2})
 		g.Grid[0] = g.between(2, 12)
 	}
-}
-
-func (g *generator) unlessIndependent(n int) int {
-	if g.Independent {
-		return 0
-	}
-	return n
 }
 
 func (g *generator) blockThreads() int { return g.Block[0] * g.Block[1] * g.Block[2] }

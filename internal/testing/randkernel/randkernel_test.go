@@ -116,7 +116,9 @@ func TestPathsAgree(t *testing.T) {
 	const firstSeed = 1 << 32 // clear of those recorded
 	var kinds sync.Map
 	forSeeds(t, *kernels, func(seed int) error {
-		k := randkernel.Generate(firstSeed+uint64(seed), randkernel.Options{Faults: seed%2 == 1, Independent: seed%3 == 1, Heap: seed%9 == 2})
+		k := randkernel.Generate(firstSeed+uint64(seed), randkernel.Options{
+			Faults: seed%2 == 1, Fusable: seed%3 == 0, Independent: seed%3 == 1, Heap: seed%9 == 2,
+		})
 		j, err := emulate.JobOf(k, 1)
 		if err != nil {
 			return err

@@ -208,3 +208,26 @@ func (s *Set) Rows() (n int) {
 
 // Dense reports whether the set is every lane of the warps from Lo to Hi.
 func (s *Set) Dense() bool { return s.Count == (s.Hi-s.Lo)*Warp }
+
+// WholeWarps reports whether the set has every lane of each warp that it has any of.
+func (s *Set) WholeWarps() bool {
+	if s.Count%Warp != 0 {
+		return false
+	}
+	var partial uint32
+	for _, word := range s.Words[s.Lo:s.Hi] {
+		partial |= (word + 1) &^ 1
+	}
+	return partial == 0
+}
+
+// Warps yields those that have a thread of the set.
+func (s *Set) Warps() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for w := s.Lo; w < s.Hi; w++ {
+			if s.Words[w] != 0 && !yield(w) {
+				return
+			}
+		}
+	}
+}

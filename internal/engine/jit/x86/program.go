@@ -18,7 +18,7 @@ type Body struct {
 
 	// Rows is how many rows each trip of the loop does: 1 or a whole warp's. It is zero for code that runs once.
 	Rows int
-	// Sparse says that rows with no thread are to be skipped. Otherwise every row of the set's warps is done.
+	// Sparse says that a trip whose first row has no thread is to be skipped. Otherwise every row of the set's warps is done.
 	Sparse bool
 	// Packed, if set, is the place in the Frame of a number of rows. Threads is then a list of 16-bit indices to fill them.
 	Packed *Memory
@@ -179,7 +179,7 @@ func (w *writer) loop(b *Body) {
 		w.continues = nil
 	}
 	if b.Sparse {
-		w.eachOccupiedRow(trip)
+		w.eachOccupiedRow(b.Rows, trip)
 		return
 	}
 	if b.Packed != nil {
@@ -198,7 +198,7 @@ func (w *writer) loop(b *Body) {
 
 // eachOccupiedRow goes through a set a vector at a time, with r13 as its first row and a bit in r15 for each
 // row that is still to do. That leaves one branch to mispredict, where a test of each row would have many.
-func (w *writer) eachOccupiedRow(trip func()) {
+func (w *writer) eachOccupiedRow(rows int, trip func()) {
 	const allOnes = 0xFF // once it is sign-extended
 	w.scalar(multiplyByByte, true, r13, firstWarp, rowsPerWarp)
 	w.scalar(andByte, true, 0, register(r13), allOnes&^(VectorBytes-1))
@@ -208,6 +208,10 @@ func (w *writer) eachOccupiedRow(trip func()) {
 	w.vex(VPCMPEQB.encoding, 0, 0, at(r12, 0).indexed(r13, 1))
 	w.vex(byteSigns, int(r15), 0, register(0))
 	w.scalar(xorByte, false, 0, register(r15), allOnes)
+	if rows == rowsPerWarp {
+		w.loadImmediate(rax, 0x11111111) // the first of each warp
+		w.scalar(andWith, false, r15, register(rax))
+	}
 	empty := w.jump(ifZero)
 
 	row := len(w.code)

@@ -151,10 +151,16 @@ func (op *shuffleOp) RunWhole(b engine.Dispatch) bool {
 		routines = vec.Native
 	}
 	in := b.Lanes(op.a)
-	routines.Permute(b.Overwrite(op.d), in, &plan.order, b.Active.Lo, b.Active.Hi)
+	if out := b.Overwrite(op.d); b.Active.Dense() {
+		routines.Permute(out, in, &plan.order, b.Active.Lo, b.Active.Hi)
+	} else {
+		for w := range b.Active.Warps() {
+			routines.Permute(out, in, &plan.order, w, w+1)
+		}
+	}
 	if !op.p.Dead {
 		valid := (*lanes.Words)(b.Overwrite(op.p))
-		for w := b.Active.Lo; w < b.Active.Hi; w++ {
+		for w := range b.Active.Warps() {
 			valid[w] = plan.valid
 		}
 	}

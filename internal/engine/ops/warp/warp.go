@@ -87,7 +87,7 @@ func (op *voteOp) Combine(_ engine.Dispatch, m *engine.WarpCollective) {
 func (op *voteOp) RunWhole(b engine.Dispatch) bool {
 	trues := (*lanes.Words)(b.Lanes(op.vote))
 	out := b.Overwrite(op.dst)
-	for w := b.Active.Lo; w < b.Active.Hi; w++ {
+	for w := range b.Active.Warps() {
 		result := uint32(op.result(trues[w], engine.AllLanes))
 		if op.mode != voteBallot {
 			(*lanes.Words)(out)[w] = -result
