@@ -259,6 +259,7 @@ func (c *Context) drain() {
 // wait waits for o on the host's behalf, and returns the sticky error.
 func (c *Context) wait(o *op) error {
 	c.process.await(o)
+	c.process.finishLateCallbacks()
 	c.process.syncs++
 	c.sys.orderAfter(o)
 	return c.makeSticky()
@@ -268,6 +269,7 @@ func (c *Context) wait(o *op) error {
 func (c *Context) poll(o *op) error {
 	if o != nil && !o.done && c.fault == nil {
 		c.process.progress.NotePoll()
+		c.process.watch.releaseCallbacks()
 		return NotReady
 	}
 	return c.wait(o)

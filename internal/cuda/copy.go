@@ -28,7 +28,8 @@ type Copy struct {
 
 	Tag any // for whoever submitted it
 
-	hostDst, hostSrc *hostend.End // set by check
+	hostDst, hostSrc         *hostend.End     // set by check
+	pageableDst, pageableSrc hostend.Pageable // set when it is put in a graph, if the host's accesses are checked
 }
 
 // Write copies data to addr through the default stream, and waits.
@@ -108,8 +109,9 @@ func (cp *Copy) run(o *op) error {
 	if err != nil {
 		return err
 	}
+	touch := cp.touchPageable(o)
 	c.sys.unlocked(func() {
-		err = memcopy.Rows(cp.Dst, cp.Src, cp.Extent, func(to, from, n uint64) error { return memcopy.Move(o.touch, check.Touch{}, dst, src, to, from, n) })
+		err = memcopy.Rows(cp.Dst, cp.Src, cp.Extent, func(to, from, n uint64) error { return memcopy.Move(touch, check.Touch{}, dst, src, to, from, n) })
 	})
 	return c.explain(call, err)
 }

@@ -143,8 +143,10 @@ func (e *Event) Since(call Call, start *Event) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	if err := cmp.Or(e.ctx.poll(start.at), e.ctx.poll(e.at)); err != nil {
-		return 0, err
+	for _, event := range []*Event{e, start} {
+		if err := e.ctx.query(event.at); err != nil {
+			return 0, err
+		}
 	}
 	return e.at.doneAt.Sub(start.at.doneAt), nil
 }

@@ -112,7 +112,7 @@ func newStep(c *Context, call Call, w Work) (step, error) {
 		c = work.Event.ctx
 	}
 	err := w.check(c, call)
-	keepHostObjects(w)
+	c.keepHostObjects(call, w)
 	return step{ctx: c, call: call, work: w, layout: c.process.heaps.Layout()}, err
 }
 
@@ -341,6 +341,7 @@ func (x *GraphExec) check(c *Context, call Call) error { //nolint:unparam // the
 // No stream waits for it.
 func (c *Context) Afterwards(x *GraphExec, cb *Callback) {
 	defer c.lock()()
+	c.process.hasCallbacks.Store(true)
 	after := []*op{c.retiredNonBlocking, nil}
 	if x != nil {
 		after[1] = x.last

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ptxemu/ptxemu/internal/arch"
@@ -77,6 +78,8 @@ type Process struct {
 	callbacks int   // likewise
 	progress  deadlock.Progress
 	syncs     uint64 // how often the host has waited for work, which is when pools give memory back
+
+	hasCallbacks atomic.Bool
 
 	recent   findingList // see Recover
 	failures []string

@@ -43,7 +43,7 @@ type op struct {
 	muted     bool          // submitted after Process.Mute
 	done      bool
 	doneAt    time.Time
-	awayAtEnd int64 // see hostWatch.away
+	awayAtEnd time.Duration // see hostWatch.absence
 	err       error
 }
 
@@ -223,6 +223,7 @@ func (p *Process) await(o *op) {
 	if o.finished == nil {
 		o.finished = make(chan struct{})
 	}
+	p.watch.releaseCallbacks()
 	p.awaited = append(p.awaited, o)
 	p.sys.unlocked(func() { <-o.finished })
 	i := slices.Index(p.awaited, o)

@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/check/hostrace"
 	"github.com/ptxemu/ptxemu/internal/check/race"
+	"github.com/ptxemu/ptxemu/internal/cuda/hostend"
 	"github.com/ptxemu/ptxemu/internal/cuda/settle"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -24,10 +25,12 @@ type hostWatch struct {
 
 	underWay *settle.Tracker[*op]
 	settled  uint64 // the count of events when the work last settled
+	absence  settle.Absence
+	late     []lateCallback
 
-	// away is the time that the host's threads have spent between calls, in nanoseconds. Unlike the wall clock, it
-	// stands still while ptxemu works.
-	away atomic.Int64
+	pageable    map[hostend.Pageable]*memory.Region
+	newPageable []Pageable
+	hasPageable atomic.Bool
 }
 
 // observe gives a new process its observers.
@@ -35,7 +38,10 @@ func (p *Process) observe() {
 	p.observers = p.sys.observers
 	for _, observer := range p.sys.observers {
 		if races, ok := observer.(*race.Checker); ok && p.hooks.SeesAccesses {
-			p.watch = &hostWatch{checker: hostrace.New(uint64(os.Getpagesize())), races: races, underWay: settle.NewTracker[*op]()}
+			p.watch = &hostWatch{
+				checker: hostrace.New(uint64(os.Getpagesize())), races: races, underWay: settle.NewTracker[*op](),
+				pageable: map[hostend.Pageable]*memory.Region{},
+			}
 			p.observers = append(slices.Clip(p.observers), p.watch.checker)
 		}
 	}
@@ -51,8 +57,10 @@ func (p *Process) HostRaces() *hostrace.Checker {
 	return p.watch.checker
 }
 
-// SharesMemory reports whether the process has managed, pinned or registered memory.
-func (p *Process) SharesMemory() bool { return p.allocs.HostVisible.Load() > 0 }
+// SharesMemory reports whether the process has managed, pinned or registered memory, or pageable memory that is being watched.
+func (p *Process) SharesMemory() bool {
+	return p.allocs.HostVisible.Load() > 0 || p.watch != nil && p.watch.hasPageable.Load()
+}
 
 // OrderAfter orders all that is submitted from now on after some operations, which the host has seen finish by polling memory.
 func (p *Process) OrderAfter(clock check.Clock) {
@@ -71,7 +79,7 @@ func (p *Process) BlameHostRace(call Call, f *finding.Finding) {
 // Settle waits until all of the process's work has finished or is polling, if any was submitted since it last did. It orders nothing.
 func (p *Process) Settle() {
 	defer p.lock()()
-	if p.allocs.HostVisible.Load() > 0 && p.watch.settled != p.progress.Events {
+	if p.SharesMemory() && p.watch.settled != p.progress.Events {
 		p.settle(true)
 	}
 }
@@ -84,25 +92,29 @@ func (p *Process) SettleAfterSignal() {
 
 func (p *Process) settle(awaitCallbacks bool) {
 	w, q := p.watch, &p.sys.queue
+	if slices.ContainsFunc(w.late, func(l lateCallback) bool { return holdsUpWork(l.op) }) {
+		w.releaseCallbacks()
+	}
 	w.underWay.Wait(q.serial, settle.Queue[*op]{
-		Awaits: func(callback *op) bool { return awaitCallbacks && len(callback.blocked) > 0 },
+		Awaits: func(callback *op) bool { return awaitCallbacks && holdsUpWork(callback) },
 		Ready: func(last uint64) bool {
 			return slices.ContainsFunc(q.ready, func(o *op) bool { return o.resume == nil && o.order <= last && watchOf(o) == w })
 		},
 		Yield: p.sys.unlocked,
 	})
 	w.settled = p.progress.Events
-	if slices.ContainsFunc(p.contexts, func(c *Context) bool { return c.pending > 0 }) {
+	if p.hasPendingWork() {
 		w.checker.AssumeSignalsSeen() // it will go on while the host does
 	}
 }
 
-// NoteAway notes how long a thread that begins a call has spent since its last.
-func (p *Process) NoteAway(d time.Duration) {
-	if p.watch != nil {
-		p.watch.away.Add(int64(min(d, queryTooSoon))) // a first call comes after any time at all
-	}
+// NoteCall notes that a thread begins a call, and how long it has spent since its last. HostRaces must not be nil.
+func (p *Process) NoteCall(away time.Duration) {
+	p.watch.absence.Called(min(away, queryTooSoon)) // a first call comes after any time at all
 }
+
+// NoteReturn notes the end of such a call.
+func (p *Process) NoteReturn() { p.watch.absence.Returned() }
 
 // queryTooSoon is how long the host may spend between calls after an operation's end, and still be told that it is running.
 const queryTooSoon = 10 * time.Millisecond
@@ -111,13 +123,11 @@ const queryTooSoon = 10 * time.Millisecond
 // ignores the answer. So the first query that comes straight after it fails, as on a GPU.
 func (c *Context) query(o *op) error {
 	w := c.process.watch
-	if w != nil && o != nil && o.done && c.fault == nil && w.awaySince(o) < queryTooSoon && w.checker.FirstQuery(o.Clock) {
+	if w != nil && o != nil && o.done && c.fault == nil && w.absence.Total()-o.awayAtEnd < queryTooSoon && w.checker.FirstQuery(o.Clock) {
 		return NotReady
 	}
 	return c.poll(o)
 }
-
-func (w *hostWatch) awaySince(o *op) time.Duration { return time.Duration(w.away.Load() - o.awayAtEnd) }
 
 // watchOf returns the watch of o's process, or nil.
 func watchOf(o *op) *hostWatch {
@@ -162,7 +172,7 @@ func (w *hostWatch) noteCallback(o *op) {
 
 func (w *hostWatch) noteEnd(o *op) {
 	if w != nil {
-		o.awayAtEnd = w.away.Load()
+		o.awayAtEnd = w.absence.Total()
 		w.underWay.Ended(o, o.ctx.sys.queue.serial)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -261,54 +260,5 @@ func (s *Stream) await(call Call, how func(*op) error) error {
 			return err
 		}
 	}
-	return nil
-}
-
-// A Callback calls a function of the host's. Later work of its stream waits for it to return.
-type Callback struct {
-	Func   func(fault error)
-	Always bool // call it even when the context has faulted
-	Tag    any  // for whoever submitted it
-}
-
-// callbackTurn is how long a callback may hold up other streams, in case it is waiting for one.
-const callbackTurn = 50 * time.Millisecond
-
-func (*Callback) check(*Context, Call) error { return nil }
-
-func (cb *Callback) run(o *op) error {
-	s := o.ctx.sys
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if o.ctx.process.watch != nil && s.queue.hasNew() { // its accesses are compared only with work that has run
-		s.yield(o, func() {})
-	}
-	s.orderAfter(o) // a callback is a way to tell the host that the work before it is done
-	o.ctx.process.watch.noteCallback(o)
-	fault := o.ctx.fault
-	o.ctx.process.callbacks++
-	defer func() { o.ctx.process.callbacks-- }()
-	returned := make(chan struct{})
-	go func() {
-		defer close(returned)
-		cb.Func(fault)
-	}()
-	slow := false
-	s.unlocked(func() {
-		select {
-		case <-returned:
-		case <-time.After(callbackTurn):
-			slow = true
-		}
-	})
-	if slow {
-		s.yield(o, func() {
-			select {
-			case <-returned:
-			case <-o.ctx.life.Done():
-			}
-		})
-	}
-	o.Clock = o.Clock.Join(s.queue.host) // the callback may have waited for anything that the host has seen finish
 	return nil
 }

@@ -1,10 +1,12 @@
 package exec_test
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,11 @@ import (
 
 const hostRaces = "testdata/host_races.cu"
 
+// scenarioKinds gives the findings that are not races, by the first word of a scenario's name.
+var scenarioKinds = map[string]finding.Kind{
+	"set": finding.Uninitialized, "unset": finding.Uninitialized, "freed": finding.UseAfterFree, "ended": finding.UseAfterReturn,
+}
+
 // Each scenario is clean, and with its mistake draws one finding that names the marked line.
 func TestTheHostsOwnAccesses(t *testing.T) {
 	t.Parallel()
@@ -24,18 +31,19 @@ func TestTheHostsOwnAccesses(t *testing.T) {
 	}
 	program := cudaProgram(t, nvcc(t), hostRaces, "-lcuda", "-w")
 	lines := strings.Split(string(source), "\n")
-	for _, match := range regexp.MustCompile(`(?m)^SCENARIO\((\w+)\)`).FindAllStringSubmatch(string(source), -1) {
-		name := match[1]
+	for _, match := range regexp.MustCompile(`(?m)^(AMD64_)?SCENARIO\((\w+)\)`).FindAllStringSubmatch(string(source), -1) {
+		name := match[2]
+		if match[1] != "" && runtime.GOARCH != "amd64" {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			args := []string{"--check", "race,init", "--devices", "2", program, name}
 			if o := run(t, args...).expect(t, 0); len(o.Findings)+len(o.Warnings) > 0 {
 				t.Errorf("the correct program draws a report:\n%s", o.stderr)
 			}
-			kind := finding.Race
-			if strings.HasPrefix(strings.TrimPrefix(name, "un"), "set_") {
-				kind = finding.Uninitialized
-			}
+			firstWord, _, _ := strings.Cut(name, "_")
+			kind := cmp.Or(scenarioKinds[firstWord], finding.Race)
 			o := run(t, append(args, "wrong")...).expect(t, 1)
 			line := 1 + slices.IndexFunc(lines, func(text string) bool { return strings.HasSuffix(text, "// "+name) })
 			if !slices.ContainsFunc(o.only(t, kind).Locations, func(at finding.Location) bool { return at.Line == line }) || o.stdout != "" {
@@ -49,7 +57,10 @@ func TestAccessesThatCannotBeWatchedMakeTheRunIncomplete(t *testing.T) {
 	t.Parallel()
 	program := cudaProgram(t, nvcc(t), hostRaces, "-lcuda", "-w")
 	for name, why := range map[string]string{
-		"small_array_on_the_stack":         "the frames of a stack",
+		"stack_beside_a_thread":            "the frames of a stack",
+		"stack_beside_a_callback":          "the frames of a stack",
+		"stack_beside_a_handler":           "the frames of a stack",
+		"stack_beside_a_signal_mask":       "the frames of a stack",
 		"result_beside_a_lock":             "shares a page with a lock",
 		"result_beside_asynchronous_input": "has begun asynchronous input",
 	} {
@@ -90,7 +101,10 @@ func TestTheHostsAccessesInGo(t *testing.T) {
 
 func TestSingleStepping(t *testing.T) {
 	t.Parallel()
-	sources := []string{"-w", "testdata/step.c", "shim/c/watch.c", "shim/c/step.c", "shim/c/signals.c", "shim/c/syscalls.c", "shim/c/dispatch.c", "-rdynamic"}
+	sources := []string{"-w", "-rdynamic", "testdata/step.c"}
+	for _, name := range strings.Fields("watch step signals syscalls dispatch stackpages strings interpose") {
+		sources = append(sources, "shim/c/"+name+".c")
+	}
 	check := func(t *testing.T, command ...string) {
 		t.Helper()
 		said, err := exec.Command(command[0], command[1:]...).CombinedOutput()

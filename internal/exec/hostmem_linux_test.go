@@ -37,6 +37,7 @@ var hostMemoryBugs = []struct {
 	{"write_past_block", finding.OutOfBounds, 1, "cuMemcpyDtoH: 200-byte write runs 100 bytes past"},
 	{"freed_each_size", finding.UseAfterFree, hostMemorySizes, "after it was freed"},
 	{"freed_in_thread", finding.UseAfterFree, 1, ", freed at host_memory.c:"},
+	{"freed_and_replaced", finding.UseAfterFree, 5, "after it was freed"},
 	{"freed_after_many_copies", finding.UseAfterFree, 1, "after it was freed"},
 	{"shrunk_after_many_copies", finding.OutOfBounds, 1, "runs 500 bytes past the end of a 500-byte"},
 	{"past_global", finding.OutOfBounds, 1, "runs 4 bytes past the end of table"},

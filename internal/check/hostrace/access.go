@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/frontend/demangle"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -146,6 +147,8 @@ func (k conflict) describe(a Access) *finding.Finding {
 func (k conflict) advice() string {
 	const wait = "wait first, with cudaStreamSynchronize, cudaEventSynchronize or cudaDeviceSynchronize"
 	switch op := k.op; {
+	case k.region.Kind == alloctable.Host:
+		return "a graph uses even pageable memory after its launch has returned, so that must stay alive and be left alone; " + wait
 	case op.kernel == "":
 		return "the call only queues the work, which uses the memory later; " + wait
 	case k.writes && k.phase < op.readsAcquired:

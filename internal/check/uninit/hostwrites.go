@@ -65,6 +65,13 @@ func (c *Checker) Poison(r *memory.Region) {
 // hostMayWrite reports whether the host may have written some of the bytes that count as undefined.
 func (s *shadow) hostMayWrite() bool { return !s.allDefined() && s.host != nil }
 
+// findsHostWrites reports whether a backing store's undefined bytes become defined once they differ from the pattern. Those that a
+// kernel copies from the same offset of another such allocation hold the pattern, and so stay undefined.
+func (c *Checker) findsHostWrites(backing *memory.Backing) bool {
+	s := c.shadowOf(backing)
+	return s != nil && s.host != nil
+}
+
 // findHostWritesFor is findHostWrites for the bytes of an access.
 func (tr *tracker) findHostWritesFor(s *shadow, a *engine.Access) {
 	if !s.hostMayWrite() || tr.isDefined(s, a) {

@@ -326,7 +326,7 @@ func (tr *tracker) storeTaint(b *engine.Block, a *engine.Access, t int, offset, 
 		tr.report(b, t, v, stored)
 		return false
 	}
-	if !a.Region.HostVisible() {
+	if !a.Region.HostVisible() || tr.findsHostWrites(a.Backing) {
 		tr.markUndefined(a.Backing, position(a, t)+offset, n, v)
 		attach(a.Backing, all).recordWidth(a) // which was of no interest while all of it was defined
 	}

@@ -14,6 +14,15 @@ type Checker interface {
 	// CheckHost returns the finding for an access that leaves its object or outlives it. Otherwise it returns the
 	// object, if that can come to an end.
 	CheckHost(a finding.Access) (Object, *finding.Finding)
+
+	// Locate says whether an address is in an object whose pages can be watched, and whether that is on the caller's stack.
+	Locate(addr uint64) (known, onStack bool)
+}
+
+// A Pageable is the bytes of such an object that one end of a copy spans.
+type Pageable struct {
+	Addr, Size uint64
+	OnStack    bool
 }
 
 // An Object is a heap block or a stack variable that a copy uses.
@@ -90,9 +99,12 @@ func (e *End) confine(f *finding.Finding) {
 	e.limit.Store(&writable)
 }
 
+// Confined reports whether there has been a finding about the end. e may be nil.
+func (e *End) Confined() bool { return e != nil && e.limit.Load() != nil }
+
 // Guard returns the endpoint, confined if there has been a finding. e may be nil.
 func (e *End) Guard(at memcopy.Endpoint) memcopy.Endpoint {
-	if e != nil && at.Host != nil && e.limit.Load() != nil {
+	if at.Host != nil && e.Confined() {
 		at.Host = e
 	}
 	return at

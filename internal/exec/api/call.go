@@ -70,10 +70,11 @@ func (t *thread) serve() (answer uint64, err error) {
 		}
 		timed := t.watch != nil && request.Entry != wire.Watch // which all threads send on one connection
 		if timed {
-			t.Host.NoteAway(time.Since(t.returnedAt))
+			t.Host.NoteCall(time.Since(t.returnedAt))
 		}
 		reply, err := t.dispatch(request)
 		if timed {
+			t.Host.NoteReturn()
 			t.returnedAt = time.Now()
 		}
 		if err == nil && !request.OneWay {
@@ -123,8 +124,7 @@ func (t *thread) dispatch(request wire.Request) (reply wire.Order, err error) {
 		c.segmentationFault(request.Word(0), request.Word(1) != 0)
 		return reply, nil
 	case request.Entry == wire.Release:
-		c.released(request)
-		return reply, nil
+		return reply, c.released(request)
 	case request.Entry == wire.Watch && t.watch != nil:
 		return t.watch.Serve(request.WatchRequest(), c.Site), nil
 	case request.Entry == wire.Exit:

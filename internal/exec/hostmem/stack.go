@@ -1,7 +1,9 @@
 package hostmem
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"runtime"
 	"slices"
@@ -233,12 +235,38 @@ func (o *stackObject) Recheck(by cuda.HostChecker, a finding.Access) *finding.Fi
 	}
 	how := o.ending(c.readStack())
 	if how == "" {
+		c.launched[o] = a
 		return nil
 	}
 	object := o.object()
 	f := object.Finding(finding.UseAfterReturn, a, fmt.Sprintf("%s of %s after %s", a, object.Title(), how))
 	f.Notes = []string{deadFrameNote}
 	return f
+}
+
+// An Ended is a local whose life has ended since a graph that uses it was launched.
+type Ended struct {
+	finding.Access
+	Title, How string
+}
+
+// EndedSinceLaunch returns each such local once. unwaited says whether a graph may still be using an address.
+func (c *Caller) EndedSinceLaunch(unwaited func(addr uint64) bool) (ended []Ended) {
+	maps.DeleteFunc(c.launched, func(_ *stackObject, a finding.Access) bool { return !unwaited(a.Address) })
+	if len(c.launched) == 0 {
+		return nil
+	}
+	c.process.mu.Lock()
+	defer c.process.mu.Unlock()
+	now := c.readStack()
+	for o, a := range c.launched {
+		if now != nil && o.ending(now) != "" {
+			ended = append(ended, Ended{a, o.object().Title(), o.ending(now)})
+			delete(c.launched, o)
+		}
+	}
+	slices.SortFunc(ended, func(a, b Ended) int { return cmp.Compare(a.Address, b.Address) })
+	return ended
 }
 
 // ending says how the object's life has ended, or returns "" unless the stack shows that it has.

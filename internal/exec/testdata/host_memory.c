@@ -97,6 +97,16 @@ APART void freed_each_size(void) {
     }
 }
 
+APART void freed_and_replaced(void) {
+    for (size_t size = 16; size < 100000; size *= 8) {
+        void *volatile block = malloc(size);
+        free(block);
+        upload(calloc(1, size), size);
+        void *volatile next = malloc(size);
+        cudaMemcpy(device, block, size, UP);
+    }
+}
+
 APART void freed_after_many_copies(void) {
     void *volatile block = malloc(1000);
     for (int i = 0; i < 100; i++) upload(block, 1000);
@@ -196,7 +206,9 @@ APART void graph_of_freed_block(void) {
     must(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
     launch();
     free(block);
-    upload(malloc(64), 64); /* at the same address */
+    void *next;
+    for (int i = 0; i < 1000 && (next = malloc(64)) != block; i++) free(next), cudaStreamSynchronize(stream); /* until it leaves the quarantine */
+    upload(block, 64);
     launch();
 }
 
@@ -260,6 +272,11 @@ static void right_heap(void) {
     free(block);
     void *(*own_malloc)(size_t) = (void *(*)(size_t))dlsym(dlopen("libc.so.6", RTLD_NOW), "malloc"); /* as ctypes finds it */
     upload(own_malloc(40), 40);
+    for (int i = 0; i < 300; i++) { /* which come out of the quarantine again */
+        char *cycled = (char *)malloc(i % 3 ? 48 : 100000);
+        upload(cycled, 48);
+        free(cycled);
+    }
     free(calloc(1, 48));
     upload(malloc(56), 56);
 }
@@ -371,7 +388,7 @@ int main(int argc, char **argv) {
 #define CASE(name) if (!strcmp(argv[1], #name)) name();
     CASE(past_each_size) CASE(past_calloc) CASE(past_realloc) CASE(past_aligned) CASE(before_block) CASE(past_rows)
     CASE(past_vector_of_cublas) CASE(write_past_block) CASE(narrow_scalar) CASE(freed_each_size) CASE(freed_in_thread)
-    CASE(freed_after_many_copies) CASE(shrunk_after_many_copies)
+    CASE(freed_and_replaced) CASE(freed_after_many_copies) CASE(shrunk_after_many_copies)
     CASE(past_global) CASE(past_local) CASE(past_callers_local) CASE(past_frame) CASE(returned_local)
     CASE(graph_of_dead_frame) CASE(graph_of_ended_block) CASE(graph_of_freed_block)
     CASE(past_local_on_the_way_up) CASE(past_local_in_a_shared_slot) CASE(registered_local)

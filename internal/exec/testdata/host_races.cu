@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <cuda/atomic>
+#include <cwchar>
 #include <fstream>
 #include <future>
 #include <map>
@@ -43,6 +45,7 @@ static std::map<std::string, void (*)()> scenarios;
     static void name();                                               \
     static bool has_##name = scenarios.emplace(#name, name).second;   \
     static void name()
+#define AMD64_SCENARIO SCENARIO  // which needs syscall user dispatch
 
 template <class T = int> T *pinned(size_t n = N) { T *p; cudaMallocHost(&p, n * sizeof(T)); return p; }
 template <class T = int> T *managed(size_t n = N) { T *p; cudaMallocManaged(&p, n * sizeof(T)); return p; }
@@ -111,6 +114,23 @@ SCENARIO(late_query) {
     usleep(20000);
     if (wrong) download(h); else REQUIRE(cudaStreamQuery(stream) == cudaSuccess);
     sink = h[0];  // late_query
+}
+
+SCENARIO(elapsed_time) {
+    int *h = pinned();
+    cudaEvent_t start, stop;
+    cudaEventCreate(&start), cudaEventCreate(&stop);
+    float time;
+    bool ready = true;
+    for (int round = 0; ready && round < 100; round++) {
+        cudaEventRecord(start, stream);
+        download(h);
+        cudaEventRecord(stop, stream);
+        waitIfRight();
+        ready = cudaEventElapsedTime(&time, start, stop) == cudaSuccess;
+        sink = h[0];  // elapsed_time
+    }
+    REQUIRE(ready || wrong);
 }
 
 SCENARIO(argument_by_address) {
@@ -216,6 +236,44 @@ SCENARIO(across_pages) {
     *(volatile long *)(h + 4092 + 5 * wrong) = -1;  // across_pages
     wait();
     REQUIRE(wrong || *(long *)(h + 4092) == -1 && *(int *)(h + 4100) == 7);
+}
+
+// String functions, which load more than they need.
+
+// Returns a string that has unwaited bytes on both sides.
+static char *hemmedIn(size_t offset, size_t length, size_t end = 1) {
+    char *h = (char *)cleared(pinned(4096), 4096) + offset;
+    memset(h, 'x', length);
+    download(h - 200, 200);
+    download(h + length + end, 200);
+    return h;
+}
+
+SCENARIO(string_beside) {
+    static char same[400], copy[1000], *volatile found;
+    for (size_t offset : {1004, 4080}) {
+        for (size_t length : {4, 300}) {
+            char *h = hemmedIn(offset, length, sizeof(wchar_t));
+            memset(memset(same, 0, sizeof same), 'x', length);
+            REQUIRE(strlen(h) == length && strnlen(h, 999) == length && strspn(h, "xy") == length && strcspn(h, "ab") == length);
+            REQUIRE(!strcmp(h, same) && !strncmp(same, h, 999) && !strcasecmp(h, same) && !memcmp(h, same, length));
+            REQUIRE(!strchr(h, 'y') && strrchr(h, 'x') == h + length - 1 && !strstr(h, "xy") && !strpbrk(h, "ab"));
+            REQUIRE(memchr(h, 0, 999) == h + length && memrchr(h - 100, 'x', 102) == h + 1 && wcslen((wchar_t *)h) == length / 4);
+            found = strcpy(copy, h), found = strncat(copy, h, 500);
+            REQUIRE(snprintf(copy, sizeof copy, "%s.", h) == length + 1);
+        }
+    }
+    sink = strlen(hemmedIn(1000, 5, !wrong));  // string_beside
+}
+
+SCENARIO(string_printed) {
+    char text[400];
+    snprintf(text, sizeof text, "%s.", hemmedIn(1000, 5, !wrong));  // string_printed
+}
+
+SCENARIO(end_of_a_comparison) {
+    volatile size_t size = 20 + wrong;
+    sink = memcmp(hemmedIn(1000, 20, 0), std::string(21, 'x').data(), size);  // end_of_a_comparison
 }
 
 // System calls.
@@ -416,6 +474,7 @@ SCENARIO(stack_used_again) {
 // Its page stays open, so the report names the call after the write.
 SCENARIO(registered_stack_refilled) {
     int onStack[N] = {};
+    std::thread([] {}).join();
     cudaHostRegister(onStack, BYTES, 0);
     upload(onStack);
     waitIfRight();
@@ -432,6 +491,83 @@ SCENARIO(registered_stack_flag) {
     while (!*(volatile int *)&flag) {}
     sink = (wrong ? late : h)[0];  // registered_stack_flag
     cudaHostUnregister(&flag);
+}
+
+// The page has frames on it too, and the buffers of system calls that are not wrapped.
+AMD64_SCENARIO(small_array_on_the_stack) {
+    int onStack[N];
+    cudaHostRegister(onStack, BYTES, 0);
+    download(onStack);
+    utsname names;
+    timespec pause = {0, 1000};
+    REQUIRE(!uname(&names) && !nanosleep(&pause, &pause) && fprintf(tmpfile(), "%s %f", names.sysname, 0.5) > 0);
+    try { throw 1; } catch (int) {}
+    if (fork() == 0) _exit(0);
+    int status;
+    REQUIRE(wait(&status) > 0 && status == 0);
+    waitIfRight();
+    REQUIRE(onStack[N - 1] == 7);  // small_array_on_the_stack
+    cudaHostUnregister(onStack);
+}
+
+// The pageable memory of a graph's copies.
+
+template <class Work> static cudaGraphExec_t captured(Work work) {
+    cudaGraph_t graph;
+    cudaGraphExec_t exec;
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    work();
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&exec, graph);
+    return exec;
+}
+
+SCENARIO(graph_reads_a_vector) {
+    std::vector<int> h(N + 1);
+    cudaGraphExec_t exec = captured([&] { upload(h.data()); });
+    for (int round = 0; round < 3; round++) {
+        h[0] = round;  // graph_reads_a_vector
+        cudaGraphLaunch(exec, stream);
+        h[N] = h[0];
+        waitIfRight();
+    }
+    wait();
+}
+
+SCENARIO(graph_writes_a_global) {
+    cudaGraphLaunch(captured([] { download(global); }), stream);
+    waitIfRight();
+    REQUIRE(global[3] == 7);  // graph_writes_a_global
+}
+
+SCENARIO(graph_beside_a_thread) {
+    std::vector<int> h(LARGE);
+    cudaGraphLaunch(captured([&] { download(h.data(), LARGE * sizeof(int)); }), stream);
+    std::thread(waitIfRight).join();
+    REQUIRE(h[LARGE / 2] == 7);  // graph_beside_a_thread
+}
+
+AMD64_SCENARIO(graph_writes_a_local) {
+    int result = 0;
+    cudaGraphLaunch(captured([&] { download(&result, sizeof result); }), stream);
+    waitIfRight();
+    REQUIRE(result == 7);  // graph_writes_a_local
+}
+
+SCENARIO(freed_under_a_graph) {
+    void *h = calloc(LARGE, sizeof(int));
+    cudaGraphLaunch(captured([&] { upload(h, LARGE * sizeof(int)); }), stream);
+    waitIfRight();
+    free(h);  // freed_under_a_graph
+}
+
+SCENARIO(ended_under_a_graph) {
+    {
+        int step[4] = {};
+        cudaGraphLaunch(captured([&] { upload(step, sizeof step); }), stream);
+        waitIfRight();
+    }
+    cudaStreamSynchronize(stream);  // ended_under_a_graph
 }
 
 // Flags.
@@ -601,6 +737,37 @@ SCENARIO(callback) {
     if (!wrong) download(shared);
 }
 
+// On a busy machine the host may seem to be waiting for a callback, so these try several times.
+constexpr int TRIES = 3;
+
+SCENARIO(callback_before_the_copy) {
+    cudaEvent_t filled;
+    cudaEventCreate(&filled);
+    for (int i = 0; i < TRIES; i++) {
+        shared = cleared(pinned());
+        cudaLaunchHostFunc(stream, [](void *) {
+            shared[0] = 1;  // callback_before_the_copy
+        }, nullptr);
+        cudaEventRecord(filled, stream);
+        if (!wrong) cudaStreamWaitEvent(other, filled);
+        cudaMemcpyAsync(device, shared, BYTES, cudaMemcpyHostToDevice, other);
+        cudaStreamSynchronize(other), wait();
+    }
+}
+
+SCENARIO(callback_not_heard) {
+    for (int i = 0; i < TRIES; i++) {
+        int *h = pinned();
+        std::promise<void> done;
+        download(h);
+        cudaLaunchHostFunc(stream, [](void *done) { ((std::promise<void> *)done)->set_value(); }, &done);
+        if (wrong) usleep(500); else done.get_future().wait();
+        sink = h[0];  // callback_not_heard
+        if (!wrong) download(h, BYTES, other);
+        wait();
+    }
+}
+
 SCENARIO(host_node) {
     shared = cleared(pinned());
     cudaGraph_t graph;
@@ -729,11 +896,24 @@ static void fetch(void *to, size_t size) {
     if (wrong) cudaMemcpy(to, device, size, cudaMemcpyDeviceToHost); else download(to, size);
 }
 
-UNWATCHED(small_array_on_the_stack) {
+static void fetchToTheStack(void (*meanwhile)()) {
     int onStack[N];
     cudaHostRegister(onStack, BYTES, 0);
     fetch(onStack, BYTES);
+    meanwhile();
     cudaHostUnregister(onStack);
+}
+
+UNWATCHED(stack_beside_a_thread) { fetchToTheStack([] { std::thread([] {}).join(); }); }
+UNWATCHED(stack_beside_a_callback) { fetchToTheStack([] { cudaLaunchHostFunc(other, [](void *) {}, nullptr); }); }
+UNWATCHED(stack_beside_a_handler) { fetchToTheStack([] { signal(SIGUSR1, [](int) {}), raise(SIGUSR1); }); }
+
+UNWATCHED(stack_beside_a_signal_mask) {
+    fetchToTheStack([] {
+        sigset_t mask;
+        sigemptyset(&mask), sigaddset(&mask, SIGUSR1);
+        REQUIRE(!sigprocmask(SIG_BLOCK, &mask, nullptr) && !sigprocmask(SIG_BLOCK, nullptr, &mask) && sigismember(&mask, SIGUSR1));
+    });
 }
 
 UNWATCHED(result_beside_a_lock) {
@@ -826,6 +1006,17 @@ SCENARIO(unset_through_managed) {
     cudaMemcpy(m, h, BYTES, cudaMemcpyDefault);
     if (!wrong) memset(m + N / 2, 0xdb, BYTES / 2);
     twice<<<1, N>>>(m, device);
+}
+
+__global__ void copy(const int *x, int *y) { y[threadIdx.x] = x[threadIdx.x]; }
+
+SCENARIO(unset_through_a_kernel) {
+    int *from = managed();  // unset_through_a_kernel
+    int *to = cleared(managed());
+    copy<<<1, N>>>(cleared(from, N / 2), to);
+    cudaDeviceSynchronize();
+    if (!wrong) cleared(to + N / 2, N / 2);
+    twice<<<1, N>>>(to, device);
 }
 
 struct Record { int key; unsigned char tag; int extra; };

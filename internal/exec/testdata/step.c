@@ -1,5 +1,5 @@
 /* Runs loads and stores of many kinds on two protected pages, with a mock of ptxemu that lets each through.
- * It is compiled with the stand-in's watch.c, step.c, signals.c, syscalls.c and dispatch.c. */
+ * It is compiled with the stand-in's watch.c and the files that it needs. */
 #define _GNU_SOURCE
 #include "../shim/c/core.h"
 #include "../shim/c/watch.h"

@@ -36,6 +36,7 @@ func (w *Watch) plan(checker *hostrace.Checker) {
 	for _, gap := range gaps {
 		switch f := checker.Footprint(gap.page); {
 		case f.Data <= g.applied[gap.page], f.Data == hostrace.GuardWrites && w.snapshot(gap.page):
+		case f.Pageable: // which the program never asked CUDA to share
 		case g.evict(gap.page):
 			w.evicted[gap.page] = breach{f.Describe(), gap.why}
 		default:

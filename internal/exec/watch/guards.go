@@ -26,6 +26,11 @@ type guards struct {
 	// wholePagesOnly, if set, says why the only pages to be protected are those that no correct program touches.
 	wholePagesOnly string
 
+	// stackInUse, if set, says why the pages that frames lie on cannot be protected.
+	stackInUse string
+
+	threaded bool
+
 	wanted    map[uint64]wish
 	edges     map[uint64]struct{} // the wanted pages that registered memory shares with the program's other objects
 	reprieves map[uint64]reprieve
@@ -93,7 +98,7 @@ func (g *guards) want(changes []hostrace.Change) (some bool) {
 		g.wanted[c.Page] = wish{c.Guard, r}
 		g.dirty[c.Page] = struct{}{}
 		bounds := &g.bounds[wire.AllocatedBounds]
-		if r.Kind == alloctable.Registered {
+		if hostrace.SharesPages(r) {
 			bounds = &g.bounds[wire.RegisteredBounds]
 			if g.isEdge(c.Page, r) {
 				g.edges[c.Page] = struct{}{}
@@ -109,7 +114,7 @@ func (g *guards) want(changes []hostrace.Change) (some bool) {
 
 func (g *guards) isEdge(page uint64, r *memory.Region) bool {
 	slack := uint64(mallocHeader)
-	if g.placements[r].onStack {
+	if g.placements[r].onStack || r.Kind == alloctable.Host {
 		slack = 0
 	}
 	return r.Base > page+slack || r.Base+r.Size < page+g.pageSize
@@ -128,6 +133,29 @@ func (g *guards) restrict(process string) {
 		g.wholePagesOnly = "the work used only a part of a page, and the process " + process
 		g.review(wire.Range{To: math.MaxUint64})
 	}
+}
+
+// spareStack sets stackInUse.
+func (g *guards) spareStack(process string) {
+	if g.stackInUse == "" {
+		g.stackInUse = "it shares a page with the frames of a stack, and the process " + process + "; use cudaMallocHost"
+		maps.Copy(g.dirty, g.edges)
+	}
+}
+
+// noteThread says that the process has a second thread.
+func (g *guards) noteThread() {
+	if !g.threaded {
+		g.threaded = true
+		g.spareStack("has a second thread")
+		maps.Copy(g.dirty, g.edges)
+	}
+}
+
+// holdsFrames reports whether a wanted page is one that registered memory shares with the frames of a stack.
+func (g *guards) holdsFrames(page uint64) bool {
+	_, edge := g.edges[page]
+	return edge && g.placements[g.wanted[page].region].onStack
 }
 
 // spareSignalStack keeps open the pages that a thread's signal stack may share with registered memory.
@@ -190,11 +218,13 @@ func (g *guards) forgetReprieves() {
 func (g *guards) whyOpen(page uint64) string {
 	r := g.wanted[page].region
 	_, edge := g.edges[page]
-	switch p := g.placements[r]; {
-	case r.Kind == alloctable.Registered && !p.protectable:
+	switch {
+	case hostrace.SharesPages(r) && !g.placements[r].protectable:
 		return "the pages of its mapping cannot be protected; use cudaMallocHost"
-	case edge && p.onStack:
-		return "it shares a page with the frames of a stack; use cudaMallocHost"
+	case g.stackInUse != "" && g.holdsFrames(page):
+		return g.stackInUse
+	case g.threaded && edge && r.Kind == alloctable.Host: // a thread may be waiting on a lock there
+		return "it shares a page with pageable memory that a graph copies; give it pages of its own"
 	case g.wholePagesOnly != "" && !g.checker.Footprint(page).Whole:
 		return g.wholePagesOnly
 	}
@@ -240,13 +270,16 @@ func (g *guards) plan() (gaps []gap) {
 		}
 		g.runs += g.runsAt(page, guard) - g.runsAt(page, before)
 		g.applied[page] = guard
+		allows := allowed[guard]
 		if guard == hostrace.GuardNothing {
 			delete(g.applied, page)
+		} else if g.holdsFrames(page) {
+			allows |= wire.OnStack
 		}
-		if last := len(g.due) - 1; last >= 0 && g.due[last].To == page && g.due[last].Allows == allowed[guard] {
+		if last := len(g.due) - 1; last >= 0 && g.due[last].To == page && g.due[last].Allows == allows {
 			g.due[last].To += g.pageSize
 		} else {
-			g.due = append(g.due, wire.Protection{Range: wire.Range{From: page, To: page + g.pageSize}, Allows: allowed[guard]})
+			g.due = append(g.due, wire.Protection{Range: wire.Range{From: page, To: page + g.pageSize}, Allows: allows})
 		}
 	}
 	if len(g.dirty) > 0 {
@@ -259,7 +292,7 @@ func (g *guards) plan() (gaps []gap) {
 // A page of registered memory may be private, and would lose its bytes.
 func (g *guards) evict(page uint64) bool {
 	r := g.wanted[page].region
-	if r == nil || r.Kind == alloctable.Registered {
+	if r == nil || hostrace.SharesPages(r) {
 		return false
 	}
 	g.due = append(g.due, wire.Protection{Range: wire.Range{From: page, To: page + g.pageSize}, Allows: wire.Evict})
@@ -293,5 +326,5 @@ func (g *guards) forbids(addr uint64, writes bool) bool {
 // mayStraddle reports whether a fault at addr may be that of an access which starts in the page before.
 func (g *guards) mayStraddle(addr uint64) bool {
 	r := g.wanted[addr].region
-	return addr == g.pageOf(addr) && (r == nil || r.Base != addr || r.Kind == alloctable.Registered)
+	return addr == g.pageOf(addr) && (r == nil || r.Base != addr || hostrace.SharesPages(r))
 }

@@ -87,9 +87,13 @@ func (w *Watch) Update(give wire.Giver, settle bool) error {
 	if w == nil {
 		return nil
 	}
+	for _, p := range w.host.NewPageable() {
+		w.Registered(p.Region, func() bool { return p.OnStack }, give)
+	}
 	if settle {
 		w.host.Settle()
 	}
+	defer w.host.EndPageable()
 	order, due := w.updateOrder()
 	if !due {
 		return nil
@@ -104,6 +108,10 @@ func (w *Watch) updateOrder() (order wire.Order, due bool) {
 	defer w.mu.Unlock()
 	w.refresh(checker)
 	g := &w.guards
+	if g.stackInUse == "" && w.host.HasCallbacks() { // before any runs, since only a lone thread can change such pages
+		g.spareStack("uses callbacks")
+		w.stale = w.stale || len(g.edges) > 0
+	}
 	if w.stale && !g.begun {
 		g.begun = true
 		g.restrict(w.program.Unsteppable())
@@ -142,6 +150,19 @@ func (w *Watch) CheckRead(site cuda.Call, addr, size uint64) {
 	}
 }
 
+// Unwaited reports whether work that the host has not waited for has used the page of an address. w may be nil.
+func (w *Watch) Unwaited(addr uint64) bool {
+	return w.Active() && w.host.HostRaces().Footprint(w.guards.pageOf(addr)).Data != hostrace.GuardNothing
+}
+
+// CheckEnd judges the end of an object's life as a write of it, and returns the race. w may be nil.
+func (w *Watch) CheckEnd(addr, size uint64) *finding.Finding {
+	if !w.Active() {
+		return nil
+	}
+	return w.host.HostRaces().Check(hostrace.Access{Addr: addr, Size: size, Certain: size, Writes: true}).Race
+}
+
 // Serve answers a wire.Watch request. site is where the thread is, if the request has its stack.
 func (w *Watch) Serve(request wire.WatchRequest, site cuda.Call) wire.Order {
 	if request.Event == wire.WatchSignalled {
@@ -159,6 +180,12 @@ func (w *Watch) Serve(request wire.WatchRequest, site cuda.Call) wire.Order {
 	}
 	if request.Flags&wire.WatchNotPreloaded != 0 {
 		g.restrict("was started without ptxemu's LD_PRELOAD")
+	}
+	if request.Flags&wire.WatchThreaded != 0 {
+		g.noteThread()
+	}
+	if request.Flags&wire.WatchNeedsStack != 0 {
+		g.spareStack("handles signals, or its system calls cannot be caught")
 	}
 	g.spareSignalStack(request.SignalStack)
 	w.steps += request.Steps
@@ -209,7 +236,7 @@ func (w *Watch) fault(checker *hostrace.Checker, request wire.WatchRequest) (rep
 	inLibc := request.Flags&wire.WatchInLibc != 0
 
 	a := hostrace.Access{Addr: request.Addr, Size: in.size, Certain: in.size, Writes: request.Writes()}
-	overReads := inLibc && !a.Writes // as strlen and memcmp do
+	overReads := inLibc && !a.Writes // as memcmp does
 	if overReads || g.mayStraddle(a.Addr) || in.mustAlign && a.Addr%a.Size != 0 {
 		a.Certain = 1
 	}
@@ -217,7 +244,10 @@ func (w *Watch) fault(checker *hostrace.Checker, request wire.WatchRequest) (rep
 		search := spinSearch{code: w.program, decoder: nativeDataflow(), callsCUDA: w.program.CallsCUDA}
 		a.Spins = func() bool { return search.spinsAt(request.PC) }
 	}
-	v := checker.Check(a)
+	v := hostrace.Verdict{ClearFrom: g.pageOf(a.Addr), ClearTo: g.pageOf(a.Addr) + g.pageSize}
+	if request.Flags&wire.WatchCheckedLater == 0 || g.wholePagesOnly != "" {
+		v = checker.Check(a)
+	}
 	if v.Follows != nil {
 		w.host.OrderAfter(v.Follows)
 	}
@@ -234,7 +264,7 @@ func (w *Watch) fault(checker *hostrace.Checker, request wire.WatchRequest) (rep
 		g.reprieve(a.Addr, untilNextChange, "it shares a page with an atomic variable; give it pages of its own")
 	case v.Signals:
 		reply.Flags |= wire.WatchSignals
-	case w.steps >= maxSteps[g.applied[g.pageOf(a.Addr)]]:
+	case w.steps >= maxSteps[g.applied[g.pageOf(a.Addr)]], w.steps >= maxPageableSteps && checker.Footprint(g.pageOf(a.Addr)).Pageable:
 		g.reprieve(a.Addr, untilNextChange, tooManySteps)
 	case a.Writes || a.Addr != w.lastStep: // or else it is polling
 		w.steps++
@@ -246,6 +276,9 @@ func (w *Watch) fault(checker *hostrace.Checker, request wire.WatchRequest) (rep
 // maxSteps limits the accesses to the other bytes of protected pages, each of which takes microseconds. A page that is guarded
 // only against writes is given up sooner, since a snapshot can check it.
 var maxSteps = [...]uint64{hostrace.GuardWrites: 1 << 18, hostrace.GuardAll: 1 << 20}
+
+// maxPageableSteps is the limit for pageable memory, whose pages are shared far more often.
+const maxPageableSteps = 1 << 16
 
 // stepsPerRequest is how many of them the library may let through by itself.
 const stepsPerRequest = 1 << 12

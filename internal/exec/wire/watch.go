@@ -29,6 +29,8 @@ const (
 	WatchForked       // or a process
 	WatchAsyncIO      // it has begun input or output whose end is not seen
 	WatchNotPreloaded // its calls of libc do not come through the library
+	WatchCheckedLater // the read is a string function's, which will tell of the bytes that it needed
+	WatchNeedsStack   // the pages of its stack cannot be protected while frames lie on them
 )
 
 // A Range is the addresses from From up to To.
@@ -100,6 +102,9 @@ const (
 
 // Evict, as Protection.Allows, leaves the protection alone and takes the pages out of the page tables. They must be shared ones.
 const Evict = 1 << 8
+
+// OnStack is set in Protection.Allows for pages that frames lie on, which are to be protected only while the program's own code runs.
+const OnStack = 1 << 9
 
 // MaxProtections is how many changes one reply has room for.
 var MaxProtections = (MaxPayload - binary.Size(WatchReply{})) / binary.Size(Protection{})

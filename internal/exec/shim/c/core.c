@@ -475,6 +475,7 @@ static result round_trip(struct request *request, int frames) {
 }
 
 result ptxemu_call(unsigned entry, const void *args, unsigned size) {
+    ptxemu_enter_library();
     int saved = errno;
     struct ptxemu_stack stack;
     ptxemu_read_stack(&stack, 2, entry); /* less this function and the entry point */
@@ -501,6 +502,8 @@ result ptxemu_call(unsigned entry, const void *args, unsigned size) {
         value = round_trip(&request, count);
     }
     calls_in_progress--;
+    if (entry != RELEASE) ptxemu_resume_quarantine();
+    ptxemu_leave_library();
     errno = saved;
     return value;
 }

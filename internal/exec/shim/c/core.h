@@ -53,6 +53,9 @@ extern struct ptxemu_heap ptxemu_heap;
 /* Reports whether an instruction is one with which free reads a block's header, and so faults on a device pointer. */
 int ptxemu_in_free(void *instruction);
 
+/* Has the next blocks that this thread frees kept from reuse. */
+void ptxemu_resume_quarantine(void);
+
 /* Reads the calling thread's stack, less its skip innermost frames, for a call of an entry point. */
 void ptxemu_read_stack(struct ptxemu_stack *stack, int skip, unsigned entry);
 
@@ -71,6 +74,11 @@ void ptxemu_wrap_compiler(const struct dl_phdr_info *object);
 /* Makes every reference to a function that the object exports, bound already or not, lead to replacement. The function
  * is any whose name matches the shell pattern. Returns the last such, or null if there is none. */
 void *ptxemu_interpose(const struct dl_phdr_info *object, const char *pattern, void *replacement);
+
+/* Changes the addresses through which every other object calls functions, libc's of its own among them. The rebinder is given
+ * each address, and the function's name if that has yet to be looked up. It returns the new address, or null. */
+typedef void *(*ptxemu_rebinder)(const char *unbound, void *bound);
+void ptxemu_rebind_imports(ptxemu_rebinder choose);
 
 /* Makes later look-ups of functions of one object, under any of their names, find others. */
 struct ptxemu_move { void *from, *to; };

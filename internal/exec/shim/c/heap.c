@@ -177,16 +177,42 @@ enum { BY_FREE, BY_REALLOC, BY_MUNMAP, BY_MREMAP, BY_SHRINKING };
 
 enum { MAX_CACHED_CHUNK = 1024, CACHE_BYTES = 1 << 20, CHUNK_ALIGN = 16, MIN_CHUNK = 32 };
 
+/* The first blocks that it frees after each call of CUDA's are kept from reuse for a while, so that a copy through a stale pointer
+ * does not find a new block there. The cost is so tied to that of the calls. */
+enum { QUARANTINE_BLOCKS = 64, QUARANTINE_BYTES = 4 << 20, IS_MMAPPED = 2 };
+
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     word room; /* in bytes; zero until the thread first frees, and once it is ending */
     word closed;
+    word recent_frees; /* since its last call, up to QUARANTINE_BLOCKS */
+    struct { word oldest, count, bytes; void *blocks[QUARANTINE_BLOCKS]; } quarantine;
     void *first[MAX_CACHED_CHUNK / CHUNK_ALIGN + 1]; /* by chunk size; a block's first word leads to the next */
 } cache;
 
 static pthread_key_t cache_key;
 static int caching;
 
+void ptxemu_resume_quarantine(void) { cache.recent_frees = 0; }
+
+static void free_oldest(void) {
+    void *block = cache.quarantine.blocks[cache.quarantine.oldest++ % QUARANTINE_BLOCKS];
+    cache.quarantine.count--;
+    cache.quarantine.bytes -= chunk_size((word)block);
+    next.free(block);
+}
+
+/* Says whether it has taken the block. One with a mapping of its own is better unmapped, which shows that it is free. */
+static int quarantine(void *block) {
+    word chunk = chunk_size((word)block);
+    if (!caching || cache.closed || chunk > QUARANTINE_BYTES || ((word *)block)[-1] & IS_MMAPPED) return 0;
+    while (cache.quarantine.count == QUARANTINE_BLOCKS || cache.quarantine.bytes + chunk > QUARANTINE_BYTES) free_oldest();
+    cache.quarantine.blocks[(cache.quarantine.oldest + cache.quarantine.count++) % QUARANTINE_BLOCKS] = block;
+    cache.quarantine.bytes += chunk;
+    return 1;
+}
+
 SLOW_PATH void empty_cache(void) {
+    while (cache.quarantine.count) free_oldest();
     for (int i = 0; i <= MAX_CACHED_CHUNK / CHUNK_ALIGN; i++) {
         for (void *block; (block = cache.first[i]);) {
             cache.first[i] = *(void **)block;
@@ -261,12 +287,16 @@ static __attribute__((noinline)) void release(void *block, word caller) {
     if (!LIKELY(was.state != WATCHED)) tell_release(was.base, was.size, BY_FREE);
     /* A block that is freed twice must reach glibc twice, to be caught there. */
     if (was.state >= FREED || was.state == LIVE && cache.room < MAX_CACHED_CHUNK && !cache.closed) empty_cache();
+    if (cache.recent_frees < QUARANTINE_BLOCKS) {
+        cache.recent_frees++;
+        if ((was.state == LIVE || was.state == WATCHED) && quarantine(block)) return;
+    }
     next.free(block);
 }
 
 void free(void *block) {
     if (!block) return;
-    word chunk = unlist_for_cache((word)block, CALLER);
+    word chunk = LIKELY(cache.recent_frees == QUARANTINE_BLOCKS) ? unlist_for_cache((word)block, CALLER) : 0;
     if (!LIKELY(chunk)) return release(block, CALLER);
     *(void **)block = cache.first[chunk / CHUNK_ALIGN];
     cache.first[chunk / CHUNK_ALIGN] = block;

@@ -7,6 +7,7 @@
 #include "core.h"
 
 #include <fnmatch.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -62,9 +63,18 @@ static void store(const struct dl_phdr_info *object, ElfW(Addr) *at, ElfW(Addr) 
     mprotect((void *)page, page_size, protection);
 }
 
+static int contains(const struct dl_phdr_info *object, ElfW(Addr) address) {
+    for (const ElfW(Phdr) *s = object->dlpi_phdr; s < object->dlpi_phdr + object->dlpi_phnum; s++) {
+        if (s->p_type == PT_LOAD && address - (object->dlpi_addr + s->p_vaddr) < s->p_memsz) return 1;
+    }
+    return 0;
+}
+
+/* Either the imports whose names match a pattern go from one address to another, or a function chooses. */
 struct rebinding {
     const char *pattern;
     ElfW(Addr) from, to;
+    ptxemu_rebinder choose;
 };
 
 static void rebind_table(const struct dl_phdr_info *object, ElfW(Sxword) table, ElfW(Sxword) size, const struct rebinding *change) {
@@ -76,8 +86,14 @@ static void rebind_table(const struct dl_phdr_info *object, ElfW(Sxword) table, 
     for (size_t i = unnamed; i < count; i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
         ElfW(Addr) *slot = (ElfW(Addr) *)(object->dlpi_addr + relocations[i].r_offset);
-        if (symbol == symbols || symbol->st_shndx != SHN_UNDEF || *slot != change->from) continue;
-        if (!fnmatch(change->pattern, names + symbol->st_name, 0)) store(object, slot, change->to);
+        int imported = symbol != symbols && symbol->st_shndx == SHN_UNDEF;
+        if (change->choose) {
+            int unbound = imported && table == DT_JMPREL && contains(object, *slot);
+            void *chosen = change->choose(unbound ? names + symbol->st_name : NULL, (void *)*slot);
+            if (chosen) store(object, slot, (ElfW(Addr))chosen);
+        } else if (imported && *slot == change->from && !fnmatch(change->pattern, names + symbol->st_name, 0)) {
+            store(object, slot, change->to);
+        }
     }
 }
 
@@ -86,6 +102,12 @@ static int rebind(struct dl_phdr_info *object, size_t size, void *change) {
     rebind_table(object, DT_RELA, DT_RELASZ, change);
     return 0;
 }
+
+static int rebind_others(struct dl_phdr_info *object, size_t size, void *change) {
+    return contains(object, (ElfW(Addr))rebind) ? 0 : rebind(object, size, change);
+}
+
+void ptxemu_rebind_imports(ptxemu_rebinder choose) { dl_iterate_phdr(rebind_others, &(struct rebinding){.choose = choose}); }
 
 void *ptxemu_interpose(const struct dl_phdr_info *object, const char *pattern, void *replacement) {
     ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
@@ -106,11 +128,7 @@ struct moving {
 
 static int move_symbols(struct dl_phdr_info *object, size_t size, void *data) {
     const struct moving *moving = data;
-    int holds = 0;
-    for (const ElfW(Phdr) *s = object->dlpi_phdr; s < object->dlpi_phdr + object->dlpi_phnum; s++) {
-        if (s->p_type == PT_LOAD && (ElfW(Addr))moving->moves->from - (object->dlpi_addr + s->p_vaddr) < s->p_memsz) holds = 1;
-    }
-    if (!holds) return 0;
+    if (!contains(object, (ElfW(Addr))moving->moves->from)) return 0;
     ElfW(Addr) low = -1, high = 0;
     for (const struct ptxemu_move *m = moving->moves; m < moving->end; m++) {
         if ((ElfW(Addr))m->from < low) low = (ElfW(Addr))m->from;

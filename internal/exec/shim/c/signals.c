@@ -39,22 +39,27 @@ static void pass_on(int number, siginfo_t *info, void *context) {
 
 static int deal_with(int number, siginfo_t *info, void *context) {
     if (number == SIGSEGV) return ptxemu_watch_fault(info, context);
-    return number == SIGTRAP ? ptxemu_watch_trap(context) : ptxemu_watch_syscall(info, context);
+    return number == SIGTRAP ? ptxemu_raised_own_trap() || ptxemu_watch_trap(context) : ptxemu_watch_syscall(info, context);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
+    ptxemu_enter_library();
     int saved = errno, ours = info->si_code > 0 && deal_with(number, info, context);
     if (!ours && number == SIGSEGV && info->si_code > 0) ptxemu_report_fault((word)info->si_addr);
+    if (!ours) ptxemu_watch_needs_stack();
+    ptxemu_leave_handler();
     errno = saved;
     if (!ours) pass_on(number, info, context);
 }
+
+static int sigsys_flags;
 
 static int install(int number) {
     struct sigaction ours = caught(number)->action;
     ours.sa_sigaction = on_signal;
     ours.sa_flags = (ours.sa_flags | SA_SIGINFO | SA_ONSTACK) & ~SA_RESETHAND;
     if (number == SIGSYS) { /* its handler stands in for a system call, which any signal may interrupt */
-        ours.sa_flags = SA_SIGINFO | SA_NODEFER | (caught(number)->action.sa_flags & SA_ONSTACK);
+        ours.sa_flags = SA_SIGINFO | SA_NODEFER | sigsys_flags | (caught(number)->action.sa_flags & SA_ONSTACK);
         sigemptyset(&ours.sa_mask);
     }
     return REAL(sigaction)(number, &ours, NULL);
@@ -64,6 +69,19 @@ void ptxemu_catch(int number) {
     REAL(sigaction)(number, NULL, &caught(number)->action);
     caught(number)->installed = 1;
     install(number);
+}
+
+word ptxemu_catch_on_signal_stack(void) {
+    struct sigaction installed;
+    sigsys_flags = SA_ONSTACK;
+    install(SIGSYS);
+    REAL(sigaction)(SIGSYS, NULL, &installed);
+    return (word)installed.sa_restorer;
+}
+
+/* The kernel puts the frame of a handler on the thread's stack, unless it is told not to. */
+static void note_handler(sighandler_t handler, int flags) {
+    if (handler != SIG_DFL && handler != SIG_IGN && !(flags & SA_ONSTACK)) ptxemu_watch_needs_stack();
 }
 
 /* A thread that faults with the signal blocked is killed. So while the host's accesses may be watched, none can block ours. */
@@ -90,6 +108,7 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
     if (!is_caught(number)) {
         struct sigaction allowed;
         if (action) {
+            note_handler(action->sa_handler, action->sa_flags);
             allowed = *action;
             without_ours(&action->sa_mask, &allowed.sa_mask);
         }
@@ -105,7 +124,7 @@ int sigaction(int number, const struct sigaction *action, struct sigaction *old)
     FIND_REAL(name, sighandler_t, (int, sighandler_t))                                           \
     sighandler_t name(int number, sighandler_t handler) {                                        \
         struct sigaction old;                                                                    \
-        if (!is_caught(number)) return REAL(name)(number, handler);                              \
+        if (!is_caught(number)) return note_handler(handler, flags), REAL(name)(number, handler); \
         sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, &old);  \
         return old.sa_handler;                                                                   \
     }

@@ -15,6 +15,7 @@ enum { REP = 0xf3, REX_W = 0x48, MOVSB = 0xa4, MOVS = 0xa5, STOSB = 0xaa, STOS =
 word ptxemu_pc(const ucontext_t *context) { return REGISTER(RIP); }
 int ptxemu_fault_is_write(const ucontext_t *context) { return (REGISTER(ERR) & FAULT_WRITES) != 0; }
 int ptxemu_can_step(const ucontext_t *context) { return 1; }
+void ptxemu_trap(void) { __asm__ volatile("int3" ::: "memory"); }
 void ptxemu_begin_step(ucontext_t *context) { REGISTER(EFL) |= TRAP_FLAG; }
 void ptxemu_end_step(ucontext_t *context) { REGISTER(EFL) &= ~TRAP_FLAG; }
 
@@ -66,6 +67,7 @@ static unsigned *copy;
 static word original;
 
 word ptxemu_pc(const ucontext_t *context) { return context->uc_mcontext.pc; }
+void ptxemu_trap(void) { raise(SIGTRAP); }
 
 int ptxemu_fault_is_write(const ucontext_t *context) {
     const struct record { unsigned kind, size; word syndrome; } *r = (const void *)context->uc_mcontext.__reserved;

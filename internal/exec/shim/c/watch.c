@@ -18,16 +18,18 @@
 #include <unistd.h>
 
 enum { UPDATE, FAULTED, BUFFER, STACK, SIGNALLED };
-enum { WRITES = 1, IN_LIBC = 2, CANNOT_STEP = 4, THREADED = 8, FORKED = 16, ASYNC_IO = 32, NOT_PRELOADED = 64 }; /* of a request */
+enum { /* of a request */
+    WRITES = 1, IN_LIBC = 2, CANNOT_STEP = 4, THREADED = 8, FORKED = 16, ASYNC_IO = 32, NOT_PRELOADED = 64, CHECKED_LATER = 128, NEEDS_STACK = 256
+};
 enum { GUARDED = 1, WANTS_STACK = 2, SIGNALS = 4, HAS_MORE = 8 }; /* of a reply */
 enum { REGISTERED_BOUNDS, ALLOCATED_BOUNDS, BOUNDS };
 enum { OPEN = PROT_READ | PROT_WRITE, MAX_HOLDS = 64, MAX_PYTHON_FRAMES = 128 };
 enum { EVICT = 1 << 8 };     /* in place of a protection */
+enum { ON_STACK = 1 << 9 };  /* with one */
 enum { MAX_OPENED = 32 };    /* pages that one instruction can touch */
 enum { WIDEST_ACCESS = 64 }; /* in bytes */
 enum { LONGEST_MEMCPY = 2048 }; /* no less than the code of any of libc's memcpy or memset */
 enum { KERNEL_SIGSET = 8 };
-enum { SIGNAL_STACK = 1 << 17 };
 
 struct range { word from, to; };
 struct protection { struct range pages; word allows; };
@@ -48,7 +50,7 @@ static struct range libc_code, own_code;
 static word memcpy_code, memset_code;
 
 /* Accesses that ptxemu need not be asked about, until its next reply: the bytes of two pages, for a loop that copies. */
-static struct clearance { struct range bytes; word protection; int writes; } cleared[2];
+static struct clearance { struct range bytes; word protection, kind; } cleared[2];
 static word steps_left, steps_taken, last_stepped;
 
 /* The step that the owner is taking. */
@@ -117,10 +119,13 @@ static void apply(const struct protection *change) {
         ptxemu_syscall(SYS_madvise, change->pages.from, change->pages.to - change->pages.from, MADV_DONTNEED, 0, 0, 0);
         return;
     }
-    protect(change->pages.from, change->pages.to - change->pages.from, change->allows);
+    word allows = change->allows & OPEN;
+    ptxemu_unlist_stack_pages(change->pages.from, change->pages.to);
+    if (change->allows & ON_STACK && !ptxemu_list_stack_pages(change->pages.from, change->pages.to, allows)) program_flags |= NEEDS_STACK;
+    protect(change->pages.from, change->pages.to - change->pages.from, change->allows & ON_STACK ? OPEN : allows);
     changes++;
     for (int i = 0; i < step.pages; i++) {
-        if (within(step.opened[i].page, change->pages)) step.opened[i].protection = change->allows;
+        if (within(step.opened[i].page, change->pages)) step.opened[i].protection = allows;
     }
 }
 
@@ -188,9 +193,11 @@ static struct reply ask(word event, word flags, struct range bytes, word pc) {
 static void tell(word event, word flags, struct range bytes, word pc) {
     int saved = errno;
     sigset_t mask;
+    ptxemu_enter_library();
     take_lock(&mask);
     ask(event, flags, bytes, pc);
     drop_lock(&mask);
+    ptxemu_leave_library();
     errno = saved;
 }
 
@@ -221,6 +228,7 @@ static void begin(void) {
     memcpy_code = (word)dlsym(libc, "memmove");
     memset_code = (word)dlsym(libc, "memset");
     dl_iterate_phdr(find_code, its_read);
+    ptxemu_find_string_functions(libc);
     ptxemu_catch(SIGTRAP);
     begun = 1;
 }
@@ -228,20 +236,21 @@ static void begin(void) {
 /* If a function returns while its registered array is in use, the stack grows into protected pages, and the fault needs another. */
 static void provide_signal_stack(void) {
     word here = (word)__builtin_frame_address(0);
-    if (!within(bounds[REGISTERED_BOUNDS].to, (struct range){here, ptxemu_stack_end()}) || signal_stack().to) return;
-    void *pages = mmap(NULL, SIGNAL_STACK, OPEN, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages != MAP_FAILED) sigaltstack(&(stack_t){.ss_sp = pages, .ss_size = SIGNAL_STACK}, NULL);
+    if (within(bounds[REGISTERED_BOUNDS].to - 1, (struct range){here, ptxemu_stack_end()})) ptxemu_provide_signal_stack();
 }
 
 void ptxemu_update_watch(int whole_pages_only) {
     static pthread_once_t once = PTHREAD_ONCE_INIT, dispatch_once = PTHREAD_ONCE_INIT;
     static __thread int dispatches;
     pthread_once(&once, begin);
-    if (!whole_pages_only && !(program_flags & NOT_PRELOADED) && !dispatches) {
+    if (whole_pages_only || program_flags & NOT_PRELOADED) {
+        program_flags |= NEEDS_STACK;
+    } else if (!dispatches) {
         pthread_once(&dispatch_once, ptxemu_begin_dispatch);
-        ptxemu_dispatch_syscalls();
+        if (!ptxemu_dispatch_syscalls()) program_flags |= NEEDS_STACK;
         dispatches = 1;
     }
+    if (!whole_pages_only) ptxemu_wrap_string_functions();
     update();
     provide_signal_stack();
 }
@@ -293,10 +302,11 @@ void ptxemu_check_buffer(const void *start, size_t size, int writes) { check(ran
 
 static void set_program_flag(int flag) {
     int before = atomic_fetch_or(&program_flags, flag);
-    if (!(before & flag) && (asking || may_be_protected(EVERYTHING))) update();
+    if (!(before & flag) && !is_owner() && (asking || may_be_protected(EVERYTHING))) update();
 }
 
 void ptxemu_watch_new_thread(void) { set_program_flag(THREADED); }
+void ptxemu_watch_needs_stack(void) { set_program_flag(NEEDS_STACK); }
 void ptxemu_watch_async_io(void) { set_program_flag(ASYNC_IO); }
 
 /* A child has no one to ask, so it must start with every page open. The caller lets one thread fork at a time. */
@@ -319,10 +329,10 @@ void ptxemu_watch_after_fork(int in_child) {
 
 /* Faults. */
 
-static const struct clearance *clearance_for(word address, int writes) {
+static const struct clearance *clearance_for(word address, word kind) {
     for (struct clearance *c = cleared; c < cleared + sizeof cleared / sizeof *cleared; c++) {
         int fits = c->bytes.to % page_size == 0 || address + WIDEST_ACCESS <= c->bytes.to; /* the next page has its own fault */
-        if (within(address, c->bytes) && fits && c->writes == writes) return c;
+        if (within(address, c->bytes) && fits && c->kind == kind) return c;
     }
     return NULL;
 }
@@ -331,9 +341,11 @@ static const struct clearance *clearance_for(word address, int writes) {
 static struct reply judge(word address, const ucontext_t *context) {
     word pc = ptxemu_pc(context), flags = ptxemu_fault_is_write(context) ? WRITES : 0;
     if (within(pc, libc_code) && pc - memcpy_code > LONGEST_MEMCPY && pc - memset_code > LONGEST_MEMCPY) flags |= IN_LIBC;
+    if (!(flags & WRITES) && ptxemu_read_in_string_function() && (flags & IN_LIBC || within(pc, own_code))) flags = CHECKED_LATER;
     if (!ptxemu_can_step(context)) flags |= CANNOT_STEP;
-    const struct clearance *known = clearance_for(address, flags & WRITES);
-    if (known && steps_taken < steps_left && flags <= WRITES) {
+    word kind = flags & (WRITES | CHECKED_LATER);
+    const struct clearance *known = clearance_for(address, kind);
+    if (known && steps_taken < steps_left && flags == kind) {
         steps_taken += flags & WRITES || address != last_stepped; /* a poll may take any number */
         last_stepped = address;
         return (struct reply){GUARDED, known->protection};
@@ -341,13 +353,15 @@ static struct reply judge(word address, const ucontext_t *context) {
     struct reply reply = ask(FAULTED, flags, (struct range){address, address + 1}, pc);
     if (reply.flags == GUARDED && reply.protection != OPEN && !known) {
         cleared[1] = cleared[0];
-        cleared[0] = (struct clearance){reply.clear, reply.protection, flags & WRITES};
+        cleared[0] = (struct clearance){reply.clear, reply.protection, kind};
     }
     return reply;
 }
 
 static void open_pages(int open) {
-    for (int i = 0; i < step.pages; i++) protect(step.opened[i].page, page_size, open ? OPEN : step.opened[i].protection);
+    for (int i = 0; i < step.pages; i++) {
+        if (!ptxemu_is_stack_page(step.opened[i].page)) protect(step.opened[i].page, page_size, open ? OPEN : step.opened[i].protection);
+    }
 }
 
 /* Closes what a step has opened, and gives up the lock. */
@@ -357,6 +371,7 @@ static void finish_step(ucontext_t *context) {
     if (step.signals) ask(SIGNALLED, 0, (struct range){0}, 0);
     memcpy(&context->uc_sigmask, &step.mask, KERNEL_SIGSET);
     drop_lock(NULL);
+    ptxemu_leave_handler();
 }
 
 static void run_string(ucontext_t *context, const struct string_operands *s) {
@@ -381,6 +396,7 @@ int ptxemu_watch_fault(const siginfo_t *info, ucontext_t *context) {
     if (stepping) { /* the instruction needs another page */
         ptxemu_end_step(context);
     } else {
+        ptxemu_enter_library(); /* until the step has ended */
         take_lock(&handler_mask);
         memcpy(&step.mask, &context->uc_sigmask, KERNEL_SIGSET);
         step.signals = 0;

@@ -40,6 +40,10 @@ void ptxemu_check_buffer(const void *start, size_t size, int writes);
 
 void ptxemu_watch_async_io(void);
 void ptxemu_watch_new_thread(void);
+
+/* Says that the kernel may use the stack in ways that are not seen, as for the frame of a signal, so that its pages must stay open. */
+void ptxemu_watch_needs_stack(void);
+
 void ptxemu_watch_before_fork(void);
 void ptxemu_watch_after_fork(int in_child);
 
@@ -53,6 +57,9 @@ int ptxemu_can_step(const ucontext_t *context);
 void ptxemu_begin_step(ucontext_t *context);
 void ptxemu_end_step(ucontext_t *context);
 
+/* Raises SIGTRAP. */
+void ptxemu_trap(void);
+
 /* A string instruction's operands. One that fills has no source. */
 struct string_operands { const void *source; void *destination; size_t size; };
 
@@ -65,6 +72,9 @@ void ptxemu_run_string(ucontext_t *context);
 /* Puts our handler of SIGSEGV, SIGTRAP or SIGSYS before the program's. */
 void ptxemu_catch(int number);
 
+/* Has our handler of SIGSYS run on the signal stack, as the others do. Returns the code through which handlers return. */
+word ptxemu_catch_on_signal_stack(void);
+
 /* Says whether this thread is in the program's own handler. */
 int ptxemu_in_fault_handler(void);
 
@@ -76,11 +86,43 @@ void ptxemu_wrap_stdio(const struct dl_phdr_info *libc);
 /* ptxemu_syscall for a call of the program's, whose buffers are held and checked. */
 long ptxemu_watched_syscall(long number, word a, word b, word c, word d, word e, word f);
 
+/* strings.c */
+
+/* The first is called once. The second wraps libc's string functions in the objects that have been loaded so far. */
+void ptxemu_find_string_functions(void *libc);
+void ptxemu_wrap_string_functions(void);
+
+/* Notes that a read has faulted. Returns whether it is a wrapped function's, and may lie outside its operands. */
+int ptxemu_read_in_string_function(void);
+
+/* stackpages.c */
+
+/* These bracket the library's own code: the second in a call, and the third in a signal's handler. They nest. */
+void ptxemu_enter_library(void);
+void ptxemu_leave_library(void);
+void ptxemu_leave_handler(void);
+
+/* Has some pages protected whenever the thread is outside the library. Returns 0 if there is no room for them all. */
+int ptxemu_list_stack_pages(word from, word to, word allows);
+void ptxemu_unlist_stack_pages(word from, word to);
+int ptxemu_is_stack_page(word page);
+
+/* Says whether a SIGTRAP comes from ptxemu_leave_library. */
+int ptxemu_raised_own_trap(void);
+
+/* Gives the thread a signal stack, unless it has one. */
+void ptxemu_provide_signal_stack(void);
+
 /* dispatch.c */
 
-/* Has the executable's own system calls in this thread raise SIGSYS, once ptxemu_begin_dispatch has been called in any. */
-void ptxemu_dispatch_syscalls(void);
+/* Has the executable's own system calls in this thread raise SIGSYS, once ptxemu_begin_dispatch has been called in any.
+ * Returns 0 if that cannot be done. */
+int ptxemu_dispatch_syscalls(void);
 void ptxemu_begin_dispatch(void);
+
+/* Has every object's calls raise it, except while they are allowed, or goes back to the executable's. */
+void ptxemu_dispatch_all(int all);
+void ptxemu_allow_syscalls(int allow);
 
 /* Deals with a SIGSYS, and returns 0 if it is the program's own. */
 int ptxemu_watch_syscall(const siginfo_t *info, ucontext_t *context);
