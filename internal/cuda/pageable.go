@@ -19,11 +19,15 @@ type Pageable struct {
 	OnStack bool
 }
 
+// maxTimesWatched is how many regions the same bytes are given. Each costs a millisecond or two, many times a small graph's launch.
+const maxTimesWatched = 32
+
 // watchPageable gives a region to an end of a copy whose graph is being launched. w may be nil.
 func (w *hostWatch) watchPageable(end hostend.Pageable, checked *hostend.End) {
-	if w == nil || end.Size == 0 || checked.Confined() || w.pageable[end] != nil {
+	if w == nil || end.Size == 0 || checked.Confined() || w.pageable[end] != nil || w.timesWatched[end] == maxTimesWatched {
 		return
 	}
+	w.timesWatched[end]++
 	r := &memory.Region{Base: end.Addr, Size: end.Size, Kind: alloctable.Host}
 	w.pageable[end] = r
 	w.newPageable = append(w.newPageable, Pageable{r, end.OnStack})

@@ -28,9 +28,10 @@ type hostWatch struct {
 	absence  settle.Absence
 	late     []lateCallback
 
-	pageable    map[hostend.Pageable]*memory.Region
-	newPageable []Pageable
-	hasPageable atomic.Bool
+	pageable     map[hostend.Pageable]*memory.Region
+	timesWatched map[hostend.Pageable]int
+	newPageable  []Pageable
+	hasPageable  atomic.Bool
 }
 
 // observe gives a new process its observers.
@@ -40,7 +41,7 @@ func (p *Process) observe() {
 		if races, ok := observer.(*race.Checker); ok && p.hooks.SeesAccesses {
 			p.watch = &hostWatch{
 				checker: hostrace.New(uint64(os.Getpagesize())), races: races, underWay: settle.NewTracker[*op](),
-				pageable: map[hostend.Pageable]*memory.Region{},
+				pageable: map[hostend.Pageable]*memory.Region{}, timesWatched: map[hostend.Pageable]int{},
 			}
 			p.observers = append(slices.Clip(p.observers), p.watch.checker)
 		}

@@ -102,7 +102,7 @@ func TestTheHostsAccessesInGo(t *testing.T) {
 func TestSingleStepping(t *testing.T) {
 	t.Parallel()
 	sources := []string{"-w", "-rdynamic", "testdata/step.c"}
-	for _, name := range strings.Fields("watch step signals syscalls dispatch stackpages strings interpose") {
+	for _, name := range strings.Fields("watch step signals syscalls dispatch stackpages wrappers strings locks interpose") {
 		sources = append(sources, "shim/c/"+name+".c")
 	}
 	check := func(t *testing.T, command ...string) {

@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -714,7 +715,7 @@ SCENARIO(graph_loop) {
     loop.conditional.type = cudaGraphCondTypeWhile, loop.conditional.size = 1;
     cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop);
     cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0, cudaStreamCaptureModeGlobal);
-    count<<<1, 1, 0, stream>>>(h + 1);
+    fill<<<1, 1, 0, stream>>>(h + 1, 1);
     until<<<1, 1, 0, stream>>>(h, loop.conditional.handle);
     cudaStreamEndCapture(stream, nullptr);
     cudaGraphInstantiate(&exec, graph);
@@ -857,12 +858,25 @@ SCENARIO(lock_on_the_page) {
     upload(&box->result, sizeof(int));
     box->lock.lock();
     std::thread waiter([&] { std::lock_guard<std::mutex> held(box->lock); });
-    usleep(20000);
+    usleep(1000000);  // longer than it goes on trying
     box->lock.unlock();
     waiter.join();
     download(h);
     waitIfRight();
     sink = h[0];  // lock_on_the_page
+}
+
+SCENARIO(result_beside_a_mutex) {
+    struct Box { std::mutex lock; int turns = 0, result = 0; } *box = new (managed<Box>(1)) Box;
+    download(&box->result, sizeof(int));
+    auto count = [&] {
+        for (int i = 0; i < 20; i++) std::lock_guard<std::mutex>{box->lock}, usleep(200), box->turns++;
+    };
+    std::thread second(count);
+    count();
+    second.join();
+    waitIfRight();
+    REQUIRE(box->turns == 40 && box->result == 7);  // result_beside_a_mutex
 }
 
 SCENARIO(own_handlers) {
@@ -917,9 +931,12 @@ UNWATCHED(stack_beside_a_signal_mask) {
 }
 
 UNWATCHED(result_beside_a_lock) {
-    struct Box { std::mutex lock; int result = 0; } *box = new (managed<Box>(1)) Box;
+    struct Box { sem_t ready; int result = 0; } *box = new (managed<Box>(1)) Box;
+    sem_init(&box->ready, 0, 0);
     fetch(&box->result, sizeof(int));
-    std::thread([&] { std::lock_guard<std::mutex> held(box->lock); }).join();
+    std::thread poster([&] { usleep(10000), sem_post(&box->ready); });
+    REQUIRE(!sem_wait(&box->ready));
+    poster.join();
 }
 
 UNWATCHED(result_beside_asynchronous_input) {

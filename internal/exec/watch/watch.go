@@ -7,7 +7,6 @@ package watch
 
 import (
 	"encoding/binary"
-	"fmt"
 	"io"
 	"sync"
 
@@ -264,7 +263,7 @@ func (w *Watch) fault(checker *hostrace.Checker, request wire.WatchRequest) (rep
 		g.reprieve(a.Addr, untilNextChange, "it shares a page with an atomic variable; give it pages of its own")
 	case v.Signals:
 		reply.Flags |= wire.WatchSignals
-	case w.steps >= maxSteps[g.applied[g.pageOf(a.Addr)]], w.steps >= maxPageableSteps && checker.Footprint(g.pageOf(a.Addr)).Pageable:
+	case w.steps >= w.maxSteps(g.pageOf(a.Addr)):
 		g.reprieve(a.Addr, untilNextChange, tooManySteps)
 	case a.Writes || a.Addr != w.lastStep: // or else it is polling
 		w.steps++
@@ -273,14 +272,19 @@ func (w *Watch) fault(checker *hostrace.Checker, request wire.WatchRequest) (rep
 	return reply
 }
 
-// maxSteps limits the accesses to the other bytes of protected pages, each of which takes microseconds. A page that is guarded
-// only against writes is given up sooner, since a snapshot can check it.
-var maxSteps = [...]uint64{hostrace.GuardWrites: 1 << 18, hostrace.GuardAll: 1 << 20}
-
-// maxPageableSteps is the limit for pageable memory, whose pages are shared far more often.
-const maxPageableSteps = 1 << 16
+// maxSteps limits the accesses to the other bytes of protected pages, each of which takes microseconds. A page is given up sooner if
+// a snapshot can check it, or if its other bytes are in constant use, as a stack's are.
+func (w *Watch) maxSteps(page uint64) uint64 {
+	switch g := &w.guards; {
+	case g.checker.Footprint(page).Pageable:
+		return 1 << 16
+	case g.applied[page] == hostrace.GuardWrites, g.holdsFrames(page):
+		return 1 << 18
+	}
+	return 1 << 20
+}
 
 // stepsPerRequest is how many of them the library may let through by itself.
 const stepsPerRequest = 1 << 12
 
-var tooManySteps = fmt.Sprintf("the host made over %d accesses to other bytes of such pages; align the buffers to pages", maxSteps[hostrace.GuardAll])
+const tooManySteps = "the host made too many accesses to other bytes of such pages; align the buffers to pages"

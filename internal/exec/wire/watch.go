@@ -23,7 +23,7 @@ const (
 // The flags of a WatchRequest.
 const (
 	WatchWrites       = 1 << iota
-	WatchInLibc       // the instruction is libc's, but not in memcpy or memset
+	WatchInLibc       // the instruction is libc's, but not in memcpy, memset or a mutex's wrapper
 	WatchCannotStep   // it cannot be run alone
 	WatchThreaded     // the program has created a thread, or run a callback
 	WatchForked       // or a process

@@ -5,8 +5,6 @@
 #include "core.h"
 #include "watch.h"
 
-#include <dlfcn.h>
-#include <string.h>
 #include <wchar.h>
 
 /* Which of its first two arguments a function reads, and where it stops. */
@@ -41,12 +39,6 @@ enum {
 
 typedef word (*string_function)(word, word, word, word);
 
-struct wrapped {
-    const char *name;
-    int reads;
-    string_function wrapper, real;
-};
-
 /* The wrapped call that the thread is in. */
 struct scan { int over_reads, faulted; };
 static __thread struct scan *scan __attribute__((tls_model("initial-exec")));
@@ -66,60 +58,36 @@ static word elements_read(int reads, int operand, const word *args, word result)
     if (operand == 0 && reads & TO_INDEX) return result + 1;
     if (operand == 0 && reads & TO_RESULT && result) return (result - args[0]) / (reads & WIDE ? sizeof(wchar_t) : 1) + 1;
     for (word i = 0; i < most && reads & TO_NULL; i++) {
-        word own = element(args[operand], i, reads);
-        if (!own || reads & TO_DIFFERENCE && (own ^ element(args[!operand], i, reads)) & ~CASE_BIT) return i + 1;
-        if (reads & TO_DIFFERENCE && !element(args[!operand], i, reads)) return i + 1;
+        word own = element(args[operand], i, reads), other = reads & TO_DIFFERENCE ? element(args[!operand], i, reads) : own;
+        if (!own || !other || (own ^ other) & ~CASE_BIT) return i + 1;
     }
     return most;
 }
 
-static word call_and_check(const struct wrapped *f, word a, word b, word c, word d) {
+static word call_and_check(string_function real, int reads, word a, word b, word c, word d) {
     /* One that reads all of a given size starts no load outside that, so a race in a large buffer is caught at its first fault. */
-    struct scan own = {f->reads & (TO_NULL | TO_RESULT | FROM_RESULT)}, *outer = scan;
+    struct scan own = {reads & (TO_NULL | TO_RESULT | FROM_RESULT)}, *outer = scan;
     scan = &own;
-    word result = f->real(a, b, c, d), args[] = {a, b, c}, sizes[2] = {0};
+    word result = real(a, b, c, d), args[] = {a, b, c}, sizes[2] = {0};
     for (int i = 0; i < 2 && own.faulted; i++) {
-        if (f->reads & FIRST << i) sizes[i] = elements_read(f->reads, i, args, result) * (f->reads & WIDE ? sizeof(wchar_t) : 1);
+        if (reads & FIRST << i) sizes[i] = elements_read(reads, i, args, result) * (reads & WIDE ? sizeof(wchar_t) : 1);
     }
     scan = outer;
     if (!own.faulted) return result;
-    word skipped = f->reads & FROM_RESULT && result ? result - a : 0;
+    word skipped = reads & FROM_RESULT && result ? result - a : 0;
     ptxemu_check_buffer((char *)a + skipped, sizes[0] - skipped, 0);
     ptxemu_check_buffer((char *)b, sizes[1], 0);
     return result;
 }
 
-#define WRAP(name, reads)                                                    \
-    static word wrap_##name(word a, word b, word c, word d);                 \
-    static struct wrapped wrapped_##name = {#name, reads, wrap_##name};      \
-    static word wrap_##name(word a, word b, word c, word d) { return call_and_check(&wrapped_##name, a, b, c, d); }
+#define INDEX(name, reads) index_of_##name,
+enum { FUNCTIONS(INDEX) };
+
+#define WRAP(name, reads)                                                                            \
+    static word wrap_##name(word a, word b, word c, word d) {                                        \
+        return call_and_check(ptxemu_string_functions[index_of_##name].real, reads, a, b, c, d);     \
+    }
 FUNCTIONS(WRAP)
 
-#define LIST(name, reads) &wrapped_##name,
-static struct wrapped *const functions[] = {FUNCTIONS(LIST) NULL};
-
-static void *wrapper_for(const char *unbound, void *bound) {
-    for (struct wrapped *const *f = functions; *f; f++) {
-        if ((*f)->real && (unbound ? *unbound == *(*f)->name && !strcmp(unbound, (*f)->name) : bound == (*f)->real)) return (*f)->wrapper;
-    }
-    return NULL;
-}
-
-void ptxemu_find_string_functions(void *libc) {
-    for (struct wrapped *const *f = functions; *f; f++) {
-        void *real = dlsym(libc, (*f)->name);
-        if (real == dlsym(RTLD_DEFAULT, (*f)->name)) (*f)->real = real; /* or else a sanitizer has its own, which calls libc's */
-    }
-}
-
-static int count_loads(struct dl_phdr_info *object, size_t size, void *loads) {
-    *(word *)loads = object->dlpi_adds;
-    return 1;
-}
-
-void ptxemu_wrap_string_functions(void) {
-    static word wrapped_loads;
-    word loads;
-    dl_iterate_phdr(count_loads, &loads);
-    if (__atomic_exchange_n(&wrapped_loads, loads, __ATOMIC_RELAXED) != loads) ptxemu_rebind_imports(wrapper_for);
-}
+#define LIST(name, reads) {#name, wrap_##name},
+struct ptxemu_wrapped ptxemu_string_functions[] = {FUNCTIONS(LIST) {0}};

@@ -43,6 +43,7 @@ static _Atomic int begun, asking, program_flags, unlisted_holds;
 static struct { _Atomic word from, to; } holds[MAX_HOLDS], bounds[BOUNDS];
 static _Atomic word changes; /* how many changes of protection have been made */
 static _Atomic pthread_t owner; /* of the lock */
+_Atomic word ptxemu_step_edges;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static word page_size;
@@ -228,7 +229,7 @@ static void begin(void) {
     memcpy_code = (word)dlsym(libc, "memmove");
     memset_code = (word)dlsym(libc, "memset");
     dl_iterate_phdr(find_code, its_read);
-    ptxemu_find_string_functions(libc);
+    ptxemu_find_wrapped_functions(libc);
     ptxemu_catch(SIGTRAP);
     begun = 1;
 }
@@ -250,7 +251,7 @@ void ptxemu_update_watch(int whole_pages_only) {
         if (!ptxemu_dispatch_syscalls()) program_flags |= NEEDS_STACK;
         dispatches = 1;
     }
-    if (!whole_pages_only) ptxemu_wrap_string_functions();
+    if (!whole_pages_only) ptxemu_wrap_functions();
     update();
     provide_signal_stack();
 }
@@ -322,7 +323,7 @@ void ptxemu_watch_after_fork(int in_child) {
     memset(holds, 0, sizeof holds);
     memset(bounds, 0, sizeof bounds);
     memset(cleared, 0, sizeof cleared);
-    asking = unlisted_holds = step.pages = 0;
+    ptxemu_step_edges = asking = unlisted_holds = step.pages = 0;
     owner = 0;
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
@@ -341,6 +342,7 @@ static const struct clearance *clearance_for(word address, word kind) {
 static struct reply judge(word address, const ucontext_t *context) {
     word pc = ptxemu_pc(context), flags = ptxemu_fault_is_write(context) ? WRITES : 0;
     if (within(pc, libc_code) && pc - memcpy_code > LONGEST_MEMCPY && pc - memset_code > LONGEST_MEMCPY) flags |= IN_LIBC;
+    if (ptxemu_in_lock_function()) flags &= ~IN_LIBC;
     if (!(flags & WRITES) && ptxemu_read_in_string_function() && (flags & IN_LIBC || within(pc, own_code))) flags = CHECKED_LATER;
     if (!ptxemu_can_step(context)) flags |= CANNOT_STEP;
     word kind = flags & (WRITES | CHECKED_LATER);
@@ -368,6 +370,7 @@ static void open_pages(int open) {
 static void finish_step(ucontext_t *context) {
     open_pages(0);
     step.pages = 0;
+    ptxemu_step_edges++;
     if (step.signals) ask(SIGNALLED, 0, (struct range){0}, 0);
     memcpy(&context->uc_sigmask, &step.mask, KERNEL_SIGSET);
     drop_lock(NULL);
@@ -398,6 +401,7 @@ int ptxemu_watch_fault(const siginfo_t *info, ucontext_t *context) {
     } else {
         ptxemu_enter_library(); /* until the step has ended */
         take_lock(&handler_mask);
+        ptxemu_step_edges++;
         memcpy(&step.mask, &context->uc_sigmask, KERNEL_SIGSET);
         step.signals = 0;
     }

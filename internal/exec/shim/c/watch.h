@@ -23,6 +23,9 @@ void ptxemu_update_watch(int whole_pages_only);
 int ptxemu_watch_fault(const siginfo_t *info, ucontext_t *context);
 int ptxemu_watch_trap(ucontext_t *context);
 
+/* Counts the starts and the ends of single steps, so it is odd during one. */
+extern _Atomic word ptxemu_step_edges;
+
 enum { NO_HOLD = -1 };
 
 /* Keeps the pages of a buffer unprotected, until what it returns is given to ptxemu_release. */
@@ -86,11 +89,25 @@ void ptxemu_wrap_stdio(const struct dl_phdr_info *libc);
 /* ptxemu_syscall for a call of the program's, whose buffers are held and checked. */
 long ptxemu_watched_syscall(long number, word a, word b, word c, word d, word e, word f);
 
+/* wrappers.c */
+
+/* A function of libc's. real stays null if it is not to be wrapped. A table of them ends with a null name. */
+struct ptxemu_wrapped { const char *name; void *wrapper, *real; };
+
+/* The first is called once. The second wraps the calls of the objects that have been loaded so far. */
+void ptxemu_find_wrapped_functions(void *libc);
+void ptxemu_wrap_functions(void);
+
+/* locks.c */
+
+extern struct ptxemu_wrapped ptxemu_lock_functions[];
+
+/* Says whether the thread is in a call on a mutex that will not give the kernel its word. */
+int ptxemu_in_lock_function(void);
+
 /* strings.c */
 
-/* The first is called once. The second wraps libc's string functions in the objects that have been loaded so far. */
-void ptxemu_find_string_functions(void *libc);
-void ptxemu_wrap_string_functions(void);
+extern struct ptxemu_wrapped ptxemu_string_functions[];
 
 /* Notes that a read has faulted. Returns whether it is a wrapped function's, and may lie outside its operands. */
 int ptxemu_read_in_string_function(void);
