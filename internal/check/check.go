@@ -132,6 +132,9 @@ type Touch struct {
 	Size     uint64
 	Pattern  []byte // what a Write repeats
 	Consumed bool   // a Copy's source is computed with, as by a library call, so it must have been written
+
+	// Staging, if set, holds the end of a Copy that has no Region, at the offset Addr. Undefined bytes stay so on their way through it.
+	Staging *memory.Backing
 }
 
 // A Span is where touched bytes start. Without a Region, they are the host's own, which no kernel reaches.

@@ -27,6 +27,8 @@ type Access struct {
 	Owner   *Block         // in the Shared space
 	Object  *memory.Object // of tensor memory, which has no Space, and is shown only to the methods that end in Shadow
 
+	Channels int // of the texel, if the instruction is a texture lookup or a surface store
+
 	Completion CompletionMechanism
 	Mbarrier   int // if that is OnMbarrier, as in Sync.ID
 }
@@ -230,6 +232,9 @@ func (b Dispatch) EachAccess(site *lower.Site, mem unsafe.Pointer, f func(t int,
 func (b Dispatch) SetCompletion(how CompletionMechanism, mbarrier int) {
 	b.access.Completion, b.access.Mbarrier = how, mbarrier
 }
+
+// SetChannels says how many channels the texels have that are accessed next.
+func (b Dispatch) SetChannels(n uint8) { b.access.Channels = int(n) }
 
 // LastAccess returns the last good access. Unless accesses are observed or the site is Described, only where
 // it lies is filled in.

@@ -15,11 +15,16 @@ import (
 type FragmentBuffer struct {
 	Bytes []byte
 
-	// Origin, unless nil, says that some of the bytes are undefined. It is an observer's account of
-	// why, and Undefined is then not zero at each of them.
-	Origin    any
+	// Origin, unless nil, says that some of the bytes are undefined. Undefined is then not zero at each of them.
+	Origin    FragmentOrigin
 	Undefined []byte
 	Computed  bool // the bytes are no mere copy
+}
+
+// A FragmentOrigin is an observer's account of why bytes are undefined.
+type FragmentOrigin interface {
+	// Join returns the account of bytes that come from both.
+	Join(other FragmentOrigin) FragmentOrigin
 }
 
 // Reset makes c size bytes long, all of them defined but of no particular value.
@@ -33,10 +38,13 @@ func (c *FragmentBuffer) Reset(b Dispatch, size int) {
 	}
 }
 
-// NoteOrigin notes the origin of some undefined bytes, if it is the first.
-func (c *FragmentBuffer) NoteOrigin(origin any) {
-	if c.Origin == nil {
+// NoteOrigin notes the origin of some undefined bytes, which may be nil.
+func (c *FragmentBuffer) NoteOrigin(origin FragmentOrigin) {
+	switch {
+	case c.Origin == nil:
 		c.Origin = origin
+	case origin != nil:
+		c.Origin = c.Origin.Join(origin)
 	}
 }
 

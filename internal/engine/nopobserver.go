@@ -65,10 +65,10 @@ func (NopObserver) End(*Block) {}
 func (NopObserver) Unset(*Block, []*lower.Operand) {}
 
 // RegisterShadow implements BlockObserver.
-func (NopObserver) RegisterShadow(*Block, *lower.Operand, int, []byte) any { return nil }
+func (NopObserver) RegisterShadow(*Block, *lower.Operand, int, []byte) FragmentOrigin { return nil }
 
 // MemoryShadow implements BlockObserver.
-func (NopObserver) MemoryShadow(*Block, *Access, []byte) any { return nil }
+func (NopObserver) MemoryShadow(*Block, *Access, []byte) FragmentOrigin { return nil }
 
 // SetRegisterShadow implements BlockObserver.
 func (NopObserver) SetRegisterShadow(*Block, *lower.Operand, int, []byte, *FragmentBuffer) {}

@@ -96,8 +96,8 @@ type BlockObserver interface {
 	// undefined has a byte for each byte of the warp's register, or of the access, thread after thread.
 	// A method that returns an origin gets it cleared, and marks what is undefined; if nothing is, it returns nil.
 	// One that takes a buffer ignores undefined if the buffer's Origin is nil.
-	RegisterShadow(b *Block, o *lower.Operand, warp int, undefined []byte) (origin any)
-	MemoryShadow(b *Block, a *Access, undefined []byte) (origin any)
+	RegisterShadow(b *Block, o *lower.Operand, warp int, undefined []byte) FragmentOrigin
+	MemoryShadow(b *Block, a *Access, undefined []byte) FragmentOrigin
 	SetRegisterShadow(b *Block, o *lower.Operand, warp int, undefined []byte, c *FragmentBuffer)
 	SetMemoryShadow(b *Block, a *Access, undefined []byte, c *FragmentBuffer)
 }

@@ -20,7 +20,9 @@ func blasProgram(t testing.TB) string {
 
 func TestCorrectLibraryCalls(t *testing.T) {
 	t.Parallel()
-	for scenario, want := range map[string]string{"exact": "3 4 3 -1 3 -3 6 3 3 5 ", "interleaved": "", "graph": "80"} {
+	for scenario, want := range map[string]string{
+		"exact": "3 4 3 -1 3 -3 6 3 3 5 ", "interleaved": "", "graph": "80", "moved": "72", "sparse-triangle": "1 2 ", "hermitian": "2 ",
+	} {
 		if o := run(t, "--check", "init,race", blasProgram(t), scenario).expect(t, 0); o.stdout != want || len(o.Findings) > 0 {
 			t.Errorf("%s prints %q, want %q\n%s", scenario, o.stdout, want, o.stderr)
 		}
@@ -40,6 +42,9 @@ func TestLibraryFindingsUseTheCallersTerms(t *testing.T) {
 		{"destroyed", finding.APIMisuse, "cublasSscal: its handle has been destroyed", "1"},
 		{"beta", finding.Uninitialized, "cublasSgemm reads C as 2 x 1 with ldc 2", ""},
 		{"diagonal", finding.Uninitialized, "cublasStbmv reads A as a band stored as 2 x 3 with lda 2", ""},
+		{"moved-and-used", finding.Uninitialized, "cublasSdot reads x", ""},
+		{"sparse-diagonal", finding.Uninitialized, "cusparseSpSV_analysis reads A's csrValues", ""},
+		{"imaginary", finding.Uninitialized, "cusolverDnCpotrf reads A", ""},
 		{"host", finding.HostPointer, "cublasSscal writes x as 4 elements with incx 1", ""},
 		{"device-alpha", finding.DevicePointer, "cublasSscal: host code dereferences", ""},
 		{"misaligned", finding.Misaligned, "cublasSscal writes x as 2 elements with incx 1", ""},

@@ -83,6 +83,7 @@ func TestPytestPlugin(t *testing.T) {
 		"test_bug_overrun[True]":               overrun,
 		"test_bug_in_backward":                 {"error[out-of-bounds]", "in backward", "# differentiated"},
 		"test_bug_unwritten":                   {"error[uninitialized]: aten::sum", "bytes 0..3"},
+		"test_bug_other_triangle":              {"error[uninitialized]: aten::linalg_solve_triangular"},
 		"test_bug_missing_wait":                {"error[race]: aten::sum", "aten::fill_"},
 		"test_bug_graph_input_freed":           {"error[use-after-free]: aten::sum"},
 		"test_bug_operator_without_cpu_kernel": {"aten::batch_norm_stats", "is not supported"},

@@ -88,3 +88,12 @@ func TestMistakesWithTexturesAreFindings(t *testing.T) {
 		})
 	}
 }
+
+func TestEachChannelOfATexelIsFollowed(t *testing.T) {
+	t.Parallel()
+	program := cudaProgram(t, nvcc(t), "testdata/texture_channels.cu")
+	for _, kernel := range []string{"look", "gather", "get"} {
+		run(t, "--check", "init", program, kernel).expect(t, 0)
+		_ = run(t, "--check", "init", program, kernel, "alpha").expect(t, 1, "in "+kernel, "in paint").only(t, finding.Uninitialized)
+	}
+}

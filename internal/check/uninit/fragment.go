@@ -11,12 +11,18 @@ import (
 // the undefined bits of each byte, and one taint to stand for the origin of them all.
 
 // fragmentOrigin returns v as the origin of a matrix fragment.
-func fragmentOrigin(v taint) any {
+func fragmentOrigin(v taint) engine.FragmentOrigin {
 	if v.bits == 0 {
 		return nil
 	}
 	v.size, v.terms = 0, 0 // where one byte came from says nothing of the rest
 	return v
+}
+
+// Join implements [engine.FragmentOrigin].
+func (v taint) Join(other engine.FragmentOrigin) engine.FragmentOrigin {
+	second, _ := other.(taint)
+	return v.join(second)
 }
 
 // fragmentTaint returns the taint behind a matrix fragment's undefined bytes, and whether it has any.
@@ -27,7 +33,7 @@ func fragmentTaint(c *engine.FragmentBuffer) (taint, bool) {
 }
 
 // RegisterShadow marks the undefined bytes of one warp's register.
-func (tr *tracker) RegisterShadow(b *engine.Block, o *lower.Operand, warp int, undefined []byte) any {
+func (tr *tracker) RegisterShadow(b *engine.Block, o *lower.Operand, warp int, undefined []byte) engine.FragmentOrigin {
 	if !tr.followsRegisters {
 		return nil
 	}
@@ -66,7 +72,7 @@ func (tr *tracker) SetRegisterShadow(b *engine.Block, o *lower.Operand, warp int
 }
 
 // MemoryShadow marks the undefined bytes that an access reads.
-func (tr *tracker) MemoryShadow(b *engine.Block, a *engine.Access, undefined []byte) any {
+func (tr *tracker) MemoryShadow(b *engine.Block, a *engine.Access, undefined []byte) engine.FragmentOrigin {
 	s := tr.shadowOf(a.Backing)
 	if tr.isDefined(s, a) {
 		return nil

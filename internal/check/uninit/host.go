@@ -17,6 +17,10 @@ func (c *Checker) Touching(op *check.Operation, t check.Touch) []*finding.Findin
 	if !c.unwritten || t.Size == 0 {
 		return nil
 	}
+	if t.Staging != nil {
+		staging := &memory.Region{Kind: alloctable.Device, Size: t.Staging.Size(), Backing: t.Staging}
+		t.Src.Region, t.Dst.Region = cmp.Or(t.Src.Region, staging), cmp.Or(t.Dst.Region, staging)
+	}
 	var source *shadow
 	if t.Action == check.Copy && t.Src.Region != nil {
 		source = c.shadowOf(t.Src.Region.Backing)

@@ -28,15 +28,16 @@ const (
 
 	// largeAllocation is the size from which random data may hold a word of the pattern by chance.
 	largeAllocation = 64 << 10
+
+	lowestInPattern, valuesInPattern = 0xa0, 0x40
 )
 
 // pattern has a period, and then enough of the next for a scan. None of its bytes is text, a small number or a mask.
 var pattern = sync.OnceValue(func() []byte {
-	const lowest, values = 0xa0, 0x40
 	random := rand.New(rand.NewPCG(1, 1))
 	period := make([]byte, patternPeriod)
 	for i := range period {
-		period[i] = byte(lowest + random.IntN(values))
+		period[i] = byte(lowestInPattern + random.IntN(valuesInPattern))
 	}
 	return append(period, period[:scanSize]...)
 })
@@ -44,7 +45,9 @@ var pattern = sync.OnceValue(func() []byte {
 // hostWrites is the part of a shadow that finds the host's writes.
 type hostWrites struct {
 	backing *memory.Backing
-	copied  map[uint64][]byte // by offset: what a scan expects where undefined bytes were copied to. Only copies change it.
+
+	mu     sync.RWMutex
+	copied map[uint64][]byte // by offset: what a scan expects where undefined bytes were copied to
 }
 
 // Poison makes a fresh allocation that the host can write undefined, if the init check is on.
@@ -65,8 +68,7 @@ func (c *Checker) Poison(r *memory.Region) {
 // hostMayWrite reports whether the host may have written some of the bytes that count as undefined.
 func (s *shadow) hostMayWrite() bool { return !s.allDefined() && s.host != nil }
 
-// findsHostWrites reports whether a backing store's undefined bytes become defined once they differ from the pattern. Those that a
-// kernel copies from the same offset of another such allocation hold the pattern, and so stay undefined.
+// findsHostWrites reports whether a backing store's undefined bytes become defined once they differ from what a scan expects.
 func (c *Checker) findsHostWrites(backing *memory.Backing) bool {
 	s := c.shadowOf(backing)
 	return s != nil && s.host != nil
@@ -107,6 +109,8 @@ func (s *shadow) allowLastByte(at uint64) {
 
 // scan compares at least the n bytes at with what they held, and returns the range that it has covered.
 func (s *shadow) scan(at, n uint64) (from, to uint64) {
+	s.host.mu.RLock()
+	defer s.host.mu.RUnlock()
 	from = at - at%scanSize
 	for to = from; to < at+n; to += scanSize {
 		if size := min(scanSize, s.size-to); !s.defined(to, size) {
@@ -121,6 +125,31 @@ func (h *hostWrites) expected(start uint64) []byte {
 		return copied
 	}
 	return pattern()[start%patternPeriod:][:scanSize]
+}
+
+// expect has later scans take the bytes at for unwritten while they hold data.
+func (h *hostWrites) expect(at uint64, data []byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.copied == nil {
+		h.copied = map[uint64][]byte{}
+	}
+	for len(data) > 0 {
+		start := at - at%scanSize
+		if h.copied[start] == nil {
+			h.copied[start] = slices.Clone(h.expected(start))
+		}
+		n := copy(h.copied[start][at-start:scanSize], data)
+		at, data = at+uint64(n), data[n:]
+	}
+}
+
+// expectCopy keeps undefined the data that thread t copies to an offset in its part of an access, if the host can write there.
+// That takes whole words that look like the pattern, since others may be what the host writes there next.
+func (tr *tracker) expectCopy(a *engine.Access, t int, offset uint64, data []byte) {
+	if tr.findsHostWrites(a.Backing) && len(data) >= hostWord && !slices.ContainsFunc(data, func(b byte) bool { return b-lowestInPattern >= valuesInPattern }) {
+		tr.shadowOf(a.Backing).host.expect(position(a, t)+offset, data)
+	}
 }
 
 // compare is scan for the bytes at start. A set of a word's bytes is a mask of four bits.
@@ -178,19 +207,8 @@ func (c *Checker) overwriteShared(t check.Touch, source *shadow) {
 		c.overwrite(t, nil)
 		return
 	}
-	if s.host.copied == nil {
-		s.host.copied = map[uint64][]byte{}
-	}
 	for from, size := range source.holes(t.Src.Offset(), t.Size) {
-		at := t.Dst.Offset() + from - t.Src.Offset()
-		for rest := source.host.backing.Bytes(from, size); len(rest) > 0; {
-			start := at - at%scanSize
-			if s.host.copied[start] == nil {
-				s.host.copied[start] = slices.Clone(s.host.expected(start))
-			}
-			n := copy(s.host.copied[start][at-start:scanSize], rest)
-			at, rest = at+uint64(n), rest[n:]
-		}
+		s.host.expect(t.Dst.Offset()+from-t.Src.Offset(), source.host.backing.Bytes(from, size))
 	}
 	c.overwrite(t, source)
 }

@@ -15,6 +15,7 @@ type registerTracker struct {
 	registerFiles
 	memory     *tracker
 	propagator propagator
+	carried    carriedOperands
 	decisions
 
 	undefinedGuard lanes.Set     // the threads in which the last guard was undefined
@@ -119,25 +120,9 @@ func (s *registerTracker) checkOperands(b *engine.Block, in *lower.Inst, f *regi
 		s.use(b, f, addressed, in.Src[0])
 	case lower.OpAtomic:
 		s.use(b, f, addressed, in.Src[0])
-		for _, o := range in.Src[1:] {
-			for t, v := range f.tainted(o, b.Active) {
-				if v.bits != o.Type.Mask() && actsOnPart(in) {
-					s.memory.exemptLoad(v.origin.inst)
-					if o == last && !v.computed && f.get(in.Src[1], t).bits != 0 && slices.Contains(in.Source.Mods, "cas") {
-						s.memory.exemptLoad(in) // it sets a part, which may be the first of its word to be written
-					}
-				}
-			}
-		}
-		s.use(b, f, combined, in.Src[1:]...)
-	case lower.OpSurfaceStore: // what is stored counts as defined, so a copy goes no further
-		for _, o := range in.Src {
-			for t, v := range f.tainted(o, b.Active) {
-				if v.computed {
-					s.memory.report(b, t, v, stored)
-				}
-			}
-		}
+		s.checkAtomicOperands(b, in, f)
+	case lower.OpSurfaceStore:
+		s.use(b, f, addressed, in.Src[:len(in.Src)-len(surfaceData(in))]...)
 	case lower.OpIndexedBranch:
 		s.use(b, f, branched, in.Src...)
 	default:

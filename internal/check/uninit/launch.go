@@ -22,7 +22,7 @@ type launch struct {
 	mu          sync.Mutex
 	reports     map[useSite]*pendingReport
 	usedObjects map[*originObject]bool
-	exemptLoads map[*lower.Inst]bool
+	exempt      map[*lower.Inst]bool
 	launchEvidence
 }
 
@@ -48,34 +48,57 @@ type pendingReport struct {
 	undecided int // blocks that have yet to say whether a divergent barrier was that bug
 }
 
-// exemptLoad stops judging what a load brings in, because that is the old value for an atomic on part of a word.
-// The loop round such an atomic compares whole words, and is right whatever the rest of them holds.
-func (l *launch) exemptLoad(load *lower.Inst) {
+// exemptLoads stops judging what some loads bring in, because that is the old value for a cas on part of a word.
+// The loop round such a cas compares whole words, and is right whatever the rest of them holds.
+func (l *launch) exemptLoads(loads ...*lower.Inst) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.exemptLoads == nil {
-		l.exemptLoads = map[*lower.Inst]bool{}
+	if l.exempt == nil {
+		l.exempt = map[*lower.Inst]bool{}
 	}
-	l.exemptLoads[load] = true
+	for _, load := range loads {
+		l.exempt[load] = true
+	}
+}
+
+func (l *launch) isExempt(o *origin) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.exempt[o.inst]
 }
 
 // report records that thread t uses an undefined value in the current instruction. It returns the origin that the
 // value has from now on, which is nil if the value is exempt.
 func (tr *tracker) report(b *engine.Block, t int, v taint, why use) *origin {
-	if v.origin.use != nil {
-		return v.origin
-	}
-	l := tr.launch
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.exemptLoads[v.origin.inst] {
+	if !v.reported() && tr.isExempt(v.origin) {
 		return nil
 	}
-	r := l.count(b, t, v, why)
-	if cause := l.missingBecause(b, v.origin); cause == nil && isShared(v.origin.object) {
+	return tr.reportAny(b, t, v, why)
+}
+
+// reportAny is report with no exemptions.
+func (tr *tracker) reportAny(b *engine.Block, t int, v taint, why use) *origin {
+	if v.reported() {
+		return v.origin
+	}
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	used := tr.reportObject(b, t, v, why)
+	for _, other := range v.origin.others {
+		if !tr.exempt[other.inst] {
+			tr.reportObject(b, t, taint{bits: v.bits, origin: other}, why)
+		}
+	}
+	return used
+}
+
+// reportObject records a use of one of the objects that a value came from.
+func (tr *tracker) reportObject(b *engine.Block, t int, v taint, why use) *origin {
+	r := tr.count(b, t, v, why)
+	if cause := tr.missingBecause(b, v.origin); cause == nil && isShared(v.origin.object) {
 		tr.awaitEnd(r, v.origin)
 	} else {
-		l.attribute(r, v.origin.owner, cause)
+		tr.attribute(r, v.origin.owner, cause)
 	}
 	return r.used
 }
@@ -101,6 +124,7 @@ func (l *launch) count(b *engine.Block, t int, v taint, why use) *pendingReport 
 		r.objects = map[*originObject]*finding.Finding{}
 		used := *v.origin
 		used.use = r.Finding
+		used.others, used.othersHash = nil, 0
 		r.used = &used
 		l.reports[site] = r
 	case r.block <= b.Index:

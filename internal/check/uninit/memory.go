@@ -1,6 +1,7 @@
 package uninit
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/engine"
@@ -98,7 +99,7 @@ func (tr *tracker) End(b *engine.Block) {
 	if tr.followsRegisters {
 		tr.registers.reset()
 		tr.registers.selects, tr.registers.selecting = nil, lanes.Set{}
-		tr.registers.decisions = decisions{}
+		tr.registers.decisions, tr.registers.carried = decisions{}, carriedOperands{}
 	}
 	tr.launch = nil
 	tr.followsRegisters = false
@@ -129,7 +130,7 @@ func (tr *tracker) Access(b *engine.Block, a *engine.Access) {
 	if a.Space == ir.Param {
 		s = tr.arguments
 	}
-	if s.allDefined() && (a.Kind != lower.Write || !tr.followsRegisters) {
+	if s.allDefined() && (a.Kind == lower.Read || !tr.followsRegisters) {
 		return
 	}
 	if a.Kind != lower.Write {
@@ -140,18 +141,22 @@ func (tr *tracker) Access(b *engine.Block, a *engine.Access) {
 	case a.Completion != engine.Direct || in.Op.Has(lower.MovesFragments): // left to Transfer, and to the methods in fragment.go
 	case a.Kind == lower.Write:
 		tr.defineAccess(s, a)
-		if tr.followsRegisters && in.Op == lower.OpStore {
-			tr.store(b, in, a)
+		switch {
+		case !tr.followsRegisters:
+		case in.Op == lower.OpStore:
+			tr.store(b, a, in.Src[1:])
+		case in.Op == lower.OpSurfaceStore:
+			tr.storeTexel(b, in, a)
 		}
-	case tr.isDefined(s, a):
+	case tr.isDefined(s, a) && !tr.registers.carries(b):
 	case a.Kind == lower.Atomic:
-		tr.atomic(b, in, a, s)
+		tr.atomic(b, in, a)
 	case in.Op == lower.OpLoad || in.Op == lower.OpSurfaceLoad || in.Op == lower.OpMultimem:
 		tr.load(b, in, a, s)
 	case in.Op == lower.OpTexture:
 		tr.sample(b, in, a, s)
 	case in.Op == lower.OpPrintf:
-		tr.useMemory(b, a, s, printed, false)
+		tr.useMemory(b, a, s, printed)
 	}
 }
 
@@ -275,27 +280,9 @@ func (r *reader) load(in *lower.Inst) {
 	}
 }
 
-// sample taints the results of a texture lookup that draws on an undefined texel. One that is only partly
-// undefined passes, since the channels that count are not known here.
-func (tr *tracker) sample(b *engine.Block, in *lower.Inst, a *engine.Access, s *shadow) {
-	r := reader{tracker: tr, block: b, access: a, shadow: s}
-	for t := range a.Threads.All() {
-		v := r.value(t, 0, 1)
-		if v.bits == 0 || r.value(t, a.Size-1, 1).bits == 0 {
-			continue
-		}
-		for _, dst := range in.Dst {
-			if !dst.Dead && dst.Type != ir.Pred {
-				tr.followRegisters(b).file(b.Frame()).set(dst, t, v.with(dst.Type.Mask()))
-			}
-		}
-	}
-}
-
 // store writes out the taints of the registers that are stored.
-func (tr *tracker) store(b *engine.Block, in *lower.Inst, a *engine.Access) {
+func (tr *tracker) store(b *engine.Block, a *engine.Access, data []*lower.Operand) {
 	f := tr.registers.file(b.Frame())
-	data := in.Src[1:]
 	size := a.Size / uint64(len(data))
 	for i, src := range data {
 		for t, v := range f.tainted(src, a.Threads) {
@@ -304,6 +291,9 @@ func (tr *tracker) store(b *engine.Block, in *lower.Inst, a *engine.Access) {
 					tr.spilled = map[spill]taint{}
 				}
 				tr.spilled[spill{a.Backing, position(a, t) + uint64(i)*size, size}] = v.with(v.bits & bytesMask(size))
+			}
+			if a.Region.HostVisible() && !v.computed && v.bits&bytesMask(size) == bytesMask(size) {
+				tr.expectCopy(a, t, uint64(i)*size, binary.LittleEndian.AppendUint64(nil, b.Get(src, t))[:size])
 			}
 			for j := uint64(0); j < size; {
 				bits, n := v.bits>>(8*j)&0xff, uint64(1)
@@ -348,53 +338,17 @@ func (tr *tracker) markUndefined(backing *memory.Backing, offset, n uint64, v ta
 	tr.taintBytes(s, offset, n, byteTaint{origin: v.origin, bits: uint8(v.bits), computed: v.computed})
 }
 
-// atomic judges an atomic on memory that is not wholly defined. What it reports stays undefined, and so is the
-// old value that it returns: a counter that was never cleared goes on giving wild indices.
-func (tr *tracker) atomic(b *engine.Block, in *lower.Inst, a *engine.Access, s *shadow) {
-	if slices.Contains(in.Source.Mods, "exch") { // the old value is only passed on
-		tr.load(b, in, a, s)
-		tr.defineAccess(s, a)
-		return
-	}
-	reported := tr.useMemory(b, a, s, updated, actsOnPart(in))
-	s.recordWidth(a)
-	for t := range a.Threads.All() {
-		used := reported[t]
-		if used == nil {
-			s.define(position(a, t), a.Size)
-			continue
-		}
-		for _, dst := range in.Dst {
-			if !dst.Dead {
-				tr.followRegisters(b).file(b.Frame()).set(dst, t, taint{bits: dst.Type.Mask(), origin: used, computed: true})
-			}
-		}
-	}
-}
-
-// actsOnPart reports whether an atomic may be meant for a part of its word, as are those that stand in for
-// atomics on bytes and halves. The rest of the word may then be anything.
-func actsOnPart(in *lower.Inst) bool {
-	return slices.ContainsFunc(in.Source.Mods, func(mod string) bool {
-		return slices.Contains([]string{"cas", "exch", "and", "or", "xor", "f16x2", "bf16x2"}, mod)
-	})
-}
-
-// useMemory reports each thread whose part of the access is undefined: wholly so, if lenient. It returns the
-// origins that those threads' values have from now on.
-func (tr *tracker) useMemory(b *engine.Block, a *engine.Access, s *shadow, why use, lenient bool) map[int]*origin {
+// useMemory reports each thread whose part of the access is not wholly defined. It returns the origins that those threads'
+// values have from now on.
+func (tr *tracker) useMemory(b *engine.Block, a *engine.Access, s *shadow, why use) map[int]*origin {
 	reported := map[int]*origin{}
 	r := reader{tracker: tr, block: b, access: a, shadow: s}
 	for t := range a.Threads.All() {
 		var v taint
-		var undefined uint64
 		for f := range s.undefinedRanges(position(a, t), a.Size) {
 			v = v.join(r.taint(t, f))
-			if f.bits == 0xff {
-				undefined += f.size
-			}
 		}
-		if v.bits != 0 && (!lenient || undefined == a.Size) {
+		if v.bits != 0 {
 			reported[t] = tr.report(b, t, v, why)
 		}
 	}
@@ -405,7 +359,7 @@ func (tr *tracker) useMemory(b *engine.Block, a *engine.Access, s *shadow, why u
 func (tr *tracker) Transfer(b *engine.Block, to, from *engine.Access) {
 	s := tr.shadowOf(to.Backing)
 	if to.Kind == lower.Atomic && !tr.isDefined(s, to) {
-		tr.useMemory(b, to, s, updated, false)
+		tr.useMemory(b, to, s, updated)
 	}
 	tr.defineAccess(s, to)
 	if from == nil {
@@ -414,13 +368,17 @@ func (tr *tracker) Transfer(b *engine.Block, to, from *engine.Access) {
 	switch source := tr.shadowOf(from.Backing); {
 	case tr.isDefined(source, from):
 	case to.Kind == lower.Atomic:
-		tr.useMemory(b, from, source, combined, false)
+		tr.useMemory(b, from, source, combined)
 	default:
 		r := reader{tracker: tr, block: b, access: from, shadow: source}
 		for t := range to.Threads.All() {
 			at := position(from, t)
 			for f := range source.undefinedRanges(at, to.Size) {
-				tr.storeTaint(b, to, t, f.at-at, f.size, r.taint(t, f))
+				v := r.taint(t, f)
+				if to.Region.HostVisible() && !v.computed && v.bits == 0xff {
+					tr.expectCopy(to, t, f.at-at, from.Backing.Bytes(f.at, f.size))
+				}
+				tr.storeTaint(b, to, t, f.at-at, f.size, v)
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package uninit_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -226,6 +227,30 @@ func TestOneReportForOneAllocation(t *testing.T) {
 	must(b.fresh.Read())
 	if f := b.expect("block (0,0,0), thread (0,0,0)"); f.Count != 2*elements || f.Memory.Name != "fresh" {
 		t.Errorf("%d uses of %s", f.Count, f.Memory.Name)
+	}
+}
+
+func TestAReportForEachObjectThatAResultComesFrom(t *testing.T) {
+	const (
+		both     = "ld.u32 u, [fresh]; ld.shared.u32 y, [tile];"
+		multiply = "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {x, z}, {u}, {y}, {t, t};"
+	)
+	for code, want := range map[string][]string{
+		"add.u32 x, u, y;": {"fresh", "tile"},
+		"max.f32 x, y, u; st.shared.u32 [tile+4], x; ld.shared.u32 x, [tile+4];": {"fresh", "tile"},
+		multiply: {"fresh", "tile"},
+		"setp.lt.u32 p, t, 32; selp.b32 x, u, y, p; add.u32 x, x, 1;": {"fresh"},
+		"and.b32 y, y, 0; add.u32 x, u, y;":                           {"fresh"},
+	} {
+		b := newBench(t, kernels(both+code+"st.u32 [out], x;"), runtime.Options{})
+		b.launch("k0", 1, 32)
+		var got []string
+		for _, f := range b.device.Findings() {
+			got = append(got, f.Memory.Name)
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("%s: the reports name %q, want %q", code, got, want)
+		}
 	}
 }
 

@@ -43,6 +43,7 @@ type shadow struct {
 	// These are for global memory.
 	owner      *originObject
 	storeSizes atomic.Uint64 // the sizes of the stores that kernels have made, or-ed together
+	atomicMu   sync.Mutex    // is held while an atomic changes some bits of a byte
 	host       *hostWrites   // nil unless the host can write the memory
 }
 

@@ -1,6 +1,8 @@
 package uninit
 
 import (
+	"hash/maphash"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -32,13 +34,16 @@ type taint struct {
 	below, width uint16
 }
 
-// join returns a taint with the bits of both, and the origin of whichever is worse.
+// join returns a taint with the bits of both, and the origin of whichever is worse, which also names the objects of the other.
 func (v taint) join(other taint) taint {
 	if other.bits == 0 {
 		return v
 	}
 	if v.bits == 0 || other.worseThan(v) {
 		v, other = other, v
+	}
+	if other.bits != 0 && v.origin != other.origin {
+		v.origin = v.origin.including(other.origin)
 	}
 	v.bits |= other.bits
 	return v
@@ -96,6 +101,43 @@ type origin struct {
 	// use is set once the values have been reported. They draw no further report, and are followed only to
 	// explain the faults that they lead to.
 	use *finding.Finding
+
+	// others has an origin for each further object that the values were combined from. Their own others do not count.
+	others     []*origin
+	othersHash uint64 // of their owners, in any order
+}
+
+// maxObjects is the most objects that one value is traced to.
+const maxObjects = 8
+
+var ownerSeed = maphash.MakeSeed()
+
+// including returns o with the objects of another origin among its own.
+func (o *origin) including(other *origin) *origin {
+	if o == nil || other == nil || other.use != nil {
+		return o
+	}
+	o = o.includingOne(other)
+	for _, further := range other.others {
+		o = o.includingOne(further)
+	}
+	return o
+}
+
+func (o *origin) includingOne(other *origin) *origin {
+	if other == unread || o.sameBug(other) || len(o.others) == maxObjects-1 || slices.ContainsFunc(o.others, other.sameBug) {
+		return o
+	}
+	grown := *o
+	grown.others = append(slices.Clip(o.others), other)
+	grown.othersHash += maphash.Comparable(ownerSeed, other.owner)
+	return &grown
+}
+
+// sameBug reports whether two origins of one value count as one object. A variable may have several registers,
+// and a reduction has several shuffles.
+func (o *origin) sameBug(other *origin) bool {
+	return o.owner == other.owner || o.absent && other.absent || o.object.Kind == registerKind && other.object.Kind == registerKind
 }
 
 // An originKey is the same for two origins that would be reported alike.
@@ -103,10 +145,11 @@ type originKey struct {
 	owner       *originObject
 	inst        *lower.Inst
 	killed, use *finding.Finding
+	others      uint64
 }
 
 func (o *origin) key() originKey {
-	return originKey{owner: o.owner, inst: o.inst, killed: o.killed, use: o.use}
+	return originKey{owner: o.owner, inst: o.inst, killed: o.killed, use: o.use, others: o.othersHash}
 }
 
 func (o *origin) same(other *origin) bool { return o.key() == other.key() }

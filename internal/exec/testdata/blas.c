@@ -27,13 +27,28 @@ WEAK cublasLtLoggerForceDisable(void);
 WEAK cublasSetStream_v2(void *, void *);
 WEAK cublasSscal_v2(void *, int, const float *, float *, int);
 WEAK cublasSdot_v2(void *, int, float *, int, float *, int, float *);
+WEAK cublasScopy_v2(void *, int, float *, int, float *, int);
+WEAK cublasSswap_v2(void *, int, float *, int, float *, int);
 WEAK cublasStbmv_v2(void *, int, int, int, int, int, float *, int, float *, int);
 WEAK cublasStpsv_v2(void *, int, int, int, int, float *, float *, int);
 WEAK cublasChemv_v2(void *, int, int, const float *, float *, int, float *, int, const float *, float *, int);
 WEAK cublasSsyrk_v2(void *, int, int, int, int, const float *, float *, int, const float *, float *, int);
 WEAK cublasSgemm_v2(void *, int, int, int, int, int, const float *, float *, int, float *, int, const float *, float *, int);
 WEAK cublasSgemmBatched(void *, int, int, int, int, int, const float *, void *, int, void *, int, const float *, void *, int, int);
+WEAK cusolverDnCreate(void **);
+WEAK cusolverDnCpotrf(void *, int, int, float *, int, float *, int, float *);
+WEAK cusparseCreate(void **);
+WEAK cusparseCreateCsr(void **, long, long, long, int *, int *, float *, int, int, int, int);
+WEAK cusparseCreateDnVec(void **, long, float *, int);
+WEAK cusparseCreateSpVec(void **, long, long, int *, float *, int, int, int);
+WEAK cusparseGather(void *, void *, void *);
+WEAK cusparseScatter(void *, void *, void *);
+WEAK cusparseSpMatSetAttribute(void *, int, int *, size_t);
+WEAK cusparseSpSV_createDescr(void **);
+WEAK cusparseSpSV_analysis(void *, int, const float *, void *, void *, void *, int, int, void *, void *);
+WEAK cusparseSpSV_solve(void *, int, const float *, void *, void *, void *, int, int, void *);
 
+enum { INDEX_32I = 2, R_32F = 0, DIAG_TYPE = 1 };
 enum { LOWER = 0, UPPER = 1, NON_UNIT = 0, UNIT = 1, ANY_DIRECTION = 4 };
 static const float zero[2], one[2] = {1}, two = 2;
 static void *h;
@@ -69,6 +84,49 @@ static void exact(int diag) {
     c = array("1.11");
     cublasSsyrk_v2(h, UPPER, 0, 2, 1, one, array("12"), 2, one, c, 2);
     print(c + 2, 2);
+}
+
+static int *indices(const int *values, int n) {
+    int *p;
+    cudaMalloc(&p, n * sizeof *p);
+    cudaMemcpy(p, values, n * sizeof *p, ANY_DIRECTION);
+    return p;
+}
+
+/* An unwritten element is copied, swapped, gathered and scattered. Then n elements are used, of which it is the third. */
+static void moved(int n) {
+    float *copy = array("999"), *swapped = array("888"), *result = array("777"), sum;
+    void *sparse, *from, *picked, *to;
+    cublasScopy_v2(h, 3, array(".21"), 1, copy, -1);
+    cublasSswap_v2(h, 3, swapped, 1, copy, 1);
+    cusparseCreate(&sparse);
+    cusparseCreateDnVec(&from, 3, swapped, R_32F), cusparseCreateDnVec(&to, 3, result, R_32F);
+    cusparseCreateSpVec(&picked, 3, 2, indices((int[]){1, 2}, 2), array("66"), INDEX_32I, 0, R_32F);
+    cusparseGather(sparse, from, picked), cusparseScatter(sparse, picked, to);
+    cublasSdot_v2(h, n, result, 1, copy, 1, &sum);
+    printf("%g", sum);
+}
+
+/* Solves with the lower triangle of a full matrix, in which only the value below the diagonal is written. */
+static void sparse_triangle(int diag) {
+    void *sparse, *a, *x, *y, *plan, *buffer;
+    float *solution = array("..");
+    cudaMalloc(&buffer, 1 << 16);
+    cusparseCreate(&sparse), cusparseSpSV_createDescr(&plan);
+    cusparseCreateCsr(&a, 2, 2, 4, indices((int[]){0, 2, 4}, 3), indices((int[]){0, 1, 0, 1}, 4), array("..3."), INDEX_32I, INDEX_32I, 0, R_32F);
+    cusparseSpMatSetAttribute(a, DIAG_TYPE, &diag, sizeof diag);
+    cusparseCreateDnVec(&x, 2, array("15"), R_32F), cusparseCreateDnVec(&y, 2, solution, R_32F);
+    cusparseSpSV_analysis(sparse, 0, one, a, x, y, R_32F, 0, plan, buffer);
+    cusparseSpSV_solve(sparse, 0, one, a, x, y, R_32F, 0, plan);
+    print(solution, 2);
+}
+
+static void cholesky(const char *matrix) {
+    void *solver;
+    float *a = array(matrix);
+    cusolverDnCreate(&solver);
+    cusolverDnCpotrf(solver, LOWER, 2, a, 2, array("...."), 2, array("."));
+    print(a + 6, 1);
 }
 
 static double now(void) {
@@ -113,6 +171,10 @@ int main(int argc, char **argv) {
     cudaStreamCreateWithFlags(&stream, 1);
     if (IS("exact")) exact(UNIT);
     if (IS("diagonal")) exact(NON_UNIT);
+    if (IS("moved") || IS("moved-and-used")) moved(IS("moved") ? 2 : 3);
+    if (IS("sparse-triangle") || IS("sparse-diagonal")) sparse_triangle(IS("sparse-triangle") ? UNIT : NON_UNIT);
+    if (IS("hermitian")) cholesky("4.20..5.");
+    if (IS("imaginary")) cholesky("4.2...5.");
     if (IS("lda")) cublasSgemm_v2(h, 0, 0, 2, 1, 2, one, x, 3, x, 2, zero, array(".."), 2);
     if (IS("short-lda")) {
         float *c = array("..");

@@ -1025,14 +1025,15 @@ SCENARIO(unset_through_managed) {
     twice<<<1, N>>>(m, device);
 }
 
-__global__ void copy(const int *x, int *y) { y[threadIdx.x] = x[threadIdx.x]; }
+__global__ void reverse(const int *x, int *y) { y[threadIdx.x] = x[N - 1 - threadIdx.x]; }
 
 SCENARIO(unset_through_a_kernel) {
     int *from = managed();  // unset_through_a_kernel
-    int *to = cleared(managed());
-    copy<<<1, N>>>(cleared(from, N / 2), to);
+    int *to = managed();
+    cleared(from, N / 2);
+    reverse<<<1, N>>>(from, to);
     cudaDeviceSynchronize();
-    if (!wrong) cleared(to + N / 2, N / 2);
+    if (!wrong) cleared(to, N / 2);
     twice<<<1, N>>>(to, device);
 }
 

@@ -97,6 +97,63 @@ KERNEL(lock) {
     if (T == 0) out[0] = atomicCAS(fresh, 0, 1);  // USE an atomic updates
 }
 
+KERNEL(half_cleared_lock) {
+    if (T == 0) *(short *)fresh = 0;
+    __syncthreads();
+    if (T == 0) out[0] = atomicCAS(fresh, 0, 1);  // USE an atomic updates
+}
+
+KERNEL(half_cleared_bitmap) {
+    if (T == 0) *(short *)fresh = 0;
+    __syncthreads();
+    atomicOr(fresh, 1 << T % 32);  // USE an atomic updates
+}
+
+KERNEL(beside_a_bitmap) {
+    if (T == 0) *(short *)fresh = 0;
+    __syncthreads();
+    atomicOr(fresh, 1 << T % 16), atomicXor(fresh, 2), atomicAnd(fresh, ~4);
+    __syncthreads();
+    out[T] = ((short *)fresh)[known[1]] + 1;  // USE a result stored
+}
+
+KERNEL(unset_bit_merged) {
+    int bit = fresh[T] & 1;  // LOAD
+    atomicOr(&known[T], bit << 20);
+    __syncthreads();
+    if (known[63 - T] > 4096) out[T] = 1;  // USE a branch
+}
+
+KERNEL(unset_half_added_to) {
+    if (T == 0) *(__half *)fresh = 0;
+    __syncthreads();
+    atomicAdd((__half2 *)fresh, __floats2half2_rn(0, 1));  // USE an atomic updates
+}
+
+__device__ __forceinline__ void update_byte(int *word, int byte, bool add);
+
+KERNEL(unset_byte_added_to) {
+    if (T == 0) *(char *)fresh = 0;
+    __syncthreads();
+    update_byte(fresh, T % 2, true);
+}
+
+// Adds to a byte, or sets it, as the libraries do.
+__device__ __forceinline__ void update_byte(int *word, int byte, bool add) {
+    unsigned old = *(volatile unsigned *)word, assumed, shift = 8 * byte;
+    do {
+        assumed = old;
+        unsigned char value = add ? (assumed >> shift) + 1 : 7;
+        old = atomicCAS((unsigned *)word, assumed, assumed & ~(0xffu << shift) | value << shift);  // USE an atomic updates
+    } while (old != assumed);
+}
+
+KERNEL(beside_bytes_set_by_cas) {
+    update_byte(fresh, T % 3, false);
+    __syncthreads();
+    out[T] = ((char *)fresh)[known[3]] + 1;  // USE a result stored
+}
+
 KERNEL(atomic_operand) {
     int x = fresh[T];  // LOAD
     atomicMax(known, x);  // USE an atomic's operand
@@ -511,6 +568,25 @@ KERNEL(byte_atomic) {
         assumed = old;
         old = atomicCAS((unsigned *)fresh, assumed, assumed & ~0xffu | assumed + 1 & 0xff);
     } while (old != assumed);
+}
+
+KERNEL(bytes_set_by_cas) {
+    update_byte(fresh, T % 3, false);
+    __syncthreads();
+    update_byte(fresh, T % 3, true);
+    __syncthreads();
+    out[T] = ((char *)fresh)[T % 3] + 1;
+}
+
+KERNEL(parts_of_words) {
+    short *halves = (short *)fresh;
+    if (T < 3) halves[2 * T] = 0;
+    __syncthreads();
+    int old = atomicOr(fresh, 1 << T % 16);
+    atomicAdd((__half2 *)fresh + 1, __floats2half2_rn(1, 0));
+    if (T < 4) atomicAnd(fresh + 2, ~(15 << 16 + 4 * T)), atomicOr(fresh + 2, 5 << 16 + 4 * T);
+    __syncthreads();
+    out[T] = (short)old + halves[0] + halves[2] + fresh[2];
 }
 
 KERNEL(nibbles_set_by_cas) {

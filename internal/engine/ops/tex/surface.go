@@ -42,6 +42,7 @@ func (op *surfaceOp) each(b engine.Dispatch, f func(t int, o *texture.Object, da
 		var data []byte
 		o := op.object(b, t, &last)
 		if o != nil {
+			b.SetChannels(o.Format.Channels)
 			data = op.reach(b, t, o)
 		}
 		f(t, o, data)

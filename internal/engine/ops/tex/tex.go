@@ -161,6 +161,7 @@ func (op *lookup) each(b engine.Dispatch, u texture.Unit, window *engine.Window,
 		var texel texture.Texel
 		thread = t
 		if shared || op.bind(b, t, &u, &last) {
+			b.SetChannels(u.Format.Channels)
 			texel = op.look(b, t, &u)
 		}
 		if op.halves() {

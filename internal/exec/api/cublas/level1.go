@@ -95,16 +95,12 @@ func scal[T blas.Scalar](c *call) {
 
 func copyVector(c *call) {
 	x, y := c.vector("x", c.length()), c.output(c.vector("y", c.length()))
-	c.submit(func(r run) { r.StoreBytes(y.Operand, r.LoadBytes(x.Operand)) })
+	c.submit(func(r run) { r.Copy(y.Operand, x.Operand) })
 }
 
 func swap(c *call) {
 	x, y := c.output(c.vector("x", c.length())), c.output(c.vector("y", c.length()))
-	c.submit(func(r run) {
-		oldX, oldY := r.LoadBytes(x.Operand), r.LoadBytes(y.Operand)
-		r.StoreBytes(x.Operand, oldY)
-		r.StoreBytes(y.Operand, oldX)
-	})
+	c.submit(func(r run) { r.Swap(x.Operand, y.Operand) })
 }
 
 // rotate multiplies each pair of elements by the matrix whose rows are top and bottom.

@@ -184,5 +184,5 @@ func trttp(c *call) { c.copyTriangle("A", "AP") }
 func (c *call) copyTriangle(from, to string) {
 	n := c.size("n")
 	src, dst := c.triangle(from, n), c.output(c.triangle(to, n).operand)
-	c.submit(func(r run) { r.StoreBytes(dst.Operand, r.LoadBytes(src.Operand)) })
+	c.submit(func(r run) { r.Copy(dst.Operand, src.Operand) })
 }

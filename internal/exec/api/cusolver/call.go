@@ -127,6 +127,14 @@ func (a array) triangle(upper, diagonal bool) array {
 	return a
 }
 
+// hermitian returns what is read of the triangle of a symmetric or Hermitian matrix: all but the imaginary parts of its diagonal.
+func (a array) hermitian() array {
+	if a.Type.Complex() {
+		a.RealRow = func(column int64) int64 { return column }
+	}
+	return a
+}
+
 // columns returns the first n columns of a matrix.
 func (a array) columns(n int) array {
 	a.Dims = []mathlib.Dim{a.Dims[0], {Count: int64(n), Stride: a.Dims[1].Stride}}

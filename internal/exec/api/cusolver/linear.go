@@ -15,11 +15,14 @@ const (
 	opAdjoint
 )
 
+func wholeTriangle(a array, upper bool) array { return a.triangle(upper, true) }
+func hermitianPart(a array, upper bool) array { return a.triangle(upper, true).hermitian() }
+
 // onTriangle plans a routine that replaces a triangle of A with a function of it, which is given as a lower one.
-// diagonal says whether the diagonal is read. It is always written.
-func onTriangle[T lapack.Scalar](c *call, diagonal bool, f func(lapack.Matrix[T]) (lapack.Matrix[T], int)) computation {
+// read returns the part of A that is read. The whole triangle is written.
+func onTriangle[T lapack.Scalar](c *call, read func(a array, upper bool) array, f func(lapack.Matrix[T]) (lapack.Matrix[T], int)) computation {
 	upper, n := c.flag("uplo"), c.size("n")
-	a, to := c.in(c.matrix("A", n, n).triangle(upper, diagonal)), c.out(c.matrix("A", n, n).triangle(upper, true))
+	a, to := c.in(read(c.matrix("A", n, n), upper)), c.out(c.matrix("A", n, n).triangle(upper, true))
 	return func(m member) int {
 		x, info := adjointIf(upper, load[T](m, a)), 0
 		m.Compute(func() { x, info = f(x) })
@@ -30,11 +33,11 @@ func onTriangle[T lapack.Scalar](c *call, diagonal bool, f func(lapack.Matrix[T]
 
 func potrf[T lapack.Scalar](c *call) computation {
 	c.between("batchSize", 1, math.MaxInt64)
-	return onTriangle(c, true, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) { return a, lapack.Cholesky(a) })
+	return onTriangle(c, hermitianPart, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) { return a, lapack.Cholesky(a) })
 }
 
 func potri[T lapack.Scalar](c *call) computation {
-	return onTriangle(c, true, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) {
+	return onTriangle(c, wholeTriangle, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) {
 		inverse, info := lapack.InvertTriangular(a, lapack.Triangle{})
 		if info != 0 {
 			return a, info
@@ -44,12 +47,13 @@ func potri[T lapack.Scalar](c *call) computation {
 }
 
 func lauum[T lapack.Scalar](c *call) computation {
-	return onTriangle(c, true, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) { return lapack.Product(a.Adjoint(), a), 0 })
+	return onTriangle(c, wholeTriangle, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) { return lapack.Product(a.Adjoint(), a), 0 })
 }
 
 func trtri[T lapack.Scalar](c *call) computation {
 	unit := c.flag("diag")
-	return onTriangle(c, !unit, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) {
+	read := func(a array, upper bool) array { return a.triangle(upper, !unit) }
+	return onTriangle(c, read, func(a lapack.Matrix[T]) (lapack.Matrix[T], int) {
 		return lapack.InvertTriangular(a, lapack.Triangle{Unit: unit})
 	})
 }
@@ -147,9 +151,7 @@ func laswp(c *call) computation {
 				k = count - 1 - k
 			}
 			if i, pivot := first+k, int64(pivots[k]); i != pivot {
-				one, other := m.LoadBytes(row(i)), m.LoadBytes(row(pivot))
-				m.StoreBytes(row(i), other)
-				m.StoreBytes(row(pivot), one)
+				m.Swap(row(i), row(pivot))
 			}
 		}
 		return 0

@@ -133,7 +133,7 @@ func sytrd[T lapack.Scalar](c *call) computation {
 	a, tau := c.out(c.in(c.matrix("A", n, n).triangle(upper, true))), c.out(c.vector("tau", c.dataType, n-1))
 	d, e := c.out(c.vector("D", c.dataType.Real(), n)), c.out(c.vector("E", c.dataType.Real(), n-1))
 	return func(m member) int {
-		x := load[T](m, a)
+		x := load[T](m, a.hermitian())
 		reversedIf(upper, x.Data)
 		diagonal, offDiagonal, q := lapack.Tridiagonalize(x)
 		store(m, a, reversedIf(upper, x.Data))

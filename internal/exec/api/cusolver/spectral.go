@@ -77,14 +77,14 @@ func eigen[T lapack.Scalar](c *call) computation {
 		b = c.out(c.in(c.matrix("B", n, n).triangle(upper, true)))
 	}
 	return func(m member) int {
-		x := adjointIf(upper, load[T](m, a))
+		x := adjointIf(upper, load[T](m, a.hermitian()))
 		var values []float64
 		var vectors lapack.Matrix[T]
 		var converged bool
 		if pencil == 0 {
 			m.Compute(func() { values, vectors, converged = lapack.Eigen(x, wantVectors) })
 		} else {
-			factor := adjointIf(upper, load[T](m, b))
+			factor := adjointIf(upper, load[T](m, b.hermitian()))
 			info := lapack.Cholesky(factor)
 			store(m, b, adjointIf(upper, factor).Data)
 			if info != 0 {

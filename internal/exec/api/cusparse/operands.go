@@ -25,8 +25,11 @@ type dense struct {
 }
 
 func (x *dnVec) operand(name string) dense {
-	o := mathlib.Array(name, x.values, x.dataType, x.size)
-	o.Dims = append(o.Dims, mathlib.Dim{Count: 1})
+	return asColumn(mathlib.Array(name, x.values, x.dataType, x.size))
+}
+
+func asColumn(o mathlib.Operand) dense {
+	o.Dims = []mathlib.Dim{o.Dims[0], {Count: 1}}
 	return dense{Operand: o, batch: 1}
 }
 
@@ -64,6 +67,11 @@ func (d dense) part(first, end int64) mathlib.Operand {
 	o.Addr += uint64(first * d.Dims[0].Stride * d.Type.Size())
 	o.Dims = []mathlib.Dim{d.Dims[1], {Count: end - first, Stride: d.Dims[0].Stride}}
 	return o
+}
+
+// picked returns a function from a position among the indices to the row that is named there.
+func (d dense) picked(indices []int64) func(int) mathlib.Operand {
+	return func(k int) mathlib.Operand { return d.part(indices[k], indices[k]+1) }
 }
 
 // load returns the matrix by rows.

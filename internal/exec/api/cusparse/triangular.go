@@ -24,17 +24,32 @@ type triangle struct {
 	values     []complex128
 }
 
+// loadTriangle reads no value of the other triangle, nor of a unit diagonal.
 func (s sparse) loadTriangle(r run, op int32) *triangle {
 	t := &triangle{upper: (s.attributes[fillModeAttribute] == 1) == (op == opNone)}
-	rows, cols, values := s.entries(r, op)
+	unit := s.attributes[diagTypeAttribute] == 1
+	rows, cols := s.pattern(r)
+	if op != opNone {
+		rows, cols = cols, rows
+	}
+	inside := func(k int) bool { return rows[k] != cols[k] && rows[k] < cols[k] == t.upper }
+	var read []int64
+	for k := range rows {
+		if inside(k) || rows[k] == cols[k] && !unit {
+			read = append(read, int64(k))
+		}
+	}
+	data := asColumn(head(s.data, len(rows)))
+	data.conjugated = op == opAdjoint
+	values := data.loadRows(r, read)
 	t.diagonal = r.zeros(s.rows)
 	order := slices.DeleteFunc(sortedOrder(rows, cols), func(k int) bool {
 		if rows[k] == cols[k] {
 			t.diagonal[rows[k]] = values[k]
 		}
-		return rows[k] == cols[k] || rows[k] < cols[k] != t.upper
+		return !inside(k)
 	})
-	if s.attributes[diagTypeAttribute] == 1 {
+	if unit {
 		t.diagonal = slices.Repeat([]complex128{1}, len(t.diagonal))
 	}
 	if t.upper {

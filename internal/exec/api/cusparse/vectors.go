@@ -21,11 +21,7 @@ func gather(c *api.Call, h *handle, y *dnVec, x *spVec) error {
 	j.in(full.Operand)
 	j.out(values)
 	return j.submit(func(r run) {
-		var data []byte
-		for _, i := range loadIndices(r) {
-			data = append(data, r.LoadBytes(full.part(i, i+1))...)
-		}
-		r.StoreBytes(values, data)
+		r.Gather(values, full.picked(loadIndices(r)))
 	})
 }
 
@@ -35,10 +31,7 @@ func scatter(c *api.Call, h *handle, x *spVec, y *dnVec) error {
 	j.in(values)
 	j.out(full.Operand)
 	return j.submit(func(r run) {
-		data, size := r.LoadBytes(values), int(values.Type.Size())
-		for k, i := range loadIndices(r) {
-			r.StoreBytes(full.part(i, i+1), data[k*size:][:size])
-		}
+		r.Scatter(full.picked(loadIndices(r)), values)
 	})
 }
 

@@ -1,6 +1,7 @@
 """Device tensors as an operator's operands, and the copies of them that it computes with."""
 
 import array
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -69,6 +70,15 @@ class Operand:
             torch._C._set_neg(mirror, True)
         return mirror
 
+    def row(self, index: int, columns: range) -> "Operand":
+        """Returns some columns of one row of each matrix."""
+        row = copy.copy(self)
+        row.address += (index * self.strides[-2] + columns.start * self.strides[-1]) * self.dtype.itemsize
+        row.shape = (*self.shape[:-2], len(columns))
+        row.strides = (*self.strides[:-2], self.strides[-1])
+        row.layout = layout_of(row.shape, row.strides, self.dtype.itemsize)
+        return row
+
     def addresses(self) -> Tensor:
         """Returns a packed tensor of the address of each element."""
         distinct = [
@@ -131,6 +141,19 @@ class Steps:
         if status != NOT_READY:
             check(status)
         return status != NOT_READY
+
+    def read_triangles(self, operand: Operand, upper: bool, diagonal: bool) -> Tensor:
+        """Returns the operand's values, with zeros for all but a triangle of each matrix."""
+        *_, height, width = operand.shape
+        skipped = 0 if diagonal else 1
+        columns = [range(i + skipped, width) if upper else range(min(i + 1 - skipped, width)) for i in range(height)]
+        rows = [operand.row(i, part) for i, part in enumerate(columns)]
+        transfers = [(row, row.mirror()) for row in rows]
+        self.read(transfers)
+        values = torch.zeros(operand.shape, dtype=operand.dtype)
+        for i, (part, (_, mirror)) in enumerate(zip(columns, transfers, strict=True)):
+            values[..., i, part.start : part.stop] = mirror
+        return values
 
     def write(self, transfers: Sequence[Transfer]) -> None:
         transfers = [(operand, operand.packed(result)) for operand, result in transfers]

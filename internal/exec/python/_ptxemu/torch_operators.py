@@ -122,8 +122,16 @@ class Operator:
         if movement and movement.selects:
             return self.move(movement, arguments, steps, place)
         values, reads, updates = self.mirror(arguments, Operand.mirror)
-        if not steps.read(reads, if_written=movement is not None) and movement:
-            return self.move(movement, arguments, steps, place)
+        triangle = rules.triangle(self.name, arguments)
+        if triangle and len(arguments[triangle.argument].shape) < 2:  # which is the kernel's to refuse
+            triangle = None
+        if not steps.read(reads, if_written=bool(movement or triangle)):
+            if movement:
+                return self.move(movement, arguments, steps, place)
+            assert triangle
+            matrices = arguments[triangle.argument]
+            steps.read([(operand, mirror) for operand, mirror in reads if operand is not matrices])
+            values[triangle.argument] = steps.read_triangles(matrices, triangle.upper, triangle.diagonal)
         results, writes = settle(self.compute(values), updates, place)
         steps.write(writes)
         return results

@@ -49,6 +49,39 @@ def ignored(name: str, arguments: Arguments) -> set[str]:
     return set()
 
 
+class Triangle(NamedTuple):
+    """The part of each matrix in an argument that an operator reads."""
+
+    argument: str
+    upper: bool
+    diagonal: bool = True
+
+
+def triangle(name: str, arguments: Arguments) -> Triangle | None:
+    """Returns the triangle that this call reads of a matrix, if it ignores the rest."""
+    diagonal = not arguments.get("unitriangular", False)
+    match name:
+        case "linalg_solve_triangular":
+            return Triangle("self", arguments["upper"], diagonal)
+        case "triangular_solve":
+            return Triangle("A", arguments.get("upper", True), diagonal)
+        case "cholesky" | "cholesky_inverse" | "linalg_cholesky_ex":
+            return Triangle("self", arguments.get("upper", False))
+        case "_cholesky_solve_helper":
+            return Triangle("A", arguments["upper"])
+        case "_linalg_eigh":
+            return Triangle("A", arguments.get("UPLO", "L").upper() == "U")
+        case "linalg_ldl_factor_ex":
+            return Triangle("self", upper=False)
+        case "linalg_ldl_solve":
+            return Triangle("LD", upper=False)
+        case "linalg_householder_product":
+            return Triangle("input", upper=False, diagonal=False)
+        case "ormqr":
+            return Triangle("self", upper=False, diagonal=False)
+    return None
+
+
 # In training, these update the running statistics, though their schemas do not say so.
 UPDATE_STATISTICS = {"batch_norm_update_stats", "native_batch_norm"}
 

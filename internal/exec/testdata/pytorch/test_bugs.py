@@ -56,6 +56,12 @@ def test_bug_unwritten() -> None:
     x.flip(0).sum()
 
 
+def test_bug_other_triangle() -> None:
+    ones = torch.ones(3, 3, device="cuda")
+    lower = torch.where(ones.tril() > 0, ones, torch.empty_like(ones))
+    torch.linalg.solve_triangular(lower, ones, upper=True)
+
+
 def test_bug_missing_wait() -> None:
     x = torch.ones(8, device="cuda")
     with torch.cuda.stream(torch.cuda.Stream()):

@@ -185,6 +185,35 @@ def test_moving_unwritten_elements_is_no_use_of_them() -> None:
     assert torch.addmm(torch.empty_like(ones), ones, ones, beta=0).sum() == 64
 
 
+def solve_triangular(a: Tensor, **options: bool) -> Tensor:
+    return torch.linalg.solve_triangular(a, a.new_ones(4, 4), **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize(
+    ("part", "function"),
+    [
+        (torch.triu, lambda a: solve_triangular(a, upper=True)),
+        (torch.triu, lambda a: solve_triangular(a.mT, upper=False, left=False)),
+        (lambda a: a.tril(-1), lambda a: solve_triangular(a, upper=False, unitriangular=True)),
+        (torch.triu, lambda a: torch.triangular_solve(a.new_ones(4, 1), a, transpose=True).solution),
+        (torch.tril, torch.linalg.cholesky),
+        (torch.triu, lambda a: torch.linalg.cholesky(a, upper=True)),
+        (torch.tril, lambda a: torch.cholesky_solve(a.new_ones(4, 1), a)),
+        (torch.tril, torch.cholesky_inverse),
+        (torch.triu, lambda a: torch.linalg.eigvalsh(a, "U")),
+        (torch.tril, lambda a: torch.linalg.ldl_factor(a).LD),
+        (lambda a: a.tril(-1), lambda a: torch.linalg.householder_product(a, a.new_ones(2, 4))),
+        (lambda a: a.tril(-1), lambda a: torch.ormqr(a, a.new_ones(2, 4), a.new_ones(2, 4, 1))),
+    ],
+)
+def test_one_triangle_is_enough(part: Callable[[Tensor], Tensor], function: Callable[[Tensor], Tensor]) -> None:
+    whole = torch.linspace(0, 1, 32).view(2, 4, 4) + 4 * torch.eye(4)
+    written = part(torch.ones(4, 4, dtype=torch.bool)).cuda()
+    matrices = torch.where(written, whole.cuda(), torch.empty(2, 4, 4, device="cuda"))
+    assert_close(function(matrices).cpu(), function(whole))
+
+
 def test_streams_and_pinned_memory() -> None:
     x, side = torch.zeros(4, 6, device="cuda"), torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
