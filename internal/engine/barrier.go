@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
 	"github.com/ptxemu/ptxemu/internal/lower"
@@ -157,14 +158,50 @@ func (b *Block) checkAlignment(id int, groups []*group) {
 	for i, g := range groups {
 		for _, earlier := range groups[:i] {
 			if (earlier.inst() != g.inst() || earlier.frame != g.frame) && (id == 0 && b.shareBlock(earlier, g) || shareWarp(earlier, g)) {
-				b.divergentBarrier(earlier, g)
+				b.divergentBarrier(earlier, g, "threads of one block wait at different barriers")
 				inStep = false
 			}
 		}
 	}
+	if inStep && id == 0 && len(groups) > 1 {
+		inStep = b.checkTrips(groups)
+	}
 	if inStep && b.diverged && id == 0 {
 		b.causes().outOfStep = false
 	}
+}
+
+// checkTrips reports groups that have met at one barrier on different trips round a loop, and returns whether there are none.
+func (b *Block) checkTrips(groups []*group) bool {
+	var first [lanes.MaxWarps]struct { // of each of the fused blocks
+		*group
+		thread int
+	}
+	for _, g := range groups {
+		for w := range g.Warps() {
+			t := w*lanes.Warp + bits.TrailingZeros32(g.Words[w])
+			switch earlier := &first[t/b.shape.Count()]; {
+			case earlier.group == nil:
+				earlier.group, earlier.thread = g, t
+			case earlier.group != g && g.onDifferentTrips(earlier.thread, t):
+				b.divergentBarrier(earlier.group, g, "threads of one block reach a barrier on different trips round a loop")
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// onDifferentTrips reports whether two threads that are where g is have been round some loop there a different number of times.
+func (g *group) onDifferentTrips(one, other int) bool {
+	for f, pc := g.frame, g.pc; f != nil; f, pc = f.Parent, f.call {
+		for counter := range f.Func.TripCounters(f.Func.Insts[pc]) {
+			if f.regs.Get(counter, one) != f.regs.Get(counter, other) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func shareWarp(a, b *group) bool {
@@ -205,14 +242,14 @@ func (b *Block) reduce(groups []*group, threads *lanes.Set) {
 // Diverged reports whether the block's threads have been reported for waiting at different barriers.
 func (b *Block) Diverged() bool { return b.diverged }
 
-// divergentBarrier reports two groups at different barriers. The block's threads are out of step from then on, so
+// divergentBarrier reports two groups at different barriers, or at different runs of one. The block's threads are out of step from then on, so
 // further divergences follow from that one, until they all meet at one barrier again.
-func (b *Block) divergentBarrier(one, other *group) {
+func (b *Block) divergentBarrier(one, other *group, message string) {
 	if b.Launch.SkipSync {
 		return
 	}
 	f := &finding.Finding{
-		Kind: finding.Sync, Message: "threads of one block wait at different barriers",
+		Kind: finding.Sync, Message: message,
 		Locations: b.place(other.frame, other.pc, other.Lowest(), finding.RoleOther),
 		Notes:     []string{"every thread of a block that has not exited must reach the same __syncthreads; move it out of the branch"},
 	}

@@ -49,6 +49,7 @@ type cursor struct {
 type blockMemory struct {
 	cacheEpoch   uint64 // see Control.CacheEpoch
 	usedReserved bool   // the reserved shared memory has been accessed
+	tagsEscapes  bool   // an escapeTagger observes it
 	locals       localmem.Windows
 }
 
@@ -68,6 +69,7 @@ func (b *Block) start(x, y, z int) {
 	b.ticks = ticksPerPause
 	b.slices = pausesPerSlice
 	b.locals.Reset()
+	b.tagsEscapes = false
 	b.keepAll = b.plain
 	if b.cacheEpoch < b.firstEpoch {
 		b.invalidateCaches()

@@ -101,6 +101,9 @@ func (b *Block) diagnose(t int, space ir.Space, a finding.Access, align uint64) 
 	case ir.Local:
 		return b.diagnoseLocal(t, a, align)
 	}
+	if localmem.IsTagged(a.Address) && b.Launch.Kernel.Module.tagged.Load() {
+		return b.diagnoseEscaped(t, a)
+	}
 	if other, inner := lower.Resolve(a.Address); other != ir.Global {
 		// nvcc takes a pointer that an earlier launch left in memory for a global one.
 		if local := a; other == ir.Local {

@@ -57,9 +57,7 @@ func (w *worker) newFrame(fn *lower.Function, parent *Frame, call int) *Frame {
 		f, pool.free = pool.free[n-1], pool.free[:n-1]
 	} else {
 		f = &Frame{Func: fn, regs: w.core.NewRegisters(fn), pool: pool}
-		for _, v := range fn.Locals {
-			f.locals = append(f.locals, w.newLocal(fn, v))
-		}
+		f.locals = w.newLocals(fn)
 	}
 	f.Parent = parent
 	f.call = call

@@ -12,6 +12,26 @@ import (
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
+// maxOwnWindows is how many of a function's variables get a window each. The rest share one, as do all those of a function that
+// calls itself, so that a chain of calls does not use up a block's windows.
+const maxOwnWindows = 31
+
+// newLocals makes an object for each of a function's Locals.
+func (w *worker) newLocals(fn *lower.Function) (locals []*localmem.Object) {
+	var parts []*localmem.Object
+	for _, v := range fn.Locals {
+		locals = append(locals, w.newLocal(fn, v))
+		if fn.IsDepotPart(v) {
+			parts = append(parts, locals[len(locals)-1])
+		}
+	}
+	if !slices.Contains(fn.Callees, fn) {
+		parts = parts[min(len(parts), maxOwnWindows):]
+	}
+	localmem.ShareWindow(parts)
+	return locals
+}
+
 func (w *worker) newLocal(fn *lower.Function, v *ir.Var) *localmem.Object {
 	name, start := fn.DescribeLocal(v)
 	k := w.Launch.Kernel
@@ -32,7 +52,7 @@ func (w *worker) privateLocal(name string, offset, size, align uint64) *localmem
 
 // open starts l's lifetime in threads, and fills it with poison.
 func (b *Block) open(l *localmem.Object, threads *lanes.Set) {
-	if l.Threads.Count == 0 && !b.assignID(l) {
+	if l.Threads.Count == 0 && !l.IsTenant() && !b.assignID(l) {
 		return
 	}
 	l.Threads.Union(threads)

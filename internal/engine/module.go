@@ -29,6 +29,7 @@ type Module struct {
 	context *memory.Context
 	device  *Device
 	grids   atomic.Uint64 // launches so far
+	tagged  atomic.Bool   // a kernel has tagged a pointer to a local, so a wild one that looks tagged probably is
 
 	mu      sync.Mutex
 	kernels map[string]*Kernel

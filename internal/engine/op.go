@@ -89,6 +89,7 @@ var simpleOps = map[lower.Opcode]func(Dispatch, *lower.Inst){
 	lower.OpIsSpace:       Dispatch.isSpace,
 	lower.OpActiveMask:    Dispatch.activeMask,
 	lower.OpUnset:         Dispatch.announceUnset,
+	lower.OpEscape:        Dispatch.watchEscapes,
 	lower.OpAlloca:        Dispatch.alloca,
 	lower.OpStackSave:     Dispatch.stackSave,
 	lower.OpStackRestore:  Dispatch.stackRestore,

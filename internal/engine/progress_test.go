@@ -223,6 +223,40 @@ func TestNamedBarriers(t *testing.T) {
 		st.global.u32 [mine], r0;`}.gives(t, func(i int) int { return 61 * int(bit(i < 70)) })
 }
 
+func TestBarriersInLoops(t *testing.T) {
+	const (
+		wait    = `.func wait() { bar.sync 0; }`
+		warp    = `shr.u32 r1, t, 5;`
+		again   = `add.u32 r0, r0, 1; setp.lt.u32 p1, r0, 3; @p1 bra L;`
+		counted = `st.global.u32 [mine], r0;`
+	)
+	for name, loop := range map[string]string{ // r1 is the same in every thread, or is not
+		"skipped": `L: setp.eq.u32 p0, r0, r1; @p0 bar.sync 0;` + again,
+		"called":  `L: setp.eq.u32 p0, r0, r1; @p0 call wait;` + again,
+		"nested":  `L: mov.u32 r2, r1; M: bar.sync 0; add.u32 r2, r2, 1; setp.lt.u32 p0, r2, 2; @p0 bra M;` + again,
+	} {
+		with := func(r1 string) trial {
+			return trial{name: name, threads: 64, before: wait, body: "mov.u32 r0, 0;" + r1 + loop + counted}
+		}
+		with(`mov.u32 r1, blk;`).gives(t, func(int) int { return 3 })
+		with(warp).finds(t, finding.Sync, engine.NoFault, "on different trips round a loop")
+		fused := with(`and.b32 r1, blk, 1;`)
+		fused.blocks = 256
+		fused.gives(t, func(int) int { return 3 })
+	}
+	for name, loop := range map[string]string{
+		"an inner loop with the same first instruction": `mov.u32 r2, 0;
+			L: add.u32 r2, r2, 1; setp.le.u32 p0, r2, r1; @p0 bra L; mov.u32 r2, 0; bar.sync 0;` + again,
+		"on the first of a varying number of trips": `L: mov.u32 r2, 0;
+			M: setp.eq.u32 p0, r2, 0; @p0 bar.sync 0; add.u32 r2, r2, 1; setp.le.u32 p0, r2, r1; @p0 bra M;` + again,
+		"each warp polls until it has work": `mov.u32 r2, 0; L: ld.volatile.global.u32 r3, [mine]; add.u32 r2, r2, 1; setp.le.u32 p0, r2, r1; @p0 bra T;
+			bar.sync 0; add.u32 r0, r0, 1; T: setp.lt.u32 p1, r0, 3; @p1 bra L;`,
+		"skipped by threads that then exit": `L: setp.eq.u32 p0, r1, 0; @p0 bar.sync 0;` + again,
+	} {
+		trial{name: name, threads: 64, body: "mov.u32 r0, 0;" + warp + loop + counted}.gives(t, func(int) int { return 3 })
+	}
+}
+
 func TestMisusedBarriers(t *testing.T) {
 	trial{name: "divergent", threads: 64, body: `
 		setp.lt.u32 p0, t, 32;

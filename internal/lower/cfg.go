@@ -25,6 +25,10 @@ func (d *Decoder) assemble() {
 	if d.program.options.MarkUnset {
 		blocks = d.markUnset(blocks, func(id int) bool { return id < len(d.fn.Body.Regs) || id >= decoded })
 	}
+	if d.program.hasLocalPointers {
+		d.markEscapes(blocks)
+	}
+	blocks = d.countTrips(blocks)
 	usages := d.usages(blocks)
 	markInvariants(blocks, usages)
 	live := d.assignSlots(blocks, usages)

@@ -139,7 +139,7 @@ func (k *Program) lowerFunction(fn *Function, request func(*ir.Func) *Function) 
 	if err != nil {
 		return err
 	}
-	fn.depot = cutDepot(fn.Source, fn.Body)
+	fn.depot = cutDepot(fn.Body)
 	d := &Decoder{
 		program: k, fn: fn, request: request,
 		uppers: map[int]int{}, cells: map[*ir.Var][]int{}, homes: map[*ir.Var]int{},

@@ -11,11 +11,7 @@ import (
 // generic one, in %SP. They take a variable's address by adding its offset to one of those, and reach its inside from
 // the sum. So each such offset starts a variable, and the depot can be cut there into objects with bounds of their own.
 
-const (
-	depotPrefix = "__local_depot"
-	// maxDepotParts keeps a chain of calls from using up the ids of a block's local objects.
-	maxDepotParts = 32
-)
+const depotPrefix = "__local_depot"
 
 // A depot is how a function's depot is cut. The zero value cuts nothing.
 type depot struct {
@@ -24,8 +20,8 @@ type depot struct {
 	parts  []*ir.Var
 }
 
-// cutDepot leaves the depot whole if the code uses it in any way but the compilers', or if the function calls itself.
-func cutDepot(f *ir.Func, body *ir.Body) depot {
+// cutDepot leaves the depot whole if the code uses it in any way but the compilers'.
+func cutDepot(body *ir.Body) depot {
 	at := slices.IndexFunc(body.Vars, func(v *ir.Var) bool { return v.Space == ir.Local && strings.HasPrefix(v.Name, depotPrefix) })
 	if at < 0 {
 		return depot{}
@@ -33,7 +29,7 @@ func cutDepot(f *ir.Func, body *ir.Body) depot {
 	whole, p := body.Vars[at], depot{regs: body.Regs, starts: []int64{0}}
 	var usesWhole func(o ir.Operand) bool
 	usesWhole = func(o ir.Operand) bool {
-		return p.isBase(&o) || o.Var == whole || o.Func == f || slices.ContainsFunc(o.Elems, usesWhole)
+		return p.isBase(&o) || o.Var == whole || slices.ContainsFunc(o.Elems, usesWhole)
 	}
 	for i := range body.Insts {
 		in := &body.Insts[i]
@@ -50,7 +46,6 @@ func cutDepot(f *ir.Func, body *ir.Body) depot {
 	if len(p.starts) == 1 {
 		return depot{}
 	}
-	p.starts = p.starts[:min(len(p.starts), maxDepotParts)]
 	for i, end := range slices.Concat(p.starts[1:], []int64{whole.Size}) {
 		part := *whole
 		part.Size = end - p.starts[i]

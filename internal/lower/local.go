@@ -3,6 +3,7 @@ package lower
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/arch"
@@ -89,3 +90,6 @@ func (f *Function) DescribeLocal(v *ir.Var) (name string, offset uint64) {
 	}
 	return name, offset
 }
+
+// IsDepotPart reports whether one of the function's Locals was cut from its depot.
+func (f *Function) IsDepotPart(v *ir.Var) bool { return slices.Contains(f.depot.parts, v) }

@@ -12,7 +12,8 @@ const (
 	OpLocalAddress        // LocalAddress
 	OpIsSpace             // ir.Space
 	OpActiveMask
-	OpUnset // *Unset
+	OpUnset  // *Unset
+	OpEscape // looks at the registers of the next instruction
 
 	OpLoad  // *Transfer
 	OpStore // *Transfer
@@ -133,6 +134,7 @@ var opcodes = [opcodeCount]struct {
 	OpIsSpace:      {},
 	OpActiveMask:   {0, "activemask"},
 	OpUnset:        {0, "unset"},
+	OpEscape:       {0, "escape"},
 
 	OpLoad:         {effects: ReadsMemory},
 	OpStore:        {WritesMemory, "st"},

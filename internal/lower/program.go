@@ -46,7 +46,10 @@ type Program struct {
 
 	CallsRuntime bool // it may call the device runtime, as to launch a kernel
 
-	options Options
+	options          Options
+	debug            bool // it was compiled with no optimisation
+	hasLocalPointers bool // it may make a generic pointer to a local variable
+	calleesSync      bool // a function that it calls may run an aligned barrier
 
 	mu        sync.Mutex
 	functions map[*ir.Func]*Function
@@ -79,6 +82,8 @@ type Function struct {
 
 	slotOf map[int]int32 // by index in Body.Regs, for the registers that have a slot to themselves
 	depot  depot
+
+	tripCounters []tripCounter
 
 	demangling sync.Once
 	name       string
@@ -153,6 +158,9 @@ func Kernel(m *ir.Module, f *ir.Func, options Options) (*Program, error) {
 	k.Shuffles = hasInst(funcs, func(in ir.Inst) bool { return in.Op == "shfl" })
 	k.UsesTmem = hasInst(funcs, func(in ir.Inst) bool { return in.Op == "tcgen05" })
 	k.Shared.Paired = hasInst(funcs, func(in ir.Inst) bool { return slices.Contains(in.Mods, "cta_group::2") })
+	k.debug = slices.Contains(m.Target, "debug")
+	k.hasLocalPointers = hasInst(funcs, makesLocalPointer)
+	k.calleesSync = hasInst(slices.DeleteFunc(slices.Clone(funcs), func(f *ir.Func) bool { return f.Kernel }), isAlignedBarrier)
 	k.CallsRuntime = slices.ContainsFunc(funcs, isRuntimeCall)
 	k.Frees = k.CallsRuntime || slices.ContainsFunc(funcs, func(f *ir.Func) bool { return f.Name == "free" })
 	k.SharedBytes, err = k.Shared.place(sharedVariables(m, funcs, vars), vars, options.Model)

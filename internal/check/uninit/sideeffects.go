@@ -55,7 +55,7 @@ func (all summaries) effectsOf(f *lower.Function, first, end int) (e sideEffects
 	pointers := all.of(f).pointers
 	for pc := first; pc < end && !e.unknown; pc++ {
 		switch in := f.Insts[pc]; {
-		case pure(in), in.Op == lower.OpUnset, in.Op == lower.OpNop, in.Op == lower.OpIsSpace, in.Op == lower.OpReturn:
+		case pure(in), in.Op == lower.OpUnset, in.Op == lower.OpEscape, in.Op == lower.OpNop, in.Op == lower.OpIsSpace, in.Op == lower.OpReturn:
 		case in.Op == lower.OpBranch:
 			e.loops = e.loops || in.Targets[0] <= pc
 		case in.Op == lower.OpLoad:

@@ -16,9 +16,7 @@ func (w *Windows) Diagnose(t int, a finding.Access, align uint64, inScope []*Obj
 	}
 	l, id := w.origin(t, a.Address, inScope)
 	if l == nil && id > 0 && id < MaxWindows && a.Address%WindowBytes-objectStart < arch.MaxLocalBytes {
-		f := &finding.Finding{Kind: finding.UseAfterReturn, Access: &a, Message: fmt.Sprintf("%s of a local variable of another block or launch", a)}
-		f.Notes = []string{"a local belongs to one thread and lives until its function returns: pass on global memory instead"}
-		return f
+		return OfAnotherBlock(a)
 	}
 	if l == nil {
 		return &finding.Finding{Kind: finding.WildPointer, Access: &a, Message: fmt.Sprintf("%s of local memory at %#x, which belongs to nothing", a, a.Address)}
@@ -37,6 +35,13 @@ func (w *Windows) Diagnose(t int, a finding.Access, align uint64, inScope []*Obj
 	default:
 		return o.Misaligned(a, align)
 	}
+}
+
+// OfAnotherBlock returns the finding for an access to a local variable that is none of this block's.
+func OfAnotherBlock(a finding.Access) *finding.Finding {
+	f := &finding.Finding{Kind: finding.UseAfterReturn, Access: &a, Message: fmt.Sprintf("%s of a local variable of another block or launch", a)}
+	f.Notes = []string{"a local belongs to one thread and lives until its function returns: pass on global memory instead"}
+	return f
 }
 
 // beside is how far outside a local object an address is taken for a plain overrun of it.

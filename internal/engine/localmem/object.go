@@ -24,12 +24,18 @@ type Object struct {
 	Threads lanes.Set      // those for which it is alive
 	Sizes   []uint32       // of an alloca, by thread
 	Param   int            // the kernel parameter that it is, from 1
+
+	tenants []*Object // the later objects in its window, by address
+	shift   uint64    // of a tenant, from the window's first object
 }
 
 // baseIn returns the object's address in the window of the given id.
 func (l *Object) baseIn(id int) uint64 {
-	return memory.RoundUp(uint64(id)*WindowBytes+objectStart, max(l.Align, 1)) + l.Offset%256
+	return memory.RoundUp(uint64(id)*WindowBytes+objectStart, max(l.Align, 1)) + l.shift + l.Offset%256
 }
+
+// IsTenant reports whether the object gets its address along with an earlier one, whose window it shares.
+func (l *Object) IsTenant() bool { return l.shift != 0 }
 
 // SizeIn returns the object's size in thread t.
 func (l *Object) SizeIn(t int) uint64 {

@@ -2,6 +2,7 @@ package localmem
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -27,19 +28,52 @@ func (w *Windows) Reset() {
 	w.next = 1
 }
 
-// At returns the last object to have the window that addr is in, or nil.
-func (w *Windows) At(addr uint64) *Object {
-	if id := addr / WindowBytes; id < uint64(len(w.byID)) {
-		return w.byID[id]
+// ShareWindow spreads objects of one alignment and one lifetime evenly over the window of the first, if they fit.
+func ShareWindow(objects []*Object) {
+	if len(objects) < 2 {
+		return
 	}
-	return nil
+	align := max(objects[0].Align, Align)
+	used := 2*objectStart + align
+	for _, l := range objects {
+		used += memory.RoundUp(l.Stride, align)
+	}
+	if used > WindowBytes {
+		return
+	}
+	gap := (WindowBytes - used) / uint64(len(objects)) / align * align
+	for i, l := range objects[1:] {
+		l.shift = objects[i].shift + memory.RoundUp(objects[i].Stride, align) + gap
+	}
+	objects[0].tenants = objects[1:]
+}
+
+// At returns the last object to have the window that addr is in, or nil. Of several, it is the last that starts by addr.
+func (w *Windows) At(addr uint64) *Object {
+	id := addr / WindowBytes
+	if id >= uint64(len(w.byID)) {
+		return nil
+	}
+	l := w.byID[id]
+	if l == nil || l.tenants == nil {
+		return l
+	}
+	if n := sort.Search(len(l.tenants), func(i int) bool { return l.tenants[i].baseIn(int(id)) > addr }); n > 0 {
+		return l.tenants[n-1]
+	}
+	return l
 }
 
 // Holding returns the object that has the byte at an offset in a backing store. There must be one.
 func (w *Windows) Holding(backing *memory.Backing, offset uint64) *Object {
-	return w.byID[slices.IndexFunc(w.byID, func(l *Object) bool {
-		return l != nil && l.Backing == backing && offset >= l.Offset && (l.Param == 0 || offset < l.Offset+l.Size)
-	})]
+	holds := func(l *Object) bool {
+		return l.Backing == backing && offset >= l.Offset && (l.Param == 0 || offset < l.Offset+l.Size)
+	}
+	first := w.byID[slices.IndexFunc(w.byID, func(l *Object) bool { return l != nil && (holds(l) || slices.ContainsFunc(l.tenants, holds)) })]
+	if holds(first) {
+		return first
+	}
+	return first.tenants[slices.IndexFunc(first.tenants, holds)]
 }
 
 // Assign gives l the id that has been out of use for longest, and reports whether there was one.
@@ -63,5 +97,8 @@ func (w *Windows) Claim(l *Object, id int) bool {
 		return false
 	}
 	w.byID[id], l.ID, l.Base = l, id, l.baseIn(id)
+	for _, tenant := range l.tenants {
+		tenant.ID, tenant.Base = id, tenant.baseIn(id)
+	}
 	return true
 }
