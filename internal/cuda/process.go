@@ -72,6 +72,7 @@ type Process struct {
 	captures  []*capture           // that have not ended
 	reclaimed []*allocs.Allocation // freed by a reset and not by the program; kept only for the leak check
 	heaps     suballoc.Heaps
+	stale     staleRanges
 
 	awaited   []*op // one for each host thread that is waiting for work
 	launches  int   // that have started and not finished

@@ -32,6 +32,7 @@ type op struct {
 
 	operand *operand.Use // the one that a task is touching
 
+	number    uint64 // how many ops its process had submitted before it
 	order     uint64 // among ready ops, the lowest runs first
 	blockers  int
 	blocked   []*op
@@ -76,6 +77,8 @@ func (s *System) enqueue(o *op, after []*op) *op {
 	o.follow(after)
 	if o.ctx != nil {
 		o.ctx.pending++
+		o.number = o.ctx.process.stale.submitted
+		o.ctx.process.stale.submitted++
 		o.ctx.process.noteEvent()
 	}
 	q.serial++
@@ -155,6 +158,9 @@ func (s *System) takeTurn(o *op) {
 }
 
 func (s *System) perform(o *op) {
+	if o.ctx != nil {
+		o.ctx.process.forgetStale(o)
+	}
 	switch work := o.work.(type) {
 	case nil:
 		if o.followsOnly != nil {
@@ -208,6 +214,7 @@ func (s *System) finish(o *op) {
 	if c := o.ctx; c != nil {
 		c.process.noteEvent()
 		c.pending--
+		c.process.stale.finished++
 		if c.room != nil && c.pending <= maxPending/2 {
 			s.finish(c.room)
 			c.room = nil

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda/memcopy"
 	"github.com/ptxemu/ptxemu/internal/cuda/suballoc"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -9,7 +10,38 @@ import (
 
 // Heaps returns the way for a call to describe the process's own allocators.
 func (p *Process) Heaps(call Call) suballoc.Annotator {
-	return suballoc.Annotator{Heaps: &p.heaps, Lock: &p.sys.mu, Trace: call.Trace, Report: func(f *finding.Finding) { p.blame(call, f) }}
+	return suballoc.Annotator{
+		Heaps: &p.heaps, Lock: &p.sys.mu, Trace: call.Trace, Freed: p.subAllocationFreed,
+		Report: func(f *finding.Finding) { p.blame(call, f) },
+	}
+}
+
+// staleRanges holds the sub-allocations that have been freed, until the work before that has finished with their contents.
+type staleRanges struct {
+	submitted, finished uint64 // of the process's ops
+	waiting             []staleRange
+}
+
+type staleRange struct {
+	*memory.SubAllocation
+	after uint64 // how many ops had been submitted
+}
+
+func (p *Process) subAllocationFreed(sub *memory.SubAllocation) {
+	if p.sys.options.Checks.Has(check.Init) {
+		p.stale.waiting = append(p.stale.waiting, staleRange{sub, p.stale.submitted})
+	}
+}
+
+// forgetStale makes undefined the sub-allocations that were freed before o was submitted, as it starts. One that earlier
+// work may still be using is left as it is.
+func (p *Process) forgetStale(o *op) {
+	stale := &p.stale
+	for ; len(stale.waiting) > 0 && stale.waiting[0].after <= o.number; stale.waiting = stale.waiting[1:] {
+		if r := stale.waiting[0]; r.after == stale.finished {
+			p.sys.defined.Forget(r.Base, r.Size)
+		}
+	}
 }
 
 // bounds returns the sub-allocations' bounds for work that is submitted now, and was perhaps captured earlier.

@@ -37,7 +37,11 @@ func (b *Block) escaping(in *lower.Inst, f func(o *lower.Operand, t int, pointer
 			continue
 		}
 		for t := range b.Active.All() {
-			if value := b.Get(o, t); isLocal(value) && b.spaceOf(value) == ir.Local && !(generic && isLocal(b.Get(in.Site.Base, t))) {
+			value := b.Get(o, t)
+			if !isLocal(value) || generic && isLocal(b.Get(in.Site.Base, t)) {
+				continue
+			}
+			if object, alive := b.LocalObjectAt(t, value); alive && value-object.Address < object.Size { // any other value may be a number
 				f(o, t, value)
 			}
 		}

@@ -63,6 +63,8 @@ func TestAPointerToAnotherThreadsLocal(t *testing.T) {
 	trial{name: "another block's", blocks: 2, before: before, body: own + `setp.eq.u32 p1, blk, 0; @p1 st.volatile.global.u64 [slot], d0;
 		L: ld.volatile.global.u64 d3, [slot]; setp.eq.u64 p1, d3, 0; @p1 bra L;` + use}.
 		finds(t, finding.UseAfterReturn, engine.IllegalAddress, "of another block or launch")
+	trial{name: "a number near the addresses of locals", threads: 32, before: before, body: own + `add.u64 d0, d0, 4096; st.u64 [d2], d0; mov.u32 r1, 5;` +
+		fetch + `sub.u64 d3, d3, d0; shr.u64 d3, d3, 32; st.global.u32 [mine], d3;`}.gives(t, first())
 	trial{name: "a parameter is every thread's", threads: 32, before: before, body: own + `cvta.param.u64 d0, buffer; st.u64 [d2], d0; mov.u32 r1, 5;` +
 		fetch + `ld.u64 d3, [d3]; mad.wide.u32 d3, t, 4, d3; st.u32 [d3], 7;`}.gives(t, func(int) int { return 7 })
 }

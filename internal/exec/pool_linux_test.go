@@ -14,6 +14,8 @@ func TestAnnotatedPool(t *testing.T) {
 	if o := run(t, program, "correct").expect(t, 0); o.stdout != "7 1999 cudaSuccess\n" {
 		t.Errorf("the correct program printed %q", o.stdout)
 	}
+	run(t, "--check", "init", program, "refilled").expect(t, 0)
+	_ = run(t, "--check", "init", program, "stale").expect(t, 1, "value from y", "bytes 124..127").only(t, finding.Uninitialized)
 	for _, test := range []struct {
 		use   string
 		kind  finding.Kind
@@ -21,7 +23,7 @@ func TestAnnotatedPool(t *testing.T) {
 		said  []string
 	}{
 		{"overrun", finding.OutOfBounds, 24, []string{
-			"4-byte write just past the end of x", "x is 4000 bytes of pool memory (argument 1), allocated at pool.cu:24", "pool.cu:124",
+			"4-byte write just past the end of x", "x is 4000 bytes of pool memory (argument 1), allocated at pool.cu:24", "pool.cu:126",
 		}},
 		{"neighbour", finding.OutOfBounds, 24, []string{"just past the end of x"}},
 		{"gather", finding.UseAfterFree, 1, []string{"read of z after it was freed", "checked 2 launches"}},

@@ -224,13 +224,17 @@ func (p *SubAllocations) Live(sub *SubAllocation) bool {
 	return s.sub == sub && s.live()
 }
 
-// Reset frees all that a heap holds.
-func (p *SubAllocations) Reset(heap *SubAllocation, at Trace) {
+// Reset frees all that a heap holds, and returns it.
+func (p *SubAllocations) Reset(heap *SubAllocation, at Trace) (freed []*SubAllocation) {
 	if p.Live(heap) {
 		for _, s := range p.children(heap, heap.Base, heap.end()) {
-			p.Free(s.sub, at)
+			if s.live() {
+				p.Free(s.sub, at)
+				freed = append(freed, s.sub)
+			}
 		}
 	}
+	return freed
 }
 
 // Free ends a sub-allocation, and the heaps in it. A heap is forgotten, which gives its bytes back to what holds it.

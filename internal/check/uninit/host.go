@@ -51,6 +51,13 @@ func (c *Checker) Touching(op *check.Operation, t check.Touch) []*finding.Findin
 	return nil
 }
 
+// Forget makes size bytes of device memory count as never written.
+func (c *Checker) Forget(addr, size uint64) {
+	if r := c.space.Find(addr); r != nil && !r.Freed() && !r.HostVisible() && r.Holds(addr, size) && c.shadowOf(r.Backing) != nil {
+		c.shadowOf(r.Backing).markUndefined(addr-r.Base+r.Offset, size, byteTaint{})
+	}
+}
+
 // overwrite gives the touched bytes the definedness of their source, which may be nil.
 func (c *Checker) overwrite(t check.Touch, source *shadow) {
 	backing, at := t.Dst.Region.Backing, t.Dst.Offset()

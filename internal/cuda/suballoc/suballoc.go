@@ -28,9 +28,10 @@ type Heaps struct {
 // An Annotator changes Heaps for one call of the program's.
 type Annotator struct {
 	Heaps  *Heaps
-	Lock   sync.Locker            // guards Heaps
-	Trace  memory.Trace           // of the call
-	Report func(*finding.Finding) // is called with Lock held
+	Lock   sync.Locker                 // guards Heaps
+	Trace  memory.Trace                // of the call
+	Report func(*finding.Finding)      // is called with Lock held
+	Freed  func(*memory.SubAllocation) // likewise, for each that is given back
 }
 
 // RegisterHeap returns a heap of the size bytes at base. If it is strict, only its live sub-allocations may be used.
@@ -51,7 +52,9 @@ func (a Annotator) ResetHeap(h *Heap) {
 	defer a.Lock.Unlock()
 	delete(a.Heaps.loose, h)
 	if h != nil && h.sub != nil {
-		a.Heaps.Reset(h.sub, a.Trace)
+		for _, sub := range a.Heaps.Reset(h.sub, a.Trace) {
+			a.Freed(sub)
+		}
 	}
 }
 
@@ -143,6 +146,7 @@ func (a Annotator) Unregister(base uint64) {
 	}
 	if sub := a.Heaps.Starting(base); sub != nil {
 		a.Heaps.Free(sub, a.Trace)
+		a.Freed(sub)
 	} else if o, again := a.Heaps.Freed(base); again {
 		a.Report(o.About(finding.InvalidFree, o.Title()+" was freed already"))
 	}

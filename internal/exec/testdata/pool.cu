@@ -114,6 +114,8 @@ void correct(Pool &pool, int *x, size_t size) {
     printf("%d %d %s\n", host[0], host[1999], cudaGetErrorName(cudaDeviceSynchronize()));
 }
 
+__global__ void increment(int *x) { x[threadIdx.x]++; }
+
 int main(int, char **argv) {
     std::string use = argv[1];
     const size_t size = 65536;
@@ -135,6 +137,16 @@ int main(int, char **argv) {
     if (use == "freed") pool.give(x), fill<<<8, 128>>>(x, 1000);
     if (use == "reset") nvtxMemHeapReset(nullptr, pool.heap), cudaMemset(x, 0, 4);
     if (use == "copy") pool.take(4000, 100, "y"), cudaMemcpy(host, x, 4004, cudaMemcpyDeviceToHost);
+    if (use == "stale" || use == "refilled") {
+        hold(); // the first user has yet to run when the second is given its bytes
+        fill<<<8, 128>>>(x, 1000);
+        increment<<<1, 32>>>(x);
+        pool.give(x);
+        int *y = pool.take(0, 32, "y");
+        fill<<<1, 32>>>(y, use == "stale" ? 31 : 32);
+        increment<<<1, 32>>>(y);
+        released = true;
+    }
     if (use == "twice") pool.give(x), pool.give(x);
     if (use == "overlap") pool.take(3996, 10, "y");
     if (use == "neighbour") pool.take(4000, 100, "y"), fill<<<8, 128>>>(x, 1024);
