@@ -144,7 +144,8 @@ func (c *Checker) factsOf(k *engine.Kernel) *kernelFacts {
 	if facts == nil {
 		insts := k.Entry.Body.Insts
 		facts = &kernelFacts{releasesToDevice: ptxflow.MayRun(insts, ptxflow.MayReleaseToDevice)}
-		facts.UsesAsyncProxy, facts.StoresVolatile = ptxflow.MayRun(insts, ptxflow.MayUseAsyncProxy), ptxflow.MayRun(insts, ptxflow.IsVolatileStore)
+		facts.UsesAsyncProxy = ptxflow.MayRun(insts, ptxflow.MayUseAsyncProxy)
+		facts.UsesVolatile = ptxflow.MayRun(insts, ptxflow.IsVolatileStore) && ptxflow.MayRun(insts, ptxflow.IsVolatileLoad)
 		facts.onlyDeviceScope = facts.releasesToDevice && !facts.UsesAsyncProxy && !ptxflow.MayRun(insts, ptxflow.MayOrderNarrowly)
 		facts.targets = ptxflow.TargetsOf(k.Func, k.Entry.Body, k.Params)
 		if len(c.kernels) == maxFacts {

@@ -28,16 +28,18 @@ func successors(insts []ir.Inst, i int) (next []int) {
 
 // pathToExit returns a shortest path from an instruction to the function's exit, or nil if there is none.
 func pathToExit(insts []ir.Inst, from int) (path []int) {
-	previous := map[int]int{from: -1}
-	for todo := []int{from}; len(todo) > 0; todo = todo[1:] {
+	const unseen = -2
+	previous := slices.Repeat([]int{unseen}, len(insts)+1)
+	previous[from] = -1
+	for todo := []int{from}; len(todo) > 0 && previous[len(insts)] == unseen; todo = todo[1:] {
 		for _, next := range successors(insts, todo[0]) {
-			if _, seen := previous[next]; !seen {
+			if previous[next] == unseen {
 				previous[next] = todo[0]
 				todo = append(todo, next)
 			}
 		}
 	}
-	if _, ends := previous[len(insts)]; !ends {
+	if previous[len(insts)] == unseen {
 		return nil
 	}
 	for i := len(insts); i >= 0; i = previous[i] {

@@ -32,7 +32,8 @@ type dataflow struct {
 	regions          map[int][]int // by branch, what controlledBy has said
 	hasGuardedWrites bool
 	spares           map[spareKey]*lanes.Set
-	branchTargets    []bool // by instruction; nil until needed
+	branchTargets    []bool               // by instruction; nil until needed
+	objects          map[*ir.Var][]object // by their starts; likewise
 }
 
 func newDataflow(body *ir.Body) *dataflow {

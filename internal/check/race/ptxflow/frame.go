@@ -2,7 +2,6 @@ package ptxflow
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 )
@@ -122,58 +121,6 @@ func (f *frame) locateArgument(address *ir.Operand, steps *int) location {
 		}
 	}
 	return location{}
-}
-
-// A use is an instruction that reads a register, or that names a variable if reg is negative.
-type use struct{ inst, reg int }
-
-// usesAt returns the instructions of f by which the variable at a location is reached. Compilers merge a function's local
-// variables into one depot, which is cut again at each offset whose address is taken.
-func (f *frame) usesAt(at location) (uses []use) {
-	for i := range f.insts {
-		if names(&f.insts[i], at.variable) {
-			uses = append(uses, use{i, -1})
-		}
-	}
-	if !strings.HasPrefix(at.variable.Name, "__local_depot") {
-		return uses
-	}
-	offsets, start := map[use]int64{}, int64(0)
-	end := at.variable.Size
-	var all []use
-	for seen := map[int]bool{}; len(uses) > 0; uses = uses[1:] {
-		u := uses[0]
-		switch in := &f.insts[u.inst]; {
-		case (in.Op == "mov" || in.Op == "cvta") && in.Args[0].Kind == ir.RegOp && !seen[u.inst]:
-			seen[u.inst] = true
-			for _, reader := range f.readers[in.Args[0].Reg] {
-				uses = append(uses, use{reader, in.Args[0].Reg})
-			}
-			continue
-		case in.Op == "ld":
-			offsets[u] = in.Args[1].Offset
-		case in.Op == "add" && in.Args[2].Kind == ir.IntOp:
-			taken := int64(in.Args[2].Bits)
-			offsets[u] = taken
-			if taken <= at.offset {
-				start = max(start, taken)
-			} else {
-				end = min(end, taken)
-			}
-		}
-		all = append(all, u)
-	}
-	return slices.DeleteFunc(all, func(u use) bool {
-		offset, known := offsets[u]
-		return known && (offset < start || offset >= end)
-	})
-}
-
-// names reports whether a variable is among an instruction's operands.
-func names(in *ir.Inst, v *ir.Var) bool {
-	return slices.ContainsFunc(in.Args, func(o ir.Operand) bool {
-		return o.Var == v || o.Kind == ir.AddressOp && o.Elems[0].Var == v
-	})
 }
 
 // repeats reports whether an instruction lies in a loop.

@@ -60,6 +60,9 @@ func MayReleaseToDevice(in *ir.Inst) bool {
 // IsVolatileStore reports whether an instruction is one.
 func IsVolatileStore(in *ir.Inst) bool { return in.Op == "st" && HasMod(in, "volatile") }
 
+// IsVolatileLoad reports whether an instruction is one.
+func IsVolatileLoad(in *ir.Inst) bool { return in.Op == "ld" && HasMod(in, "volatile") }
+
 // MayOrderNarrowly reports whether an instruction may have, or call one that has, a scope of less than the device.
 func MayOrderNarrowly(in *ir.Inst) bool {
 	return HasMod(in, "cta", "cluster", "mbarrier") || in.Op == "mbarrier" || isIndirectCall(in)

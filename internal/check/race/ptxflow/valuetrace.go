@@ -32,7 +32,7 @@ type taintedUse struct {
 }
 
 // A trace gives up after so many steps, or at a value behind so many pointers.
-const maxTraceSteps, maxPointers = 1 << 16, 3
+const maxTraceSteps, maxPointers = 1 << 14, 3
 
 // traceValue returns the role of the first of some places. The rest are the calls that led there.
 func (c *Cache) traceValue(places []Place) Role {
@@ -220,28 +220,36 @@ func (v *valueTrace) store(f *frame, i int, t taint) {
 	}
 }
 
-// taintVariable follows a taint from a variable that holds it, and reports whether that is new.
-func (v *valueTrace) taintVariable(at location, t taint) bool {
+// taintVariable follows a taint from a variable that holds it.
+func (v *valueTrace) taintVariable(at location, t taint) {
 	type tainted struct {
-		location
+		*frame
+		*object
 		taint
 	}
-	if !v.isNew(tainted{at, t}) {
-		return false
+	if o := at.frame.objectAt(at.variable, at.offset); o != nil && v.isNew(tainted{at.frame, o, t}) {
+		for _, u := range o.uses {
+			v.reach(at.frame, u, taint{t.outcome, t.pointers + 1})
+		}
 	}
-	for _, u := range at.frame.usesAt(at) {
-		v.reach(at.frame, u, taint{t.outcome, t.pointers + 1})
-	}
-	return true
 }
 
 // taintShared is taintVariable for a shared variable, in a frame and in all that it calls.
 func (v *valueTrace) taintShared(f *frame, shared *ir.Var, t taint) {
-	if !v.taintVariable(location{frame: f, variable: shared}, t) || len(v.seen) > maxTraceSteps {
+	type tainted struct {
+		location
+		taint
+	}
+	at := location{frame: f, variable: shared}
+	if len(v.seen) > maxTraceSteps || !v.isNew(tainted{at, t}) {
 		return
 	}
+	v.taintVariable(at, t)
+	mayName := func(in *ir.Inst) bool {
+		return isIndirectCall(in) || slices.ContainsFunc(in.Args, func(o ir.Operand) bool { return variableIn(&o) == shared })
+	}
 	for i := range f.insts {
-		if f.insts[i].Op != "call" || !MayRun(f.insts[i:i+1], func(in *ir.Inst) bool { return names(in, shared) || isIndirectCall(in) }) {
+		if f.insts[i].Op != "call" || !MayRun(f.insts[i:i+1], mayName) {
 			continue
 		}
 		if callee := v.enter(f, i); callee != nil {

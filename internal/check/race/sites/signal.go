@@ -26,7 +26,7 @@ func (s *Site) MayBeData() bool { return s.Signal >= Tested }
 
 // signalOf sorts a site of strong accesses.
 func (t *Table) signalOf(s *Site) Signal {
-	if !s.Polls || !t.kernel.StoresVolatile || !t.allowed.Has(exempt.VolatileAsRelaxed) {
+	if !s.Polls || !t.kernel.UsesVolatile || !t.allowed.Has(exempt.VolatileAsRelaxed) {
 		return Other
 	}
 	role, source := t.roleOf(s), s.Inst.Source

@@ -25,7 +25,7 @@ type Table struct {
 // A Kernel says what a kernel, or a function that it calls, may do.
 type Kernel struct {
 	UsesAsyncProxy bool
-	StoresVolatile bool
+	UsesVolatile   bool // in loads and in stores
 }
 
 // NewTable returns an empty table, whose sites will have the allowed exemptions applied to them.
