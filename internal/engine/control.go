@@ -58,6 +58,14 @@ func (b Control) Widen() {
 	b.keepAll = b.plain
 }
 
+// Only calls f with some of the active threads as Active.
+func (b Control) Only(threads *lanes.Set, f func()) {
+	active, keepAll := b.Active, b.keepAll
+	b.Active, b.keepAll = threads, true
+	f()
+	b.Active, b.keepAll = active, keepAll
+}
+
 // Branch sends all the active threads to target.
 func (b Control) Branch(target int) {
 	backward := target < b.pc

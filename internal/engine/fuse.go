@@ -13,7 +13,7 @@ import (
 type Fusion struct {
 	Threads      int  // how many are best run as one Block, or zero if blocks must run singly
 	LargestBlock int  // the most threads of a block that gains by it
-	Cooperates   bool // the threads of a block share memory, pass values or wait for each other
+	Cooperates   bool // the threads of a block share memory or meet at barriers
 }
 
 // maxFusedShared is the most shared memory of fused blocks, which is about what a first-level cache holds.

@@ -49,10 +49,13 @@ func (b *block) tabulateAgain(at *slot, s *shadow, a *engine.Access) bool {
 	return true
 }
 
-// readers returns the threads of a, or just one if they all read the same.
+// readers returns the threads of a, less some that read the same as others.
 func (p *probe) readers(a *engine.Access) []uint16 {
-	if a.Pattern == lanes.Flat {
+	switch pattern := a.Pattern; {
+	case pattern == lanes.Flat:
 		return allThreads[a.Threads.Lowest():][:1]
+	case pattern != nil && !pattern.Strict && pattern.Threads == a.Threads.Count:
+		return p.threads.Of(pattern.Extremes())
 	}
 	return p.threads.Of(a.Threads)
 }

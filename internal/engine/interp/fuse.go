@@ -25,7 +25,7 @@ func fusion(fn *function, hasShared bool) engine.Fusion {
 	if slices.ContainsFunc(fn.Insts, forbidsFusing) {
 		return engine.Fusion{}
 	}
-	cooperates := hasShared || slices.ContainsFunc(fn.Insts, func(in *lower.Inst) bool { return in.Op.Waits() })
+	cooperates := hasShared || slices.ContainsFunc(fn.Insts, func(in *lower.Inst) bool { return in.Op == lower.OpBarrier })
 	how := variations(fn)
 	f := engine.Fusion{Threads: fusedThreads(fn, how), LargestBlock: lanes.Max, Cooperates: cooperates}
 	for _, in := range fn.Insts {

@@ -107,6 +107,8 @@ type core struct {
 	fields  [4]unsafe.Pointer
 	spare   [lower.Classes]reg
 	buffer  engine.Payload
+
+	byObject [2]lanes.Set
 }
 
 // functionState is what a core keeps for one function from one activation to the next.

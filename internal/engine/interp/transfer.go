@@ -106,8 +106,15 @@ func (op *loadOp) run(b *core) {
 	if op.pointers {
 		b.notePointerLoad(op)
 	}
-	mem, a := op.checkAll(b), b.LastAccess()
-	switch {
+	if mem := op.checkAll(b); mem != nil || op.Mode.Order != lower.Weak {
+		op.load(b, mem)
+	} else {
+		op.eachObject(b, func(mem unsafe.Pointer) { op.load(b, mem) })
+	}
+}
+
+func (op *loadOp) load(b *core, mem unsafe.Pointer) {
+	switch a := b.LastAccess(); {
 	case op.Mode.Order != lower.Weak:
 		op.strong(b, mem)
 	case mem == nil:
@@ -234,7 +241,14 @@ type storeOp struct {
 }
 
 func (op *storeOp) run(b *core) {
-	mem := op.checkAll(b)
+	if mem := op.checkAll(b); mem != nil || op.Mode.Order != lower.Weak {
+		op.store(b, mem)
+	} else {
+		op.eachObject(b, func(mem unsafe.Pointer) { op.store(b, mem) })
+	}
+}
+
+func (op *storeOp) store(b *core, mem unsafe.Pointer) {
 	if mem == nil || op.Mode.Order != lower.Weak && !b.Private() {
 		op.each(b, mem, func(t int, p unsafe.Pointer) { op.send(b, t, p) })
 		return

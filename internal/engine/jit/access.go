@@ -280,10 +280,10 @@ func (b *builder) count(m *mask) {
 	m.accesses++
 }
 
-// prefetch returns statements that ask for what a row of consecutive accesses will need next time, if the instruction
+// prefetch returns statements that ask for what a row of regular accesses will need next time, if the instruction
 // moves as far again. The CPU's own prefetcher does not follow a block's bursts.
 func (b *builder) prefetch(a access, r int) (statements []vector) {
-	const line = 64
+	const line, maxPrefetched = 64, 8 * 64
 	if lower.Window(a.space) != 0 || a.displacement != 0 {
 		return nil
 	}
@@ -293,7 +293,7 @@ func (b *builder) prefetch(a access, r int) (statements []vector) {
 		a.ahead = new(x86.Through(x86.Saved(next)))
 	}
 	p := b.rowsOf(a.pattern)
-	for at := 0; at < a.size*lanes.Row; at += line {
+	for at := 0; at <= p.offsets[lanes.Row-1] && at < maxPrefetched; at += line {
 		statements = append(statements, x86.Prefetch(p.row(a.ahead.Plus(at), r)))
 	}
 	return statements

@@ -184,7 +184,7 @@ func (b *builder) fetch(a access, element, r int) *payload {
 	}
 	from = p.row(from, r)
 	distinct := len(slices.Compact(slices.Sorted(slices.Values(p.offsets[:]))))
-	if p.consecutive(a.size) {
+	if p.fillsLines() {
 		b.step(r, b.prefetch(a, r)...)
 	}
 	switch {

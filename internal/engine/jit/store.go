@@ -205,7 +205,7 @@ func (b *builder) scatter(body *x86.Body, a access, data *payload, offsets, thre
 	if regular {
 		row = p.row(to, 0)
 	}
-	if consecutive {
+	if regular && p.fillsLines() {
 		body.Add(b.prefetch(a, 0)...)
 	}
 	switch {

@@ -250,6 +250,12 @@ func (p *patternRows) consecutive(size int) bool {
 	return p.regular
 }
 
+// fillsLines reports whether the lanes of every row rise by steps of no more than a cache line.
+func (p *patternRows) fillsLines() bool {
+	const line = 64
+	return p.regular && slices.IsSorted(p.offsets[:]) && p.offsets[1] > 0 && p.offsets[lanes.Row-1] < lanes.Row*line
+}
+
 // Where the fields of a lanes.Value lie.
 const (
 	baseField    = int(unsafe.Offsetof(lanes.Value{}.Base))

@@ -103,9 +103,6 @@ func copysignF64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func cosApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
-func cosApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
-
-//go:noescape
 func cvtF32Bf16(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -796,9 +793,6 @@ func shrU64(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 func sinApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
-func sinApproxFtzF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
-
-//go:noescape
 func sqrtApproxF32(d, a, b, c unsafe.Pointer, set *lanes.Set, flags uint64)
 
 //go:noescape
@@ -988,7 +982,7 @@ func arithmetic() map[string]Kernel {
 		"copysign.f32":            copysignF32,
 		"copysign.f64":            copysignF64,
 		"cos.approx.f32":          cosApproxF32,
-		"cos.approx.ftz.f32":      cosApproxFtzF32,
+		"cos.approx.ftz.f32":      cosApproxF32,
 		"cvt.f32.bf16":            cvtF32Bf16,
 		"cvt.f32.f16":             cvtF32F16,
 		"cvt.f64.f32":             cvtF64F32,
@@ -1318,7 +1312,7 @@ func arithmetic() map[string]Kernel {
 		"shr.u64":                 shrU64,
 		"shr.b64":                 shrU64,
 		"sin.approx.f32":          sinApproxF32,
-		"sin.approx.ftz.f32":      sinApproxFtzF32,
+		"sin.approx.ftz.f32":      sinApproxF32,
 		"sqrt.approx.f32":         sqrtApproxF32,
 		"sqrt.approx.ftz.f32":     sqrtApproxFtzF32,
 		"sqrt.rn.f32":             sqrtRnF32,

@@ -4570,226 +4570,6 @@ GLOBL bits3e22f9833e22f983<>(SB), RODATA|NOPTR, $8
 DATA bits7fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
 GLOBL bits7fffff007fffff<>(SB), RODATA|NOPTR, $8
 
-// func cosApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
-// Requires: AVX, AVX2
-TEXT ·cosApproxFtzF32(SB), $168-48
-	JMP constants
-
-body:
-	VSTMXCSR     (SP)
-	MOVL         $0x00009fc0, 4(SP)
-	VLDMXCSR     4(SP)
-	MOVQ         set+32(FP), AX
-	MOVQ         flags+40(FP), CX
-	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), BX
-	MOVL         $0x00000080, SI
-	TESTB        $0x01, CL
-	JZ           a_vector
-	VPBROADCASTD (BX), Y0
-	LEAQ         39(SP), BX
-	ANDQ         $-32, BX
-	VMOVDQA      Y0, (BX)
-	VMOVDQA      Y0, 32(BX)
-	VMOVDQA      Y0, 64(BX)
-	VMOVDQA      Y0, 96(BX)
-	XORL         SI, SI
-
-a_vector:
-	MOVQ   DX, CX
-	IMULQ  SI, CX
-	ADDQ   CX, BX
-	MOVQ   d+0(FP), DI
-	IMUL3Q $0x00000080, DX, CX
-	ADDQ   CX, DI
-	JMP    test
-
-warp:
-	MOVL  (AX)(DX*4), CX
-	TESTL CX, CX
-	JZ    next
-	MOVL  $0x00000004, R8
-
-row:
-	TESTB        CL, CL
-	JZ           idle
-	VMOVDQU      (BX), Y0
-	VMULPS       Y1, Y0, Y5
-	VPXOR        Y2, Y5, Y6
-	VMOVDQU      Y6, Y6
-	VFMADD231PS  Y1, Y0, Y6
-	VPAND        Y2, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VCMPPS       $0x01, Y3, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VPAND        Y4, Y5, Y6
-	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
-	VPOR         Y7, Y6, Y6
-	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
-	VPAND        Y7, Y5, Y5
-	VPSRLD       $0x17, Y5, Y5
-	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTQ bits200000002<>+0(SB), Y7
-	VPADDD       Y7, Y5, Y5
-	VPSLLVD      Y5, Y6, Y7
-	VPSUBD       Y5, Y3, Y5
-	VPSRLVD      Y5, Y6, Y5
-	VPOR         Y5, Y7, Y5
-	VPBROADCASTQ bits80000000800000<>+0(SB), Y6
-	VPADDD       Y6, Y5, Y5
-	VPSLLD       $0x07, Y5, Y6
-	VPAND        Y3, Y0, Y7
-	VPXOR        Y7, Y6, Y6
-	VPAND        Y2, Y6, Y6
-	VPSLLD       $0x08, Y5, Y7
-	VPSRAD       $0x1f, Y7, Y7
-	VPXOR        Y7, Y5, Y5
-	VPSRLD       $0x11, Y5, Y7
-	VPBROADCASTQ bits3f0000003f<>+0(SB), Y8
-	VPAND        Y8, Y7, Y7
-	VPSLLD       $0x01, Y7, Y8
-	VPADDD       Y8, Y7, Y7
-	LEAQ         ·segments+7680(SB), R9
-	VPXOR        Y7, Y7, Y8
-	VPCMPEQD     Y7, Y7, Y9
-	VPGATHERDD   Y9, (R9)(Y7*4), Y8
-	LEAQ         ·segments+7684(SB), R9
-	VPXOR        Y7, Y7, Y9
-	VPCMPEQD     Y7, Y7, Y10
-	VPGATHERDD   Y10, (R9)(Y7*4), Y9
-	VPSLLD       $0x0f, Y5, Y10
-	VPSRLD       $0x17, Y10, Y10
-	VPMULLD      Y10, Y9, Y10
-	VPSLLD       $0x15, Y5, Y11
-	VPSRAD       $0x1f, Y11, Y12
-	VPSRLD       $0x1d, Y11, Y11
-	VPBROADCASTQ bits200000002<>+0(SB), Y13
-	VPSUBD       Y13, Y11, Y11
-	VPAND        Y11, Y12, Y11
-	VPSLLD       $0x14, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x1b, Y12, Y12
-	VPBROADCASTQ bits800000008<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x13, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x19, Y12, Y12
-	VPBROADCASTQ bits2000000020<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x12, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x17, Y12, Y12
-	VPBROADCASTQ bits8000000080<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x11, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x15, Y12, Y12
-	VPBROADCASTQ bits20000000200<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x10, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x13, Y12, Y12
-	VPBROADCASTQ bits80000000800<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x0f, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x11, Y12, Y12
-	VPBROADCASTQ bits200000002000<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	LEAQ         ·segments+7688(SB), R9
-	VPXOR        Y7, Y7, Y12
-	VPCMPEQD     Y7, Y7, Y13
-	VPGATHERDD   Y13, (R9)(Y7*4), Y12
-	VPMULLD      Y12, Y11, Y7
-	VPBROADCASTQ bitsff000000ff<>+0(SB), Y11
-	VPAND        Y11, Y5, Y5
-	VPMULLD      Y5, Y9, Y5
-	VPADDD       Y5, Y7, Y5
-	VPSRAD       $0x08, Y5, Y7
-	VPADDD       Y7, Y10, Y7
-	VPSRAD       $0x06, Y7, Y9
-	VPADDD       Y9, Y8, Y9
-	VPSRAD       $0x0a, Y9, Y9
-	VCVTDQ2PS    Y9, Y9
-	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y9
-	VPSLLD       $0x06, Y8, Y8
-	VPADDD       Y7, Y8, Y7
-	VPSLLD       $0x08, Y7, Y7
-	VPBROADCASTQ bitsff000000ff<>+0(SB), Y8
-	VPAND        Y8, Y5, Y5
-	VPOR         Y5, Y7, Y5
-	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y7
-	VPAND        Y7, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VADDPS       Y5, Y9, Y7
-	VSUBPS       Y7, Y9, Y8
-	VADDPS       Y5, Y8, Y5
-	VPAND        Y2, Y7, Y8
-	VPXOR        Y8, Y5, Y5
-	VCMPPS       $0x01, Y3, Y5, Y5
-	VPADDD       Y5, Y7, Y5
-	VPBROADCASTQ bits2800000028<>+0(SB), Y7
-	VPSUBD       Y7, Y3, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VPADDD       Y7, Y5, Y5
-	VPCMPGTD     Y4, Y5, Y7
-	VPAND        Y7, Y5, Y5
-	VPOR         Y5, Y6, Y5
-	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y6
-	VPAND        Y6, Y0, Y0
-	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y6
-	VPCMPEQD     Y6, Y0, Y0
-	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y6
-	VBLENDVPS    Y0, Y6, Y5, Y0
-	VMOVD        CX, X5
-	VPBROADCASTD X5, Y5
-	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
-	VMOVDQU      (DI), Y6
-	VBLENDVPS    Y5, Y0, Y6, Y0
-	VMOVDQU      Y0, (DI)
-
-idle:
-	ADDQ $0x00000020, DI
-	ADDQ $0x00000020, BX
-	SHRL $0x08, CX
-	DECL R8
-	JNZ  row
-	SUBQ $0x00000080, DI
-	SUBQ $0x00000080, BX
-
-next:
-	ADDQ SI, BX
-	ADDQ $0x00000080, DI
-	INCQ DX
-
-test:
-	CMPQ     DX, 136(AX)
-	JL       warp
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-constants:
-	VPBROADCASTQ bits3e22f9833e22f983<>+0(SB), Y1
-	VPBROADCASTQ bits8000000080000000<>+0(SB), Y2
-	VPBROADCASTQ bits0<>+0(SB), Y3
-	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y4
-	JMP          body
-
 // func cvtF32Bf16(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
 TEXT ·cvtF32Bf16(SB), $160-48
@@ -13463,13 +13243,10 @@ GLOBL bitsc2fc0000c2fc0000<>(SB), RODATA|NOPTR, $8
 
 // func ex2ApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
-TEXT ·ex2ApproxFtzF32(SB), $168-48
+TEXT ·ex2ApproxFtzF32(SB), $160-48
 	JMP constants
 
 body:
-	VSTMXCSR     (SP)
-	MOVL         $0x00009fc0, 4(SP)
-	VLDMXCSR     4(SP)
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
@@ -13478,7 +13255,7 @@ body:
 	TESTB        $0x01, CL
 	JZ           a_vector
 	VPBROADCASTD (BX), Y0
-	LEAQ         39(SP), BX
+	LEAQ         31(SP), BX
 	ANDQ         $-32, BX
 	VMOVDQA      Y0, (BX)
 	VMOVDQA      Y0, 32(BX)
@@ -13661,9 +13438,8 @@ next:
 	INCQ DX
 
 test:
-	CMPQ     DX, 136(AX)
-	JL       warp
-	VLDMXCSR (SP)
+	CMPQ DX, 136(AX)
+	JL   warp
 	VZEROUPPER
 	RET
 
@@ -15429,13 +15205,10 @@ GLOBL bits41c0000041c00000<>(SB), RODATA|NOPTR, $8
 
 // func lg2ApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
-TEXT ·lg2ApproxFtzF32(SB), $168-48
+TEXT ·lg2ApproxFtzF32(SB), $160-48
 	JMP constants
 
 body:
-	VSTMXCSR     (SP)
-	MOVL         $0x00009fc0, 4(SP)
-	VLDMXCSR     4(SP)
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
@@ -15444,7 +15217,7 @@ body:
 	TESTB        $0x01, CL
 	JZ           a_vector
 	VPBROADCASTD (BX), Y0
-	LEAQ         39(SP), BX
+	LEAQ         31(SP), BX
 	ANDQ         $-32, BX
 	VMOVDQA      Y0, (BX)
 	VMOVDQA      Y0, 32(BX)
@@ -15630,9 +15403,8 @@ next:
 	INCQ DX
 
 test:
-	CMPQ     DX, 136(AX)
-	JL       warp
-	VLDMXCSR (SP)
+	CMPQ DX, 136(AX)
+	JL   warp
 	VZEROUPPER
 	RET
 
@@ -26582,13 +26354,10 @@ constants:
 
 // func rcpApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
-TEXT ·rcpApproxFtzF32(SB), $168-48
+TEXT ·rcpApproxFtzF32(SB), $160-48
 	JMP constants
 
 body:
-	VSTMXCSR     (SP)
-	MOVL         $0x00009fc0, 4(SP)
-	VLDMXCSR     4(SP)
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
@@ -26597,7 +26366,7 @@ body:
 	TESTB        $0x01, CL
 	JZ           a_vector
 	VPBROADCASTD (BX), Y0
-	LEAQ         39(SP), BX
+	LEAQ         31(SP), BX
 	ANDQ         $-32, BX
 	VMOVDQA      Y0, (BX)
 	VMOVDQA      Y0, 32(BX)
@@ -26769,9 +26538,8 @@ next:
 	INCQ DX
 
 test:
-	CMPQ     DX, 136(AX)
-	JL       warp
-	VLDMXCSR (SP)
+	CMPQ DX, 136(AX)
+	JL   warp
 	VZEROUPPER
 	RET
 
@@ -27872,13 +27640,10 @@ GLOBL bits4580000045800000<>(SB), RODATA|NOPTR, $8
 
 // func rsqrtApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
-TEXT ·rsqrtApproxFtzF32(SB), $168-48
+TEXT ·rsqrtApproxFtzF32(SB), $160-48
 	JMP constants
 
 body:
-	VSTMXCSR     (SP)
-	MOVL         $0x00009fc0, 4(SP)
-	VLDMXCSR     4(SP)
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
@@ -27887,7 +27652,7 @@ body:
 	TESTB        $0x01, CL
 	JZ           a_vector
 	VPBROADCASTD (BX), Y0
-	LEAQ         39(SP), BX
+	LEAQ         31(SP), BX
 	ANDQ         $-32, BX
 	VMOVDQA      Y0, (BX)
 	VMOVDQA      Y0, 32(BX)
@@ -28073,9 +27838,8 @@ next:
 	INCQ DX
 
 test:
-	CMPQ     DX, 136(AX)
-	JL       warp
-	VLDMXCSR (SP)
+	CMPQ DX, 136(AX)
+	JL   warp
 	VZEROUPPER
 	RET
 
@@ -37132,224 +36896,6 @@ constants:
 	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y4
 	JMP          body
 
-// func sinApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
-// Requires: AVX, AVX2
-TEXT ·sinApproxFtzF32(SB), $168-48
-	JMP constants
-
-body:
-	VSTMXCSR     (SP)
-	MOVL         $0x00009fc0, 4(SP)
-	VLDMXCSR     4(SP)
-	MOVQ         set+32(FP), AX
-	MOVQ         flags+40(FP), CX
-	MOVQ         128(AX), DX
-	MOVQ         a+8(FP), BX
-	MOVL         $0x00000080, SI
-	TESTB        $0x01, CL
-	JZ           a_vector
-	VPBROADCASTD (BX), Y0
-	LEAQ         39(SP), BX
-	ANDQ         $-32, BX
-	VMOVDQA      Y0, (BX)
-	VMOVDQA      Y0, 32(BX)
-	VMOVDQA      Y0, 64(BX)
-	VMOVDQA      Y0, 96(BX)
-	XORL         SI, SI
-
-a_vector:
-	MOVQ   DX, CX
-	IMULQ  SI, CX
-	ADDQ   CX, BX
-	MOVQ   d+0(FP), DI
-	IMUL3Q $0x00000080, DX, CX
-	ADDQ   CX, DI
-	JMP    test
-
-warp:
-	MOVL  (AX)(DX*4), CX
-	TESTL CX, CX
-	JZ    next
-	MOVL  $0x00000004, R8
-
-row:
-	TESTB        CL, CL
-	JZ           idle
-	VMOVDQU      (BX), Y0
-	VMULPS       Y1, Y0, Y5
-	VPXOR        Y2, Y5, Y6
-	VMOVDQU      Y6, Y6
-	VFMADD231PS  Y1, Y0, Y6
-	VPAND        Y2, Y5, Y7
-	VPXOR        Y7, Y6, Y6
-	VCMPPS       $0x01, Y3, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VPAND        Y4, Y5, Y6
-	VPBROADCASTQ bits80000000800000<>+0(SB), Y7
-	VPOR         Y7, Y6, Y6
-	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y7
-	VPAND        Y7, Y5, Y5
-	VPSRLD       $0x17, Y5, Y5
-	VPBROADCASTQ bits7f0000007f<>+0(SB), Y7
-	VPSUBD       Y7, Y5, Y5
-	VPBROADCASTQ bits200000002<>+0(SB), Y7
-	VPADDD       Y7, Y5, Y5
-	VPSLLVD      Y5, Y6, Y7
-	VPSUBD       Y5, Y3, Y5
-	VPSRLVD      Y5, Y6, Y5
-	VPOR         Y5, Y7, Y5
-	VPSLLD       $0x07, Y5, Y6
-	VPAND        Y2, Y0, Y7
-	VPXOR        Y7, Y6, Y6
-	VPAND        Y2, Y6, Y6
-	VPSLLD       $0x08, Y5, Y7
-	VPSRAD       $0x1f, Y7, Y7
-	VPXOR        Y7, Y5, Y5
-	VPSRLD       $0x11, Y5, Y7
-	VPBROADCASTQ bits3f0000003f<>+0(SB), Y8
-	VPAND        Y8, Y7, Y7
-	VPSLLD       $0x01, Y7, Y8
-	VPADDD       Y8, Y7, Y7
-	LEAQ         ·segments+7680(SB), R9
-	VPXOR        Y7, Y7, Y8
-	VPCMPEQD     Y7, Y7, Y9
-	VPGATHERDD   Y9, (R9)(Y7*4), Y8
-	LEAQ         ·segments+7684(SB), R9
-	VPXOR        Y7, Y7, Y9
-	VPCMPEQD     Y7, Y7, Y10
-	VPGATHERDD   Y10, (R9)(Y7*4), Y9
-	VPSLLD       $0x0f, Y5, Y10
-	VPSRLD       $0x17, Y10, Y10
-	VPMULLD      Y10, Y9, Y10
-	VPSLLD       $0x15, Y5, Y11
-	VPSRAD       $0x1f, Y11, Y12
-	VPSRLD       $0x1d, Y11, Y11
-	VPBROADCASTQ bits200000002<>+0(SB), Y13
-	VPSUBD       Y13, Y11, Y11
-	VPAND        Y11, Y12, Y11
-	VPSLLD       $0x14, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x1b, Y12, Y12
-	VPBROADCASTQ bits800000008<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x13, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x19, Y12, Y12
-	VPBROADCASTQ bits2000000020<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x12, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x17, Y12, Y12
-	VPBROADCASTQ bits8000000080<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x11, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x15, Y12, Y12
-	VPBROADCASTQ bits20000000200<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x10, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x13, Y12, Y12
-	VPBROADCASTQ bits80000000800<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	VPSLLD       $0x0f, Y5, Y12
-	VPSRAD       $0x1f, Y12, Y13
-	VPSRLD       $0x11, Y12, Y12
-	VPBROADCASTQ bits200000002000<>+0(SB), Y14
-	VPSUBD       Y14, Y12, Y12
-	VPAND        Y12, Y13, Y12
-	VPADDD       Y12, Y11, Y11
-	LEAQ         ·segments+7688(SB), R9
-	VPXOR        Y7, Y7, Y12
-	VPCMPEQD     Y7, Y7, Y13
-	VPGATHERDD   Y13, (R9)(Y7*4), Y12
-	VPMULLD      Y12, Y11, Y7
-	VPBROADCASTQ bitsff000000ff<>+0(SB), Y11
-	VPAND        Y11, Y5, Y5
-	VPMULLD      Y5, Y9, Y5
-	VPADDD       Y5, Y7, Y5
-	VPSRAD       $0x08, Y5, Y7
-	VPADDD       Y7, Y10, Y7
-	VPSRAD       $0x06, Y7, Y9
-	VPADDD       Y9, Y8, Y9
-	VPSRAD       $0x0a, Y9, Y9
-	VCVTDQ2PS    Y9, Y9
-	VPBROADCASTQ bits4b8000004b800000<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y9
-	VPSLLD       $0x06, Y8, Y8
-	VPADDD       Y7, Y8, Y7
-	VPSLLD       $0x08, Y7, Y7
-	VPBROADCASTQ bitsff000000ff<>+0(SB), Y8
-	VPAND        Y8, Y5, Y5
-	VPOR         Y5, Y7, Y5
-	VPBROADCASTQ bitsffffff00ffffff<>+0(SB), Y7
-	VPAND        Y7, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VADDPS       Y5, Y9, Y7
-	VSUBPS       Y7, Y9, Y8
-	VADDPS       Y5, Y8, Y5
-	VPAND        Y2, Y7, Y8
-	VPXOR        Y8, Y5, Y5
-	VCMPPS       $0x01, Y3, Y5, Y5
-	VPADDD       Y5, Y7, Y5
-	VPBROADCASTQ bits2800000028<>+0(SB), Y7
-	VPSUBD       Y7, Y3, Y7
-	VPSLLD       $0x17, Y7, Y7
-	VPADDD       Y7, Y5, Y5
-	VPCMPGTD     Y4, Y5, Y7
-	VPAND        Y7, Y5, Y5
-	VPOR         Y5, Y6, Y5
-	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y6
-	VPAND        Y6, Y0, Y0
-	VPBROADCASTQ bits7f8000007f800000<>+0(SB), Y6
-	VPCMPEQD     Y6, Y0, Y0
-	VPBROADCASTQ bits7fffffff7fffffff<>+0(SB), Y6
-	VBLENDVPS    Y0, Y6, Y5, Y0
-	VMOVD        CX, X5
-	VPBROADCASTD X5, Y5
-	VPSLLVD      laneShifts<>+0(SB), Y5, Y5
-	VMOVDQU      (DI), Y6
-	VBLENDVPS    Y5, Y0, Y6, Y0
-	VMOVDQU      Y0, (DI)
-
-idle:
-	ADDQ $0x00000020, DI
-	ADDQ $0x00000020, BX
-	SHRL $0x08, CX
-	DECL R8
-	JNZ  row
-	SUBQ $0x00000080, DI
-	SUBQ $0x00000080, BX
-
-next:
-	ADDQ SI, BX
-	ADDQ $0x00000080, DI
-	INCQ DX
-
-test:
-	CMPQ     DX, 136(AX)
-	JL       warp
-	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-constants:
-	VPBROADCASTQ bits3e22f9833e22f983<>+0(SB), Y1
-	VPBROADCASTQ bits8000000080000000<>+0(SB), Y2
-	VPBROADCASTQ bits0<>+0(SB), Y3
-	VPBROADCASTQ bits7fffff007fffff<>+0(SB), Y4
-	JMP          body
-
 // func sqrtApproxF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
 TEXT ·sqrtApproxF32(SB), $160-48
@@ -37562,13 +37108,10 @@ GLOBL bits3980000039800000<>(SB), RODATA|NOPTR, $8
 
 // func sqrtApproxFtzF32(d *byte, a *byte, b *byte, c *byte, set *byte, flags uint64)
 // Requires: AVX, AVX2
-TEXT ·sqrtApproxFtzF32(SB), $168-48
+TEXT ·sqrtApproxFtzF32(SB), $160-48
 	JMP constants
 
 body:
-	VSTMXCSR     (SP)
-	MOVL         $0x00009fc0, 4(SP)
-	VLDMXCSR     4(SP)
 	MOVQ         set+32(FP), AX
 	MOVQ         flags+40(FP), CX
 	MOVQ         128(AX), DX
@@ -37577,7 +37120,7 @@ body:
 	TESTB        $0x01, CL
 	JZ           a_vector
 	VPBROADCASTD (BX), Y0
-	LEAQ         39(SP), BX
+	LEAQ         31(SP), BX
 	ANDQ         $-32, BX
 	VMOVDQA      Y0, (BX)
 	VMOVDQA      Y0, 32(BX)
@@ -37751,9 +37294,8 @@ next:
 	INCQ DX
 
 test:
-	CMPQ     DX, 136(AX)
-	JL       warp
-	VLDMXCSR (SP)
+	CMPQ DX, 136(AX)
+	JL   warp
 	VZEROUPPER
 	RET
 

@@ -48,11 +48,11 @@ func approximations() {
 			return where(tiny, square(do(x86.VPAND, power, tiny)), power)
 		}},
 	} {
-		defineLong(name+".approx.ftz.f32", "w=w", unary(f.unit))
+		defineUnit(name+".approx.ftz.f32", f.unit)
 		defineLong(name+".approx.f32", "w=w", unary(f.scaled))
 	}
-	defineLong("sin.approx{,.ftz}.f32", "w=w", unary(func(a vector) vector { return sine(a, 0, signBit) }))
-	defineLong("cos.approx{,.ftz}.f32", "w=w", unary(func(a vector) vector { return sine(a, 1, 0) }))
+	defineUnit("sin.approx{,.ftz}.f32", func(a vector) vector { return sine(a, 0, signBit) })
+	defineUnit("cos.approx{,.ftz}.f32", func(a vector) vector { return sine(a, 1, 0) })
 	for form, scales := range map[string][2]bool{
 		"approx": {true, false}, "approx.ftz": {false, false}, "full": {true, true}, "full.ftz": {false, true},
 	} {
@@ -64,6 +64,11 @@ func approximations() {
 	defineLong("rcp.approx.ftz.f64", "d=d", func(a, _, _ Row) Row {
 		return unary(func(x vector) vector { return do(x86.VPSLLQ, x, x86.Imm(32)) })(Widen(x86.VPMOVZXDQ, reciprocalOfUpper(Halves(a, 1))), a, a)
 	})
+}
+
+// defineUnit is for what the unit does by itself. That flushes subnormal values with no Control, which is slow to change.
+func defineUnit(forms string, f func(vector) vector) {
+	recipes = append(recipes, &Recipe{Shape: "w=w", Compute: unary(f), Long: true, Names: Expand(forms)})
 }
 
 func square(a vector) vector    { return do(x86.VMULPS, a, a) }
