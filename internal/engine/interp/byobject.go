@@ -12,7 +12,7 @@ import (
 // to a small local array. They are then taken an object at a time, and not one by one.
 
 const (
-	leastByObject = 8  // threads that are worth dividing
+	leastByObject = 32 // threads that are worth dividing
 	maxObjects    = 16 // that they are divided among
 )
 

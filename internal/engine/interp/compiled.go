@@ -73,6 +73,7 @@ type entry struct {
 	versions    []version
 
 	debt              int // grows as the interpreter runs it, until it is due to be compiled
+	unsuited          int // visits by groups that no version is for
 	due               int
 	compiles, retries int
 	asLanes           map[jit.Slot]bool
@@ -122,19 +123,14 @@ func (e *entry) run(b *core) {
 		e.interpreted.run(b)
 		return
 	}
-	conditions := jit.Conditions{Dense: b.Active.Dense(), Observed: b.ObservesAccesses() || b.ObservesSync()}
-	conditions.Whole = conditions.Dense || b.Active.WholeWarps()
-	if !conditions.Whole && !conditions.Observed && e.rowCost > 0 {
-		packedRows := (b.Active.Count + lanes.Row - 1) / lanes.Row
-		conditions.Packed = (packedRows+1)*(e.rowCost+e.packingCost) < b.Active.Rows()*e.rowCost
-	}
-	failure, assumption, failed := jit.OtherShape, jit.OtherShape, -1
+	conditions := e.conditions(b)
+	failure, assumption, failed, suits := jit.OtherShape, jit.OtherShape, -1, false
 	for i := range e.versions {
 		v := &e.versions[i]
 		if v.Conditions != conditions || v.Last >= b.Limit() || !v.keepsEnough(b.Held()) {
 			continue
 		}
-		failure = b.try(v)
+		failure, suits = b.try(v), true
 		if failure == 0 {
 			v.runs++
 			e.debt = max(e.debt-1, -e.due*failureWeight) // with credit for a burst of failures
@@ -152,11 +148,26 @@ func (e *entry) run(b *core) {
 	if failure != jit.StaleCache { // the interpreter is about to bring it up to date
 		e.debt += failureWeight
 	}
-	if e.debt >= e.due*failureWeight && e.compiles < maxCompiles && b.compileAt(e, conditions, assumption, failed) {
+	if !suits { // the runs of other groups are no credit against that
+		e.unsuited++
+	}
+	if (e.debt >= e.due*failureWeight || e.unsuited >= e.due) && e.compiles < maxCompiles && b.compileAt(e, conditions, assumption, failed) {
 		e.run(b)
 		return
 	}
 	e.interpreted.run(b)
+}
+
+// conditions returns those of the region that is best for the active group.
+func (e *entry) conditions(b *core) jit.Conditions {
+	group := b.Active
+	c := jit.Conditions{Dense: group.Dense(), Observed: b.ObservesAccesses() || b.ObservesSync()}
+	c.Whole = c.Dense || group.WholeWarps()
+	if !c.Whole && !c.Observed && e.rowCost > 0 {
+		packed := ((group.Count+lanes.Row-1)/lanes.Row + 1) * (e.rowCost + e.packingCost)
+		c.Packed = packed < group.Count*e.rowCost && packed < group.Rows()*e.rowCost
+	}
+	return c
 }
 
 // keepsEnough reports whether the region spares all that waiting threads need, and is not for waiting threads alone.

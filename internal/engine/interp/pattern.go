@@ -183,10 +183,7 @@ func (w *core) intern(v lanes.Value) lanes.Value {
 	if v.Pat == nil || v.Pat == lanes.Flat {
 		return v
 	}
-	hash := uint64(v.Pat.Step)
-	for _, delta := range v.Pat.Delta {
-		hash = engine.Mix(hash, uint64(delta))
-	}
+	hash := engine.Mix(v.Pat.Hash, uint64(v.Pat.Step))
 	if known := w.tabulated[hash]; known != nil && known.Step == v.Pat.Step && slices.Equal(known.Delta, v.Pat.Delta) {
 		return lanes.Value{Base: v.Base, Pat: known}
 	}

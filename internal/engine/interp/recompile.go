@@ -46,7 +46,7 @@ func (b *core) compileAt(e *entry, conditions jit.Conditions, failure jit.Failur
 		}
 		return !postponed
 	})
-	e.debt, e.due = 0, b.policy.retry
+	e.debt, e.unsuited, e.due = 0, 0, b.policy.retry
 	if postponed {
 		return false
 	}
@@ -76,7 +76,7 @@ func (b *core) compileAt(e *entry, conditions jit.Conditions, failure jit.Failur
 	}
 	for _, s := range f.current[e.pc+1 : max(region.Last, e.pc)+1] {
 		if inner, ok := s.op.(*entry); ok && inner.compiles == 0 { // it was hot only for want of this region
-			inner.debt, inner.due = 0, b.policy.hot
+			inner.debt, inner.unsuited, inner.due = 0, 0, b.policy.hot
 		}
 	}
 	f.addEntry(region.End, 1)

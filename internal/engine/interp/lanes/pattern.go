@@ -2,7 +2,6 @@ package lanes
 
 import (
 	"math"
-	"slices"
 	"sync/atomic"
 )
 
@@ -59,12 +58,12 @@ func Describe(values []uint64, wide bool) Value {
 	if wide {
 		mask, sign = math.MaxUint64, 1<<63
 	}
-	base, span := slices.Min(values), slices.Max(values)-slices.Min(values)
-	lo, hi := mask, uint64(0)
+	base, top, lo, hi := mask, uint64(0), mask, uint64(0)
 	for _, v := range values {
-		lo = min(lo, v^sign)
-		hi = max(hi, v^sign)
+		base, top = min(base, v), max(top, v)
+		lo, hi = min(lo, v^sign), max(hi, v^sign)
 	}
+	span := top - base
 	if hi-lo < span {
 		base, span = lo^sign, hi-lo
 	}

@@ -214,11 +214,12 @@ func (s *Set) WholeWarps() bool {
 	if s.Count%Warp != 0 {
 		return false
 	}
-	var partial uint32
 	for _, word := range s.Words[s.Lo:s.Hi] {
-		partial |= (word + 1) &^ 1
+		if word+1 > 1 {
+			return false
+		}
 	}
-	return partial == 0
+	return true
 }
 
 // Warps yields those that have a thread of the set.
