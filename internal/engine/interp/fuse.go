@@ -126,15 +126,18 @@ func forbidsFusing(in *lower.Inst) bool {
 }
 
 // spreadAccess moves each thread's part of an access to its own block's copy of the object.
-func (b *core) spreadAccess(a *engine.Access, spread *lanes.Pattern) {
+func (b *core) spreadAccess(a *engine.Access, s *inlineCache) {
 	if a.Pattern != nil {
-		a.Pattern = b.sum(a.Pattern, spread)
+		if terms := [2]*lanes.Pattern{a.Pattern, s.spread}; terms != s.terms {
+			s.terms, s.sum = terms, b.sum(a.Pattern, s.spread)
+		}
+		a.Pattern = s.sum
 	}
 	if a.Pattern != nil {
 		a.Offsets = a.Pattern.Delta
 		return
 	}
-	offsets, starts := unsafe.Pointer(&a.Offsets[0]), unsafe.Pointer(&spread.Delta[0])
+	offsets, starts := unsafe.Pointer(&a.Offsets[0]), unsafe.Pointer(&s.spread.Delta[0])
 	b.routines.Arithmetic["add.s32"](unsafe.Pointer(&b.offsets[0]), offsets, starts, offsets, b.Active, 0)
 	a.Offsets = b.offsets
 }

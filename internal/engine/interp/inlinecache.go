@@ -29,6 +29,9 @@ type inlineCache struct {
 	last      uint64 // the Base of the last access
 	lastHost  uint64 // likewise for compiled code, as a host address
 	addresses reg    // those of the last load, if it may have been of pointers
+
+	terms [2]*lanes.Pattern // the last pattern and spread
+	sum   *lanes.Pattern
 }
 
 // checkAll checks all the active threads' accesses at once. If they are good and go to one object, it
@@ -54,7 +57,7 @@ func (op *memoryOp) checkAll(b *core) unsafe.Pointer {
 		return op.search(b, r)
 	}
 	if s.spread != nil {
-		b.spreadAccess(a, s.spread)
+		b.spreadAccess(a, s)
 	}
 	s.locate(a, offset)
 	b.CountAccesses(b.Active.Count)
