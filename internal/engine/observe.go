@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
 	"github.com/ptxemu/ptxemu/internal/lower"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -180,6 +182,16 @@ func (b *Block) Observe(o BlockObserver, events Events) {
 	}
 	b.observed = true
 	b.limit = 0 // so that the scheduler chooses again between Core.Run and runObserved
+}
+
+// Unobserve undoes Observe, from the next instruction on.
+func (b *Block) Unobserve(o BlockObserver, events Events) {
+	for i, list := range b.lists() {
+		if events&(1<<i) != 0 { // the list may be in use
+			*list = slices.DeleteFunc(slices.Clone(*list), func(other BlockObserver) bool { return other == o })
+		}
+	}
+	b.limit = 0
 }
 
 func (b *Block) startObservers() {

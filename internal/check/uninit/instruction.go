@@ -65,6 +65,9 @@ func (s *registerTracker) Before(b *engine.Block, in *lower.Inst) {
 		if len(s.selects) > 0 {
 			s.endSelects(b, f, in)
 		}
+		if s.memory.stopIfDefined(b, f) {
+			return
+		}
 	}
 	if in.Guard != nil && s.undefinedGuard.Count > 0 {
 		s.definedGuard = *threads

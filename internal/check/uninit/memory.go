@@ -85,9 +85,33 @@ func (l *launch) track(b *engine.Block) *shadow {
 func (tr *tracker) followRegisters(b *engine.Block) *registerTracker {
 	if !tr.followsRegisters {
 		tr.followsRegisters = true
-		b.Observe(&tr.registers, engine.StepEvents|engine.GuardEvents|engine.CollectiveEvents|engine.CopyEvents)
+		b.Observe(&tr.registers, registerEvents)
 	}
 	return &tr.registers
+}
+
+const registerEvents = engine.StepEvents | engine.GuardEvents | engine.CollectiveEvents | engine.CopyEvents
+
+// stopIfDefined stops following the block's registers, and reports that, if all its threads are at the start of a basic block
+// of the kernel and none that they still need is undefined.
+func (tr *tracker) stopIfDefined(b *engine.Block, f *registerFile) bool {
+	s, frame := &tr.registers, b.Frame()
+	if !frame.Func.Starts[b.PC()] || b.Active.Count != b.Live.Count || frame.Parent != nil ||
+		len(s.selects) > 0 || s.operands != nil || !tr.arguments.allDefined() {
+		return false
+	}
+	live := frame.Func.Live[b.PC()]
+	if slices.ContainsFunc(f.used, func(r *register) bool { return r.Count > 0 && live.Has(int(r.slot)) }) {
+		return false
+	}
+	for _, r := range f.used {
+		if r.Count > 0 {
+			r.Set = lanes.Set{}
+		}
+	}
+	tr.followsRegisters = false
+	b.Unobserve(s, registerEvents)
+	return true
 }
 
 // End leaves the tracker idle.
@@ -96,7 +120,7 @@ func (tr *tracker) End(b *engine.Block) {
 	for _, s := range tr.tainted {
 		s.defineAll()
 	}
-	if tr.followsRegisters {
+	if len(tr.registers.byFrame) > 0 {
 		tr.registers.reset()
 		tr.registers.selects, tr.registers.selecting = nil, lanes.Set{}
 		tr.registers.decisions, tr.registers.carried = decisions{}, carriedOperands{}

@@ -12,7 +12,8 @@ import (
 type register struct {
 	lanes.Set         // the threads in which it is tainted
 	taints    []taint // by thread, and meaningful for those alone
-	unread    bool    // in some thread it may be unset, and yet to be read
+	slot      int32
+	unread    bool // in some thread it may be unset, and yet to be read
 }
 
 // A registerFile is the registers of one frame, by slot. One that has never been tainted is nil.
@@ -48,6 +49,7 @@ func (f *registerFile) register(o *lower.Operand) *register {
 		} else {
 			r = new(register)
 		}
+		r.slot = o.Slot
 		f.slots[o.Slot], f.used = r, append(f.used, r)
 	}
 	return r

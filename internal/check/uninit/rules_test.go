@@ -158,6 +158,9 @@ func TestLaunches(t *testing.T) {
 		"a wild load in a select":                {code: "ld.u32 u, [fresh]; setp.eq.u32 p, u, 0; @p bra L; mul.wide.u32 w, u, 4; add.u64 w, w, known; ld.u32 x, [w]; L: mov.b32 x, 0;", want: "an address"},
 		"a select that stores through a pointer": {code: "ld.u32 u, [fresh]; setp.eq.u32 p, u, 0; @p bra L; call put, (out); L: mov.b32 x, 0;", want: "a branch"},
 		"an unset register":                      {code: "add.u32 z, z, t; st.u32 [out], z;", want: "kept in register z"},
+		"a value that outlives a barrier":        {code: "ld.u32 u, [fresh]; bar.sync 0; add.u32 x, u, 1; st.u32 [out], x;", want: "a result stored"},
+		"a register whose value has died":        {code: "ld.u32 u, [fresh]; st.u32 [fresh], u; bar.sync 0; add.u32 u, t, 1; bar.sync 0; st.u32 [out], u;"},
+		"another value after that":               {code: "ld.u32 u, [fresh]; st.u32 [fresh], u; bar.sync 0;" + addOne, want: "a result stored"},
 		"a member mask":                          {code: "ld.u32 u, [fresh]; or.b32 u, u, 0xdfffffff; bar.warp.sync u;", want: "an operand of bar"},
 		"shared memory of the block before": {
 			code: "setp.lt.u32 p, t, 32; @p st.shared.u32 [tile], 1; ld.shared.u32 u, [tile]; add.u32 x, u, 1; st.u32 [out], x;",

@@ -6,7 +6,7 @@
 // value is no use of it. It is used when it decides a branch or an address, feeds an atomic or printf, or when
 // something computed from it is stored to global memory.
 //
-// A block's registers are not followed until it first meets an undefined value, and memory that is wholly defined
+// A block's registers are not followed until it meets an undefined value, nor once none is left, and memory that is wholly defined
 // is known to be so in one test. docs/internals/uninit.md describes the design.
 package uninit
 

@@ -14,7 +14,19 @@ type warpTaints [lanes.Warp]taint
 // Collective gives the results of a warp operation their taints.
 func (s *registerTracker) Collective(m *engine.WarpCollective) {
 	in := m.Parts[0].Inst
-	if len(in.Dst) == 0 || !s.hasUndefined(m) { // Before has cleaned the results if all the sources were clean
+	if len(in.Dst) == 0 {
+		return
+	}
+	if !s.readsUndefined(m) {
+		for _, p := range m.Parts {
+			f := s.file(p.Frame)
+			for _, dst := range p.Inst.Dst {
+				if f.inWarp(dst, m.Warp)&p.Lanes != 0 {
+					threads := lanes.InWarp(m.Warp, p.Lanes)
+					f.clean(dst, &threads)
+				}
+			}
+		}
 		return
 	}
 	var results [maxResults]warpTaints
@@ -36,21 +48,27 @@ func (s *registerTracker) Collective(m *engine.WarpCollective) {
 	}
 }
 
-// hasUndefined reports whether any operand of the warp operation is tainted, or is about to be.
-func (s *registerTracker) hasUndefined(m *engine.WarpCollective) bool {
+// readsUndefined reports whether any result of the warp operation draws on a tainted operand, or on an absent lane.
+func (s *registerTracker) readsUndefined(m *engine.WarpCollective) bool {
+	var undefined uint32 // the lanes whose first source is
 	for _, p := range m.Parts {
-		if f := s.file(p.Frame); f.dirty(p.Inst.Src) || f.dirty(p.Inst.Dst) {
-			return true
-		}
-	}
-	if m.From != nil {
-		for lane := range lanes.Bits(m.Lanes) {
-			if m.Lanes>>m.From[lane]&1 == 0 {
+		f := s.file(p.Frame)
+		for i, o := range p.Inst.Src {
+			tainted := f.inWarp(o, m.Warp) & p.Lanes
+			if tainted != 0 && (i > 0 || m.From == nil) {
 				return true
 			}
+			undefined |= tainted
 		}
 	}
-	return false
+	if m.From == nil {
+		return false
+	}
+	var read uint32
+	for lane := range lanes.Bits(m.Lanes) {
+		read |= 1 << m.From[lane]
+	}
+	return read&(undefined|^m.Lanes) != 0
 }
 
 // read returns the taints of source i.
