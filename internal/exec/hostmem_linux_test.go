@@ -30,6 +30,7 @@ var hostMemoryBugs = []struct {
 	{"past_realloc", finding.OutOfBounds, 1, "runs 1 byte past the end of a 1000-byte"},
 	{"past_aligned", finding.OutOfBounds, 1, "runs 1 byte past the end of a 1024-byte"},
 	{"past_vector", finding.OutOfBounds, 1, "runs 4 bytes past the end of a 256-byte"},
+	{"past_size", finding.OutOfBounds, 1, "runs 252 bytes past the end of reserved"},
 	{"before_block", finding.OutOfBounds, 1, "starts 2 bytes before the start of a 1000-byte"},
 	{"past_rows", finding.OutOfBounds, 1, "cudaMemcpy2D: 112-byte read runs 48 bytes past"},
 	{"past_vector_of_cublas", finding.OutOfBounds, 1, "cublasSetVector: 76-byte read runs 36 bytes past"},
@@ -79,6 +80,22 @@ func TestHostStackBugsInOtherBuilds(t *testing.T) {
 	run(t, optimised, "graph_of_ended_block").expect(t, 1, "read of step after its") // which may end in a tail call
 	run(t, bare, "past_callers_local").expect(t, 1, "past the end of a function's frame")
 	run(t, bare, "graph_of_dead_frame").expect(t, 1, "after its function has returned")
+}
+
+func TestHostMemoryBugsUnderAddressSanitizer(t *testing.T) {
+	t.Parallel()
+	program := hostMemoryProgram(t, "-g -fsanitize=address")
+	for name, said := range map[string]string{
+		"past_calloc":                "1001-byte read of host memory runs 1 byte past the end of an object",
+		"before_block":               "starts outside any object",
+		"freed_and_replaced":         "is of a block that was freed",
+		"past_another_threads_local": "5-byte write of host memory runs 1 byte past",
+		"past_literal":               "runs 1 byte past",
+		"past_varying":               "runs 1 byte past",
+		"ended_block":                "is of a local variable that has ended",
+	} {
+		runWith(t, []string{"ASAN_OPTIONS=detect_leaks=0"}, program, name).expect(t, 1, said).printed(t, "done\n")
+	}
 }
 
 func TestRightUsesOfHostMemory(t *testing.T) {

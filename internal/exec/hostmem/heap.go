@@ -15,8 +15,9 @@ const (
 	stateOffset            = 24 // in a record
 
 	recordingOffset       = 0
-	mappingsWatchedOffset = 8
-	mappingsOffset        = 16
+	shadowOffsetOffset    = 8
+	mappingsWatchedOffset = 16
+	mappingsOffset        = 24
 	hugeUsedOffset        = mappingsOffset + 16*maxMappings
 	hugeOffset            = hugeUsedOffset + 8
 	leavesOffset          = hugeOffset + recordSize*maxHuge

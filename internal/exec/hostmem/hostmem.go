@@ -1,7 +1,8 @@
 // Package hostmem checks the bounds and lifetime of a program's ordinary memory, where CUDA reads or writes it.
 //
 // It knows three kinds of object: glibc's heap blocks, which the stand-in library lists; the frames and variables of the
-// calling thread's stack; and the variables in symbol tables. Any other address passes.
+// calling thread's stack; and the variables in symbol tables. Any other address passes, unless the program has
+// AddressSanitizer and that has poisoned it.
 // docs/internals/host-memory.md has the design.
 package hostmem
 
@@ -38,6 +39,7 @@ type Process struct {
 	hot      []hotObject
 	copies   map[uint64]int  // of the heap blocks that are not hot yet
 	mappings []*registration // registered memory that is in no heap block
+	shadow   []byte          // see shadowOffset
 }
 
 // New returns the checker of a process.
@@ -125,6 +127,18 @@ func (c *Caller) CheckHost(a finding.Access) (cuda.HostObject, *finding.Finding)
 	if !c.introduced() {
 		return nil, nil
 	}
+	object, f := c.checkObject(a)
+	if f == nil {
+		f = p.checkShadow(a)
+	}
+	if f != nil {
+		return nil, f
+	}
+	return object, nil
+}
+
+func (c *Caller) checkObject(a finding.Access) (cuda.HostObject, *finding.Finding) {
+	p := c.process
 	if c.onStack(a.Address) {
 		// A thread's stack may itself be a heap block or a global, but its frames say more.
 		return c.checkStack(a)
@@ -135,7 +149,11 @@ func (c *Caller) CheckHost(a finding.Access) (cuda.HostObject, *finding.Finding)
 		return nil, nil
 	}
 	if b, found := p.heap.find(a.Address); found {
-		return p.checkBlock(b, a)
+		object, f := p.checkBlock(b, a)
+		if f == nil {
+			f = c.checkVector(b, a)
+		}
+		return object, f
 	}
 	switch g, found := p.program.GlobalAt(a.Address); {
 	case found && holds(g.Address, g.Size, a):

@@ -39,6 +39,8 @@ type frame struct {
 type stack struct {
 	frames    []frame
 	truncated bool
+
+	vectorSearches int
 }
 
 // depthOf returns the index of the frame that holds an address, or -1.

@@ -27,6 +27,9 @@ type Local struct {
 	Offset int64
 	Size   uint64 // zero if it is not known
 
+	IsVector bool // its type is a std::vector
+	Line     int  // of its declaration
+
 	scope [][2]uint64 // the code in which it exists
 }
 
@@ -36,6 +39,9 @@ type Locals struct {
 
 	// SharesSlots says that the compiler may have put an unnamed temporary where a variable is.
 	SharesSlots bool
+
+	// Optimised says that it may also have left variables out of date.
+	Optimised bool
 
 	// Inlined says that the call is made by a function that was inlined.
 	Inlined bool
@@ -70,7 +76,8 @@ func (o *Object) Locals(offset uint64) *Locals {
 		return nil
 	}
 	producer, _ := root.Val(dwarf.AttrProducer).(string)
-	r := localsReader{debug: debug, entries: reader, machine: o.elf().Machine, Locals: &Locals{pc: pc, SharesSlots: sharesSlots(producer, function)}}
+	r := localsReader{debug: debug, entries: reader, machine: o.elf().Machine, Locals: &Locals{pc: pc, Optimised: optimised(producer, function)}}
+	r.SharesSlots = r.Optimised || !strings.Contains(producer, "clang") && strings.Contains(producer, " -fstack-protector")
 	r.frameBase = r.register(function.Val(dwarf.AttrFrameBase))
 	reader.Seek(function.Offset)
 	if function, err = reader.Next(); function == nil || err != nil {
@@ -80,16 +87,15 @@ func (o *Object) Locals(offset uint64) *Locals {
 	return r.Locals
 }
 
-// slotSharingOption matches the options with which gcc lets objects share a place in the frame.
-var slotSharingOption = regexp.MustCompile(` (-O([^0]|$)|-fstack-protector)`)
+var optimisingOption = regexp.MustCompile(` -O([^0]|$)`)
 
-// sharesSlots goes by the options that gcc records, or by the list of calls that clang makes only when it optimises.
-func sharesSlots(producer string, function *dwarf.Entry) bool {
+// optimised goes by the options that gcc records, or by the list of calls that clang makes only when it optimises.
+func optimised(producer string, function *dwarf.Entry) bool {
 	const attrGNUAllCallSites dwarf.Attr = 0x2117
 	if strings.Contains(producer, "clang") {
 		return function.Val(dwarf.AttrCallAllCalls) != nil || function.Val(attrGNUAllCallSites) != nil
 	}
-	return !strings.HasPrefix(producer, "GNU C") || !strings.Contains(producer, " -g") || slotSharingOption.MatchString(producer)
+	return !strings.HasPrefix(producer, "GNU C") || !strings.Contains(producer, " -g") || optimisingOption.MatchString(producer)
 }
 
 // A functionIndex lists the functions of a unit that have code.
@@ -171,8 +177,11 @@ func (r *localsReader) readScope(scope *dwarf.Entry, outer [][2]uint64) {
 		case dwarf.TagVariable, dwarf.TagFormalParameter:
 			if from, offset := r.location(entry.Val(dwarf.AttrLocation)); from != NoRegister {
 				name, _ := r.inherited(entry, dwarf.AttrName).(string)
-				size := r.sizeOf(r.inherited(entry, dwarf.AttrType), 0)
-				r.Variables = append(r.Variables, Local{Name: name, From: from, Offset: offset, Size: size, scope: code})
+				line, _ := r.inherited(entry, dwarf.AttrDeclLine).(int64)
+				kind := r.inherited(entry, dwarf.AttrType)
+				r.Variables = append(r.Variables, Local{
+					Name: name, From: from, Offset: offset, Size: r.sizeOf(kind, 0), IsVector: r.isVector(kind), Line: int(line), scope: code,
+				})
 			}
 		}
 		r.entries.SkipChildren()
@@ -270,6 +279,18 @@ func (r *localsReader) sizeOf(reference any, depth int) uint64 {
 		}
 	}
 	return 0
+}
+
+func (r *localsReader) isVector(reference any) bool {
+	entry, _ := r.entryAt(reference)
+	for i := 0; entry != nil && i < maxReferences; i++ {
+		if entry.Tag != dwarf.TagTypedef && entry.Tag != dwarf.TagConstType {
+			name, _ := entry.Val(dwarf.AttrName).(string)
+			return strings.HasPrefix(name, "vector<")
+		}
+		entry, _ = r.entryAt(entry.Val(dwarf.AttrType))
+	}
+	return false
 }
 
 // elements returns the product of an array's dimensions, or zero if one is not constant.

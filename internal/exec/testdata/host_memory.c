@@ -156,6 +156,29 @@ APART void past_local_in_a_shared_slot(void) {
     must(cudaMemcpy(few, device, 64, DOWN));
 }
 
+/* These are seen only with AddressSanitizer. */
+
+static void *write_too_much(void *to) { return must(cudaMemcpy(to, device, 5, DOWN)), to; }
+
+APART void past_another_threads_local(void) {
+    int result;
+    pthread_t thread;
+    must(pthread_create(&thread, NULL, write_too_much, &result) || pthread_join(thread, NULL));
+}
+
+APART void past_literal(void) { upload("literal", 9); }
+
+APART void past_varying(void) {
+    char varying[10 + !device];
+    upload(varying, 11);
+}
+
+APART void ended_block(void) {
+    int *volatile kept;
+    { int inner[4] = {0}; kept = inner; }
+    upload(kept, 16);
+}
+
 APART void register_local(void) {
     int staging[16];
     must(cudaHostRegister(staging, sizeof staging, 0));
@@ -232,6 +255,28 @@ APART void registered_unmapped(void) {
 
 #ifdef __cplusplus
 APART void past_vector(void) { upload(std::vector<float>(64).data(), 65 * sizeof(float)); }
+
+APART void past_size(void) {
+    std::vector<int> reserved;
+    reserved.reserve(64);
+    reserved.push_back(1);
+    upload(reserved.data(), 64 * sizeof(int));
+}
+
+APART void right_vectors(void) {
+    for (int i = 0; i < 200; i++) {
+        int *raw = new int[4]; /* which comes to be where an earlier vector was */
+        upload(raw, 4 * sizeof(int));
+        delete[] raw;
+        std::vector<int> grown;
+        grown.reserve(4);
+        grown.push_back(i);
+        upload(grown.data(), sizeof(int));
+    }
+    struct { char *begin, *next, *end; } arena;
+    arena.begin = arena.next = (char *)malloc(100), arena.end = arena.begin + 100;
+    upload(arena.next, 100);
+}
 
 APART void past_local_in_lambda(void) {
     [] {
@@ -380,6 +425,7 @@ APART void right(void) {
     right_registrations();
 #ifdef __cplusplus
     right_temporaries();
+    right_vectors();
 #endif
 }
 
@@ -392,9 +438,10 @@ int main(int argc, char **argv) {
     CASE(past_global) CASE(past_local) CASE(past_callers_local) CASE(past_frame) CASE(returned_local)
     CASE(graph_of_dead_frame) CASE(graph_of_ended_block) CASE(graph_of_freed_block)
     CASE(past_local_on_the_way_up) CASE(past_local_in_a_shared_slot) CASE(registered_local)
+    CASE(past_another_threads_local) CASE(past_literal) CASE(past_varying) CASE(ended_block)
     CASE(registered_freed) CASE(registered_moved) CASE(registered_unmapped) CASE(right)
 #ifdef __cplusplus
-    CASE(past_vector) CASE(past_local_in_lambda)
+    CASE(past_vector) CASE(past_size) CASE(past_local_in_lambda)
 #endif
     return puts("done") < 0;
 }

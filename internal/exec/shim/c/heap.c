@@ -47,6 +47,7 @@ struct leaf {
 
 struct ptxemu_heap {
     word recording; /* every block that glibc has handed out is listed */
+    word shadow_offset; /* AddressSanitizer's, if the process has that */
     word mappings_watched;
     struct { word start, end; } mappings[MAX_MAPPINGS]; /* ptxemu lists those whose release it wants to hear of */
     word huge_used;
@@ -374,6 +375,15 @@ static int sees_calls(void) {
 
 #define OWN(name) static __typeof__(name) own_##name __attribute__((alias(#name)));
 ALLOCATOR(OWN)
+
+__attribute__((weak)) void __asan_get_shadow_mapping(size_t *scale, size_t *offset);
+
+__attribute__((constructor)) static void find_shadow(void) {
+    enum { USUAL_SCALE = 3 };
+    size_t scale = 0, offset = 0;
+    if (__asan_get_shadow_mapping) __asan_get_shadow_mapping(&scale, &offset);
+    if (scale == USUAL_SCALE) heap.shadow_offset = offset;
+}
 
 /* A library opened with RTLD_DEEPBIND, and ctypes, look in libc itself. A block that they took unseen would seem still to be
  * free, so libc's own symbols are made to lead here. */
