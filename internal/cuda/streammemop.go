@@ -93,7 +93,9 @@ func (w *WaitValue) run(o *op) error {
 			c.sys.unlocked(func() {
 				o.touch(check.Touch{Action: check.Await, Src: check.Span{Region: at.Region, Addr: w.Addr}, Size: w.Size})
 			})
-			o.Clock = o.Clock.Join(c.sys.queue.host) // the host may have written the value; the race check knows of other writers
+			if at.Region == nil || at.Region.HostVisible() { // the host may have written the value; the race check knows of other writers
+				o.Clock = o.Clock.Join(c.sys.queue.host)
+			}
 			return nil
 		}
 		c.process.watch.notePoll(o, check.Span{Region: at.Region, Addr: w.Addr}, w.Size)

@@ -181,6 +181,8 @@ type phase struct {
 	party  int // a block's rank, or wholeScope
 }
 
+const wholeScope = -1
+
 func (b *block) syncCluster(s *engine.Sync) {
 	c := b.cluster
 	if c.phases == nil {

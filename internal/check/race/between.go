@@ -3,7 +3,6 @@ package race
 import (
 	"slices"
 
-	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/check/race/sites"
 	"github.com/ptxemu/ptxemu/internal/check/race/timeline"
 	"github.com/ptxemu/ptxemu/internal/check/race/vclock"
@@ -11,49 +10,6 @@ import (
 
 // Kernels that run at once hand data over by flags as blocks do. No two launches share a key, so a vector clock may pass
 // from one to another.
-
-// A publisher is a launch whose flags another operation may yet read.
-type publisher struct {
-	op    *timeline.Operation
-	flags *flagTable
-}
-
-// Launches that have ended keep their flags up to these limits. The whole of one that has not is taken to be released.
-const maxPublishers, maxPublishedLines = 64, 1 << 12
-
-// addPublisher notes a launch that may release to flags, and forgets those that the host has waited for.
-func (l *launch) addPublisher(op *check.Operation) {
-	if len(l.publishers) > 0 && len(l.global.running) == 1 {
-		awaited := op.Awaited()
-		l.dropPublishers(func(p publisher) bool { return awaited.Covers(p.op.Stamp) })
-	}
-	if l.facts.releasesToDevice {
-		l.op.HasFlags = true
-		l.publishers = append(l.publishers, publisher{l.op, l.flags})
-	}
-}
-
-// trimPublishers keeps the latest that the limits allow.
-func (c *Checker) trimPublishers() {
-	count, lines := len(c.publishers), 0
-	for _, p := range c.publishers {
-		lines += len(p.flags.lines)
-	}
-	c.dropPublishers(func(p publisher) bool {
-		drop := p.op.Ended && (p.flags.isEmpty() || count > maxPublishers || lines > maxPublishedLines)
-		if drop {
-			count, lines = count-1, lines-len(p.flags.lines)
-		}
-		return drop
-	})
-}
-
-func (c *Checker) dropPublishers(drop func(publisher) bool) {
-	c.publishers = slices.DeleteFunc(c.publishers, func(p publisher) bool {
-		p.op.HasFlags = !drop(p)
-		return !p.op.HasFlags
-	})
-}
 
 // mayHear reports whether the probe's strong reads may be of a flag of another operation's that is not ordered before them.
 func (p *probe) mayHear() bool {
@@ -74,15 +30,13 @@ func (c *Checker) hear(op *timeline.Operation, s *shadow, offset, size uint64, l
 			c.timeline.OrderAfterFlag(op, write.actor.op, nil, write.at)
 		}
 	}
-	for _, p := range c.publishers {
-		if p.op == op || p.op != last.actor.op && !continues || !p.op.ReleasesTo(op) || op.Before().Covers(p.op.Stamp) {
+	for writer, table := range c.publishers.All {
+		if writer == op || writer != last.actor.op && !continues || !writer.ReleasesTo(op) || op.Before().Covers(writer.Stamp) {
 			continue
 		}
-		for word := offset; word < offset+size; word += wordSize {
-			if flag := p.flags.find(place{s, word, wholeScope}); flag != nil && flag.whole() != nil {
-				all = all.Join(flag.whole())
-				c.timeline.OrderAfterFlag(op, p.op, flag.whole(), last.at)
-			}
+		if released := table.Carried(s.serial, offset, size); released != nil {
+			all = all.Join(released)
+			c.timeline.OrderAfterFlag(op, writer, released, last.at)
 		}
 	}
 	return all

@@ -64,3 +64,16 @@ func TestFlagsBetweenKernels(t *testing.T) {
 		}
 	}
 }
+
+func TestAKernelWhoseFlagsAreForgottenRaisesNoAlarm(t *testing.T) {
+	r := newRig(t, parse(readFile("flags.ptx")), check.Race, 0)
+	s := streams{r, must(r.NewStream(cuda.StreamOptions{})), must(r.NewStream(cuda.StreamOptions{}))}
+	r.submit(s.one, s.launch("fill_and_raise"))
+	r.a, r.flag = r.a+1024, r.flag+1024
+	for range 100 {
+		r.submit(s.one, s.launch("fill_and_raise"))
+	}
+	r.a, r.flag = r.a-1024, r.flag-1024
+	r.submit(s.two, s.launch("await_and_use"))
+	expectRace(t, r.run(), "")
+}

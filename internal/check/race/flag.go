@@ -1,101 +1,34 @@
 package race
 
 import (
+	"github.com/ptxemu/ptxemu/internal/check/race/flags"
 	"github.com/ptxemu/ptxemu/internal/check/race/sites"
 	"github.com/ptxemu/ptxemu/internal/check/race/vclock"
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
 	"github.com/ptxemu/ptxemu/internal/lower"
 )
 
-// A flag is any word that a strong write has released something to. It carries a vector clock for each scope, from the
-// writes of its release sequence: the last store, and the atomics since. Each word of a wide access is a flag of its own.
-
-// A flagClock is what a flag carries to one scope.
-type flagClock struct {
-	clock *vclock.Vector
-
-	// It also carries the accesses of the last writer before this epoch, which most flags never need as a clock.
-	writer vclock.Key
-	until  vclock.Epoch
-
-	// sequence numbers the flag's release sequences. The clock for the widest scope has the current number, and one
-	// for a narrower scope that has another is out of date: a store cannot reach those of other clusters to clear them.
-	sequence int
-}
-
-func (f *flagClock) whole() *vclock.Vector { return f.clock.Join(vclock.Uniform(f.writer, 0, f.until)) }
-
-// A flagTable has flagClocks by word. The party is a block's rank for block scope, and otherwise wholeScope.
-// A kernel whose data is volatile makes a flag of every word that it writes after a fence, so neighbours are kept together.
-type flagTable struct {
-	lines   map[place]*flagLine
-	lastKey place
-	last    *flagLine // may be nil
-}
-
-type flagLine [16]flagClock
-
-// lineOf returns the key of a flag's line, and its index there. Flags of under a word that start at different bytes of it stay apart.
-func lineOf(key place) (place, uint64) {
-	index := key.offset / wordSize % uint64(len(flagLine{}))
-	key.offset -= index * wordSize
-	return key, index
-}
-
-// find returns a flag, or nil if nothing has been released near it.
-func (t *flagTable) find(key place) *flagClock {
-	key, index := lineOf(key)
-	if key != t.lastKey {
-		t.lastKey, t.last = key, t.lines[key]
-	}
-	if t.last == nil {
-		return nil
-	}
-	return &t.last[index]
-}
-
-// add returns a flag, which it makes if need be.
-func (t *flagTable) add(key place) *flagClock {
-	if t.find(key) == nil {
-		if t.lines == nil {
-			t.lines = map[place]*flagLine{}
-		}
-		t.last = new(flagLine)
-		t.lines[t.lastKey] = t.last
-	}
-	return t.find(key)
-}
-
-func (t *flagTable) isEmpty() bool { return len(t.lines) == 0 }
-
-func (t *flagTable) clear() {
-	clear(t.lines)
-	t.last = nil
-}
-
-const wholeScope = -1
-
 // mayBeFlag reports whether the probe's memory may have a flag, of this launch or this cluster.
 func (b *block) mayBeFlag(p *probe) bool {
-	return p.shadow.hasFlags.Load() && (!b.cluster.flags.isEmpty() || !p.log.shared() && !b.launch.flags.isEmpty())
+	return p.shadow.hasFlags.Load() && (!b.cluster.flags.IsEmpty() || !p.log.shared() && !b.launch.flags.IsEmpty())
 }
 
 // flagSlot returns the table and the key under which the flag at offset keeps its clock for a scope.
-func (b *block) flagSlot(s *shadow, offset uint64, scope lower.Scope) (*flagTable, place) {
+func (b *block) flagSlot(s *shadow, offset uint64, scope lower.Scope) (*flags.Table, flags.Key) {
 	switch scope {
 	case lower.BlockScope:
-		return &b.cluster.flags, place{s, offset, b.Rank}
+		return &b.cluster.flags, flags.Key{Memory: s.serial, Offset: offset, Rank: b.Rank}
 	case lower.ClusterScope:
-		return &b.cluster.flags, place{s, offset, wholeScope}
+		return &b.cluster.flags, flags.Key{Memory: s.serial, Offset: offset, Rank: flags.WholeScope}
 	}
 	if !b.launch.facts.releasesToDevice { // nothing is carried so far, and the cluster alone counts the sequences
 		return b.flagSlot(s, offset, b.cluster.sharedScope())
 	}
-	return b.launch.flags, place{s, offset, wholeScope}
+	return b.launch.flags, flags.Key{Memory: s.serial, Offset: offset, Rank: flags.WholeScope}
 }
 
 // widestSlot is flagSlot for the scope of all the threads that can reach the probe's memory.
-func (b *block) widestSlot(p *probe, offset uint64) (*flagTable, place) {
+func (b *block) widestSlot(p *probe, offset uint64) (*flags.Table, flags.Key) {
 	if p.log.shared() {
 		return b.flagSlot(p.shadow, offset, b.cluster.sharedScope())
 	}
@@ -106,8 +39,8 @@ func (b *block) widestSlot(p *probe, offset uint64) (*flagTable, place) {
 func (b *block) endReleaseSequence(p *probe, offset uint64) {
 	for word := offset; word < offset+p.access.Size; word += wordSize {
 		table, key := b.widestSlot(p, word)
-		if flag := table.find(key); flag != nil {
-			*flag = flagClock{sequence: flag.sequence + 1}
+		if flag := table.Find(key); flag != nil {
+			*flag = flags.Clock{Sequence: flag.Sequence + 1}
 		}
 	}
 }
@@ -116,14 +49,14 @@ func (b *block) endReleaseSequence(p *probe, offset uint64) {
 func (b *block) carried(p *probe, within []lower.Scope, offset uint64) (clocks vclock.ByScope) {
 	for word := offset; word < offset+p.access.Size; word += wordSize {
 		widestTable, widestKey := b.widestSlot(p, word)
-		widest := widestTable.find(widestKey)
+		widest := widestTable.Find(widestKey)
 		if widest == nil {
 			continue
 		}
 		for _, scope := range within {
 			table, key := b.flagSlot(p.shadow, word, scope)
-			if flag := table.find(key); flag != nil && flag.sequence == widest.sequence {
-				clocks[scope] = clocks[scope].Join(flag.whole())
+			if flag := table.Find(key); flag != nil && flag.Sequence == widest.Sequence {
+				clocks[scope] = clocks[scope].Join(flag.Whole())
 			}
 		}
 	}
@@ -228,11 +161,11 @@ func (b *block) publish(p *probe, within []lower.Scope, offset uint64, t int) (s
 		released = b.lastRelease[writer]
 	}
 	for _, scope := range within {
-		more := flagClock{clock: c.FenceRelease[scope].Join(released[scope]), writer: me}
+		more := flags.Clock{Vector: c.FenceRelease[scope].Join(released[scope]), Writer: me}
 		if b.perThread && !isRelease {
-			more.until = b.threads[t].fencedAt[scope]
+			more.Until = b.threads[t].fencedAt[scope]
 		}
-		if more.clock == nil && more.until == 0 {
+		if more.Vector == nil && more.Until == 0 {
 			break
 		}
 		for word := offset; word < offset+p.access.Size; word += wordSize {
@@ -246,17 +179,17 @@ func (b *block) publish(p *probe, within []lower.Scope, offset uint64, t int) (s
 	return some
 }
 
-func (b *block) addToFlag(p *probe, word uint64, scope lower.Scope, more flagClock) {
+func (b *block) addToFlag(p *probe, word uint64, scope lower.Scope, more flags.Clock) {
 	if !p.shadow.hasFlags.Load() {
 		p.shadow.hasFlags.Store(true)
 	}
 	b.cluster.sharedFlags = b.cluster.sharedFlags || p.log.shared()
 	widestTable, widestKey := b.widestSlot(p, word)
 	table, key := b.flagSlot(p.shadow, word, scope)
-	widest, flag := widestTable.add(widestKey), table.add(key)
-	if flag.sequence == widest.sequence {
-		more.clock = flag.whole().Join(more.clock)
+	widest, flag := widestTable.Add(widestKey), table.Add(key)
+	if flag.Sequence == widest.Sequence {
+		more.Vector = flag.Whole().Join(more.Vector)
 	}
-	more.sequence = widest.sequence
+	more.Sequence = widest.Sequence
 	*flag = more
 }

@@ -2,6 +2,7 @@ package race
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/check/race/exempt"
+	"github.com/ptxemu/ptxemu/internal/check/race/flags"
 	"github.com/ptxemu/ptxemu/internal/check/race/inflight"
 	"github.com/ptxemu/ptxemu/internal/check/race/interval"
 	"github.com/ptxemu/ptxemu/internal/check/race/ptxflow"
@@ -32,7 +34,7 @@ type launch struct {
 	params []byte
 	team
 
-	flags  *flagTable     // for device scope
+	flags  *flags.Table   // for device scope
 	spunOn map[place]bool // the words that some block has spun on
 
 	prerequisites vclock.Key  // stands for the kernels that it overlaps; no block has it
@@ -68,9 +70,11 @@ func (c *launchCache) trim() {
 // Launching implements [check.Observer].
 func (c *Checker) Launching(op *check.Operation, run *engine.Launch) func(*engine.Result) {
 	c.endTransfer()
-	l := &launch{Checker: c, op: c.begin(op, run.Kernel.Func.Name), facts: c.factsOf(run.Kernel), params: run.Params, flags: new(flagTable)}
+	l := &launch{Checker: c, op: c.begin(op, run.Kernel.Func.Name), facts: c.factsOf(run.Kernel), params: run.Params, flags: new(flags.Table)}
 	l.prerequisites = vclock.Key(c.keys.Add(1 << vclock.BlockBits))
-	l.addPublisher(op)
+	if l.facts.releasesToDevice {
+		c.publishers.Add(l.op, l.flags, min(run.Grid.Count(), math.MaxInt32/lanes.Max)*((run.Block.Count()+lanes.Warp-1)/lanes.Warp))
+	}
 	key := cacheKey{Label: l.op.Label, kernel: run.Kernel, block: run.Block, cluster: run.Cluster, shared: run.Shared}
 	l.launchCache = c.caches[key]
 	delete(c.caches, key)
@@ -119,7 +123,7 @@ func (l *launch) finish() {
 	l.endTransfer()
 	l.timeline.OrderAfterHostWaits(l.op)
 	l.end(l.op)
-	l.trimPublishers()
+	l.publishers.Trim()
 	l.facts.ran = l.facts.ran || l.parallel || l.finished >= soloClusters
 }
 
@@ -228,7 +232,7 @@ type cluster struct {
 	partialSync bool // it has used an mbarrier, or a barrier that only some of a block passed
 	sharedFlags bool // something has been released to a word of its shared memory
 
-	flags         flagTable                   // for block and cluster scope
+	flags         flags.Table                 // for block and cluster scope
 	deferredRaces map[place]deferredWriteRace // by word
 	mbarriers     map[int]*inflight.Mbarrier
 	phases        map[phase]vclock.Thread // what has arrived at the cluster's barrier
@@ -321,7 +325,7 @@ func (w *worker) newCluster(b *engine.Block) *cluster {
 		w.spares = w.spares[:n-1]
 		c.partialSync, c.sharedFlags = false, false
 		c.deferredRaces, c.mbarriers, c.phases = nil, nil, nil
-		c.flags.clear()
+		c.flags.Clear()
 		c.log.floor, c.log.start = c.log.next(), c.log.next()
 		c.log.overflowed = false
 		for _, other := range c.blocks {

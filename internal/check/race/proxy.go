@@ -159,7 +159,7 @@ func (p *probe) proxyFenced(earlier access, known vclock.Thread) bool {
 		return true
 	}
 	h := earlier.actor.syncs
-	if h == nil || earlier.actor == p.actor && p.block.cluster.flags.isEmpty() {
+	if h == nil || earlier.actor == p.actor && p.block.cluster.flags.IsEmpty() {
 		return false
 	}
 	next, _ := slices.BinarySearch(h.proxyFences[space], earlier.at+1)

@@ -18,6 +18,7 @@ import (
 	"weak"
 
 	"github.com/ptxemu/ptxemu/internal/check/race/exempt"
+	"github.com/ptxemu/ptxemu/internal/check/race/flags"
 	"github.com/ptxemu/ptxemu/internal/check/race/ptxflow"
 	"github.com/ptxemu/ptxemu/internal/check/race/timeline"
 	"github.com/ptxemu/ptxemu/internal/check/race/vclock"
@@ -43,7 +44,7 @@ type Checker struct {
 	kernels   map[*engine.Kernel]*kernelFacts
 
 	keys       atomic.Uint64 // the last that has been taken
-	publishers []publisher   // oldest first
+	publishers flags.Publishers
 	timeline   timeline.Order
 	host       *transfer // the running operation, if it is no launch
 

@@ -16,7 +16,8 @@ const wordSize = 4
 
 // A shadow remembers the latest accesses to each byte of a backing store.
 type shadow struct {
-	timeline.Users // of global memory
+	timeline.Users        // of global memory
+	serial         uint64 // by which flags name it, and so do not keep it alive
 
 	newest   [sites.Classes]shadowmem.ID // in shared memory, no less than any ID in the layers
 	archives map[uint64]*archive         // by page, in global memory that was in use when the log filled
@@ -66,8 +67,11 @@ type place struct {
 	party  int // which warp, thread or block; each table says
 }
 
+// shadows counts those that have been made.
+var shadows atomic.Uint64
+
 func newShadow(size uint64, global bool) *shadow {
-	s := new(shadow)
+	s := &shadow{serial: shadows.Add(1)}
 	s.Init(size, global)
 	return s
 }
