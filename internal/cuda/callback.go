@@ -15,7 +15,7 @@ type Callback struct {
 // callbackTurn is how long a callback may hold up other streams, in case it is waiting for one.
 const callbackTurn = 50 * time.Millisecond
 
-func (*Callback) check(c *Context, _ Call) error {
+func (*Callback) check(c *Context, _ Call) error { //nolint:unparam // the signature is that of all work
 	c.process.hasCallbacks.Store(true)
 	return nil
 }
