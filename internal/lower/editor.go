@@ -30,8 +30,14 @@ func (e *Editor) SetBlock(index int, insts []*Inst) { e.blocks[index].insts = in
 // Successors returns those of each basic block, with the one that it falls into last.
 func (e *Editor) Successors() [][]int { return successors(e.blocks) }
 
-// Usages returns how each register is used now.
-func (e *Editor) Usages() []Usage { return e.usages(e.blocks) }
+// Usages returns how each register would be used, if the function had these basic blocks.
+func (e *Editor) Usages(insts [][]*Inst) []Usage {
+	blocks := make([]basicBlock, len(insts))
+	for i := range blocks {
+		blocks[i].insts = insts[i]
+	}
+	return e.usages(blocks)
+}
 
 // Helpers returns the instructions that emit adds, as part of the same instruction of the text as in.
 func (e *Editor) Helpers(in *Inst, emit func()) []*Inst {

@@ -94,8 +94,8 @@ func (c *contraction) cancelReciprocals(in *lower.Inst) {
 }
 
 // quotientFactors emits all of an approximate division but the multiplication that ends it, and returns its factors.
-func (c *contraction) quotientFactors(p *product) [2]*lower.Operand {
-	in, number := p.inst, func(x float32) *lower.Operand { return lower.Constant(float32Bits(x), ir.F32) }
+func (c *contraction) quotientFactors(in *lower.Inst, format floatFormat) [2]*lower.Operand {
+	number := func(x float32) *lower.Operand { return lower.Constant(float32Bits(x), ir.F32) }
 	a, b := number(1), in.Src[len(in.Src)-1]
 	if in.Mnemonic() == "div" {
 		a = in.Src[0]
@@ -109,9 +109,9 @@ func (c *contraction) quotientFactors(p *product) [2]*lower.Operand {
 	if in.Mnemonic() == "rcp" || hasModifier(in, "full") {
 		scale = c.Compute("selp.f32", number(largeDivisorScale), scale, c.Compute("setp.gt.f32", size, number(mostDivisor)))
 	}
-	if !p.format.ftz {
+	if !format.ftz {
 		scale = c.Compute("selp.f32", number(smallDivisorScale), scale, c.Compute("setp.lt.f32", size, number(leastDivisor)))
 	}
-	multiply := "mul" + p.format.flush() + ".f32"
+	multiply := "mul" + format.flush() + ".f32"
 	return [2]*lower.Operand{c.Compute(multiply, a, scale), c.Compute("rcp.approx.ftz.f32", c.Compute(multiply, b, scale))}
 }

@@ -7,8 +7,6 @@ package contract
 import (
 	"slices"
 
-	"github.com/ptxemu/ptxemu/internal/frontend/ir"
-	"github.com/ptxemu/ptxemu/internal/isa"
 	"github.com/ptxemu/ptxemu/internal/lower"
 )
 
@@ -25,13 +23,11 @@ type product struct {
 	apart   bool  // one of those is not beside it
 	flush   *node // the instruction with .ftz that every use goes through, if there is one
 	rounded bool  // something else needs it, so that no more sums are contracted with it
+	read    bool  // its register is, even after contraction
 
-	read        bool    // its register is, even after contraction
-	overwritten [2]bool // a factor's register may hold something else by the time of some sum
+	clobbered bool // a phi or a select has taken the place of a factor by the time of some sum
 
-	setup    []*lower.Inst     // what computes operands, before inst
-	operands [2]*lower.Operand // the factors, as the fused sums read them
-	negated  *lower.Operand    // the first with its sign changed
+	registers *factorPair
 }
 
 // A sum is an addition or a subtraction, of which at least one term is a product.
@@ -47,9 +43,12 @@ type contraction struct {
 
 	sums     []*sum
 	products []*product
-	carriers map[*lower.Inst]*product      // the instructions that compute a product, or only pass it on
-	divisors map[*node]*lower.Operand      // copies of the sources of reciprocals
-	before   map[*lower.Inst][]*lower.Inst // new instructions
+	loops    []*countedLoop // that are unrolled
+
+	factors     map[*lower.Inst]*factorPair
+	bodyIndices map[*countedLoop]*lower.Operand
+	divisors    map[*node]*lower.Operand      // copies of the sources of reciprocals
+	before      map[*lower.Inst][]*lower.Inst // new instructions
 }
 
 // Pass fuses a function's products with its sums, and makes those of ptxas's simplifications that change a result.
@@ -62,27 +61,32 @@ func (Pass) Rewrite(e *lower.Editor) {
 	if options.Unoptimised || !slices.ContainsFunc(slices.Concat(e.Blocks()...), isAffected) {
 		return
 	}
-	c := newContraction(e)
-	if !options.NoFMA {
-		c.markNeeded()
-		c.place()
+	c := newContraction(e, nil)
+	if !options.NoFMA && slices.ContainsFunc(c.order, func(n *node) bool { return n.inst != nil && isSum(n.inst) }) {
+		if loops := c.unrolledLoops(); loops != nil {
+			c.rewrite()
+			c = newContraction(e, loops)
+		}
 		c = c.rematerialise()
 		c.countUses()
 		c.leaveDoublings()
-		alternatives := c.fuseUnrolled()
 		c.fuseSums(fusesFirst)
 		c.fuseSums(fusesSecond)
 		c.fuseSums(fusesAfterHoisting)
-		for _, a := range alternatives {
-			c.choose(a)
-		}
+		c.emitFusions()
 	}
 	c.rewrite()
 }
 
-func newContraction(e *lower.Editor) *contraction {
-	c := &contraction{Editor: e, carriers: map[*lower.Inst]*product{}, divisors: map[*node]*lower.Operand{}, before: map[*lower.Inst][]*lower.Inst{}}
-	c.build(e.Blocks(), e.Successors(), e.Usages(), c.interpret)
+func newContraction(e *lower.Editor, loops []*countedLoop) *contraction {
+	c := &contraction{
+		Editor: e, loops: loops, factors: map[*lower.Inst]*factorPair{}, divisors: map[*node]*lower.Operand{},
+		bodyIndices: map[*countedLoop]*lower.Operand{}, before: map[*lower.Inst][]*lower.Inst{},
+	}
+	unrolled := unroll(e.Blocks(), e.Successors(), loops)
+	c.build(unrolled, e.Usages(unrolled.blocks), c.interpret)
+	c.markNeeded()
+	c.place()
 	return c
 }
 
@@ -98,15 +102,18 @@ func fusesFirst(p *product, _ *sum) bool {
 func fusesSecond(p *product, _ *sum) bool { return !p.apart && !p.rounded }
 
 func fusesAfterHoisting(p *product, s *sum) bool {
-	return p.uses == 1 && !p.rounded && p.hoistedSpan == s.hoistedSpan && !p.format.hasHalves() && p.inst.Mnemonic() == "mul"
+	return p.uses == 1 && !p.rounded && !p.clobbered && p.hoistedSpan == s.hoistedSpan && !p.format.hasHalves() && p.inst.Mnemonic() == "mul"
 }
 
 // isBeside reports whether a product is near enough to a node to be fused with it.
-func (p *product) isBeside(n *node) bool { return p.mobile || p.span == n.span }
+func (p *product) isBeside(n *node) bool {
+	pinned := p.format.isPacked() && p.clobbered
+	return p.mobile && !pinned || p.span == n.span
+}
 
 // countUses finds the sums, and the products that something else needs rounded.
 func (c *contraction) countUses() {
-	for _, n := range slices.Concat(c.nodes...) {
+	for _, n := range c.order {
 		if !n.needed || n.copies {
 			continue
 		}
@@ -143,7 +150,10 @@ func termsOf(n *node) (terms [2]*product) {
 	for i, v := range n.sources[:2] {
 		subtracted := i == 1 && n.inst.Mnemonic() == "sub"
 		hidden := v.flush != nil && (subtracted || v.merged && v.flush.span != n.span)
-		if v.product != nil && n.isSumOf(v.product.format) && !hidden {
+		if v.product == nil || !n.isSumOf(v.product.format) || hidden {
+			continue
+		}
+		if _, ok := n.tripsSince(v.product); ok {
 			terms[i] = v.product
 		}
 	}
@@ -192,92 +202,6 @@ func (c *contraction) fuseSums(qualifies func(*product, *sum) bool) {
 		if other := s.terms[1-chosen]; other != nil {
 			other.rounded = true
 		}
-		s.inst.Form, s.inst.Src = c.fused(s.inst, chosen, s.terms[chosen], s.sources[chosen].negated)
-		s.terms, s.sources[chosen] = [2]*product{}, nil
-	}
-}
-
-// fused returns the fma that a sum becomes, given which of its terms is a product, and whether that is negated.
-func (c *contraction) fused(in *lower.Inst, term int, p *product, negated bool) (*isa.Form, []*lower.Operand) {
-	subtracts := in.Mnemonic() == "sub"
-	if p.operands[0] == nil {
-		c.keepFactors(p)
-	}
-	first, addend := p.operands[0], in.Src[1-term]
-	if negated != (subtracts && term == 1) {
-		if p.negated == nil {
-			p.setup = append(p.setup, c.Helpers(p.inst, func() { p.negated = c.negate(first, p.format.Type) })...)
-		}
-		first = p.negated
-	}
-	if subtracts && term == 0 {
-		c.emitBefore(in, func() { addend = c.negate(addend, p.format.Type) })
-	}
-	name := "fma.rn" + p.format.flush()
-	if hasModifier(in, "sat") {
-		name += ".sat"
-	}
-	return c.Form(name + "." + p.format.String()), []*lower.Operand{new(*first), new(*p.operands[1]), new(*addend)}
-}
-
-// keepFactors finds registers that hold a product's factors until its sums have read them.
-func (c *contraction) keepFactors(p *product) {
-	p.setup = c.Helpers(p.inst, func() {
-		if p.inst.Mnemonic() != "mul" {
-			p.operands = c.quotientFactors(p)
-			return
-		}
-		for i, o := range p.inst.Src {
-			p.operands[i] = o
-			if o.ID >= 0 && p.overwritten[i] {
-				p.operands[i] = c.Temporary(o.Type)
-				c.EmitMove(p.operands[i], o)
-			}
-		}
-	})
-}
-
-func (c *contraction) emitBefore(in *lower.Inst, emit func()) {
-	c.before[in] = append(c.before[in], c.Helpers(in, emit)...)
-}
-
-func (c *contraction) negate(o *lower.Operand, t ir.Type) *lower.Operand {
-	signs := floatFormat{Type: t}.signs()
-	switch value, known := o.Constant(); {
-	case known:
-		return lower.Constant(value^signs, t)
-	case t == ir.F32 || t == ir.F64:
-		return c.Compute("neg."+t.String(), o)
-	}
-	return c.Compute("xor."+lower.BitsType(t.Size()).String(), o, lower.Constant(signs, t))
-}
-
-// rewrite puts the new instructions in the basic blocks, and takes out the products that nothing needs now.
-func (c *contraction) rewrite() {
-	for _, p := range c.products {
-		c.before[p.inst] = append(p.setup, c.before[p.inst]...)
-	}
-	for _, n := range slices.Concat(c.nodes...) {
-		for _, source := range n.sources {
-			if !n.copies {
-				source.each((*value).keep)
-			}
-		}
-	}
-	for i, block := range c.blocks {
-		var insts []*lower.Inst
-		for _, in := range block {
-			if helpers := c.before[in]; len(helpers) > 0 {
-				helpers[0].First, in.First = in.First, false
-				insts = append(insts, helpers...)
-			}
-			switch p := c.carriers[in]; {
-			case p == nil || p.read || p.operands[0] == nil || c.Options().KeepRegisters:
-				insts = append(insts, in)
-			case in.First || len(insts) == 0: // traces and coverage still meet it
-				insts = append(insts, &lower.Inst{Source: in.Source, Op: lower.OpNop, First: in.First})
-			}
-		}
-		c.SetBlock(i, insts)
+		c.fuse(s, chosen)
 	}
 }

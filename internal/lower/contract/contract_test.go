@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ptxemu/ptxemu/internal/arch"
+	_ "github.com/ptxemu/ptxemu/internal/engine/ops/atomics" // for membar
 	"github.com/ptxemu/ptxemu/internal/frontend/syntax"
 	"github.com/ptxemu/ptxemu/internal/lower"
 	"github.com/ptxemu/ptxemu/internal/lower/contract"
@@ -85,6 +86,7 @@ func TestWhichSumsAreFused(t *testing.T) {
 		{"equal products", "f64", product + "mul.T q, b, a; add.T s, p, q; use s", ""},
 		{"a splat of a parameter", "f16x2", ".reg .b16 h; ld.param.b16 h, [KK]; mov.B q, {h, h}; mul.T p, q, a; @P ret;" + sum, "s"},
 		{"an unrolled loop", "f32", "L:" + carried + "repeat L; use a", "s"},
+		{"a product before one that is unrolled in full", "f32", product + "mov.b32 N, 3; L: sub.T s, p, c; mov.B c, s; repeat L; use s", "s"},
 		{"one that may not be", "f32", loop + carried + "repeat L; use a", ""},
 		{"one that is too large", "f32", "L:" + carried + strings.Repeat("fma.rn.T e, e, e, d;", 48) + "repeat L; use a; use e", ""},
 	} {
@@ -115,6 +117,11 @@ func TestRematerialisedSumsAreFused(t *testing.T) {
 		{"one that leaves it", "f32", sum + call + "use a;" + call + "use s", "s"},
 		{"one that is a phi", "f32", call + reload + sum + twoCalls + "use s", ""},
 		{"one that goes into a phi", "f32", sum + reload + twoCalls + "use s", ""},
+		{"a long-lived factor", "f32", strings.Repeat("fma.rn.T f, f, f, f;", 20) + sum + twoCalls + "use s", "s"},
+		{"a fence before its phi", "f32", sum + "membar.cta; use f;" + reload + "use s", "s"},
+		{"a call before it", "f32", sum + call + "use f;" + reload + "use s", ""},
+		{"three squarings", "f32", call + sum + strings.Repeat("mul.rn.T s, s, s;", 3) + twoCalls + "use s", "s"},
+		{"four, as each reads twice", "f32", call + sum + strings.Repeat("mul.rn.T s, s, s;", 4) + twoCalls + "use s", ""},
 		{"a live product", "f32", far + "use s; use p", ""},
 		{"one in a function with a loop", "f32", far + "use s; use p;" + loop + "ret", "s"},
 		{"nine instructions", "f32", call + sum + strings.Repeat(step, 7) + twoCalls + "use s", "s"},

@@ -87,9 +87,11 @@ func (n *node) isSumOf(format floatFormat) bool {
 
 // interpret adds an instruction's node, and works out what it leaves in its results.
 func (c *contraction) interpret(in *lower.Inst) {
-	c.foldApproximation(in)
-	c.cancelReciprocals(in)
-	c.cancelDoubling(in)
+	if c.loops == nil { // or else this has been done, and what holds in only one copy of a body must change nothing
+		c.foldApproximation(in)
+		c.cancelReciprocals(in)
+		c.cancelDoubling(in)
+	}
 	n := c.addNode(&node{inst: in, sources: make([]*value, len(in.Src))})
 	for i, o := range in.Src {
 		n.sources[i] = c.valueOf(o)
@@ -99,9 +101,10 @@ func (c *contraction) interpret(in *lower.Inst) {
 	if !n.copies {
 		result = c.computed(n)
 	}
+	n.result = result
 	result.each(func(v *value) {
 		if v.product != nil && result.halves[0] == nil {
-			c.carriers[in] = v.product
+			n.carries = v.product
 		}
 	})
 	if isSum(in) {
@@ -132,7 +135,9 @@ func (c *contraction) noteOverwrites(sum *node) {
 	for _, term := range sum.sources {
 		if p := term.product; p != nil {
 			for i, o := range p.inst.Src {
-				p.overwritten[i] = p.overwritten[i] || p.block != sum.block || c.valueOf(o) != p.sources[i]
+				now := c.valueOf(o)
+				p.clobbered = p.clobbered || now != p.sources[i] && now.def != nil && now.def.inst == nil
+				p.registers.overwritten[i] = p.registers.overwritten[i] || p.block != sum.block || now != p.sources[i]
 			}
 		}
 	}
@@ -300,7 +305,10 @@ func (c *contraction) computed(n *node) *value {
 		return &value{def: n}
 	}
 	a, b := sources[0], sources[len(sources)-1]
-	p := &product{node: n, format: format, factors: [2]*value{a, b}}
+	if c.factors[in] == nil {
+		c.factors[in] = &factorPair{inst: in, format: format}
+	}
+	p := &product{node: n, format: format, factors: [2]*value{a, b}, registers: c.factors[in]}
 	needsNoRegister := func(v *value) bool { return v.constant || v.banked }
 	if in.Mnemonic() == "mul" {
 		isSplat := func(v *value) bool { return format.isPacked() && v.halves[0] != nil && v.halves[0] == v.halves[1] }

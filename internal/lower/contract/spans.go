@@ -22,7 +22,7 @@ type span struct {
 	dominator int // the immediate one
 	inLoop    bool
 	empty     bool
-	fenced    bool // it ends in a call or a fence
+	fenced    bool // it ends in a fence, which does not split a basic block until after phis are made
 }
 
 // A loop is the basic blocks from its header to its last.
@@ -97,21 +97,22 @@ func (g *valueGraph) branchOf(block int) *node {
 // place gives each node its place.
 func (g *valueGraph) place() {
 	previous := flow.Reverse(g.next)
-	g.spans, g.lastSpans = make([]span, 1), make([]int, len(g.nodes))
-	var loops []loop // outermost first
+	g.spans = make([]span, 1)
+	lastSpans := make([]int, len(g.nodes)) // by basic block; zero for one that has been eliminated
+	var loops []loop                       // outermost first
 	addSpan := func(dominator int) int {
 		g.spans = append(g.spans, span{dominator: dominator, inLoop: len(loops) > 0})
 		return len(g.spans) - 1
 	}
 	for block, nodes := range g.nodes {
-		from := slices.Compact(slices.DeleteFunc(slices.Clone(previous[block]), func(b int) bool { return g.lastSpans[b] == 0 }))
+		from := slices.Compact(slices.DeleteFunc(slices.Clone(previous[block]), func(b int) bool { return lastSpans[b] == 0 }))
 		if block > 0 && len(from) == 0 {
 			continue
 		}
 		loops = slices.DeleteFunc(loops, func(l loop) bool { return l.last < block })
 		current := 0
 		for _, b := range slices.Backward(from) {
-			current = g.commonDominator(current, g.lastSpans[b])
+			current = g.commonDominator(current, lastSpans[b])
 		}
 		if len(from) != 1 || slices.Min(g.next[from[0]]) != slices.Max(g.next[from[0]]) {
 			current = addSpan(current)
@@ -127,7 +128,7 @@ func (g *valueGraph) place() {
 				g.spans[current].empty = false
 			}
 			if n.needed && n.startsSpan() {
-				g.spans[current].fenced = !n.guarded
+				g.spans[current].fenced = !n.guarded && n.inst.Op == lower.OpFence
 				current = addSpan(current)
 				g.spans[current].empty = true
 			}
@@ -136,7 +137,7 @@ func (g *valueGraph) place() {
 				n.hoistedSpan, n.hoistedBlock = loops[at].preheader, loops[at].header-1
 			}
 		}
-		g.lastSpans[block] = current
+		lastSpans[block] = current
 	}
 }
 

@@ -56,11 +56,15 @@ type node struct {
 	sources []*value    // the instruction's, and then its guard
 	block   int
 	index   int // in its basic block
+	body    body
+
+	result  *value
+	carries *product // that it computes, or only passes on
+	fusion  fusion
 
 	choice, chosen *node // a guarded instruction's select, and that select's instruction
 
-	register int   // a phi's
-	from     []int // the basic block that each source of a phi comes from
+	register int // a phi's
 
 	phi     bool
 	guarded bool // by something other than a constant
@@ -73,16 +77,17 @@ type node struct {
 type valueGraph struct {
 	blocks [][]*lower.Inst
 	nodes  [][]*node // by basic block
+	order  []*node   // all of them
 	next   [][]int   // the edges that can be taken
 
-	spans     []span // from 1
-	lastSpans []int  // by basic block; zero for one that has been eliminated
+	spans []span // from 1
 
 	usage   []lower.Usage
 	live    []flow.Bits    // registers, by ID
 	once    []*value       // by ID, for the registers that are written once, before any read
 	current map[int]*value // for the others; nil for one that nothing has written
 	block   int
+	body    body
 }
 
 func (g *valueGraph) writtenOnce(id int) bool {
@@ -117,7 +122,8 @@ func (g *valueGraph) assign(o *lower.Operand, v *value) {
 }
 
 func (g *valueGraph) addNode(n *node) *node {
-	n.block, n.index = g.block, len(g.nodes[g.block])
+	n.block, n.index, n.body = g.block, len(g.nodes[g.block]), g.body
+	g.order = append(g.order, n)
 	g.nodes[g.block] = append(g.nodes[g.block], n)
 	return n
 }
@@ -133,7 +139,8 @@ func (g *valueGraph) guardOf(in *lower.Inst) (runs, skipped bool) {
 }
 
 // build calls visit for each instruction that can run, in order. It must add its node and assign its results.
-func (g *valueGraph) build(blocks [][]*lower.Inst, all [][]int, usages []lower.Usage, visit func(*lower.Inst)) {
+func (g *valueGraph) build(f layout, usages []lower.Usage, visit func(*lower.Inst)) {
+	blocks, all := f.blocks, f.next
 	g.blocks = blocks
 	previous := flow.Reverse(all)
 	uses, defs := make([][]int, len(usages)), make([][]int, len(usages))
@@ -154,7 +161,7 @@ func (g *valueGraph) build(blocks [][]*lower.Inst, all [][]int, usages []lower.U
 		if block > 0 && entering[block] == nil && !irreducible {
 			continue
 		}
-		g.block = block
+		g.block, g.body = block, f.bodies[block]
 		phis[block] = g.merge(entering[block], last, irreducible)
 		entering[block] = nil
 		for _, in := range insts {
@@ -173,11 +180,6 @@ func (g *valueGraph) build(blocks [][]*lower.Inst, all [][]int, usages []lower.U
 			}
 		}
 	}
-	for block, from := range flow.Reverse(g.next) {
-		for _, phi := range phis[block] {
-			phi.from = from
-		}
-	}
 }
 
 // edgesTaken returns those of a basic block's edges that a constant guard does not rule out.
@@ -189,7 +191,7 @@ func (g *valueGraph) edgesTaken(last *lower.Inst, edges []int) []int {
 	case !runs:
 		return edges[len(edges)-1:]
 	case !skipped:
-		return last.Targets
+		return edges[:len(last.Targets)]
 	}
 	return edges
 }

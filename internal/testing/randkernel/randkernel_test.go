@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,13 +66,11 @@ func TestAgreesWithGPU(t *testing.T) {
 }
 
 func TestContractsAsPtxasDoes(t *testing.T) {
-	// In these ptxas fuses a product that it has rematerialised, where our rule does not foresee that.
-	recomputed := []int{165, 408}
-	replay(t, "testdata/unrounded.json", randkernel.GenerateUnrounded, recomputed...)
+	replay(t, "testdata/unrounded.json", randkernel.GenerateUnrounded)
 }
 
-// replay holds the kernels of a generator to a recording of them, but for the seeds that are known to differ.
-func replay(t *testing.T, file string, generate func(seed uint64) *randkernel.Kernel, differing ...int) {
+// replay holds the kernels of a generator to a recording of them.
+func replay(t *testing.T, file string, generate func(seed uint64) *randkernel.Kernel) {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
@@ -105,7 +102,7 @@ func replay(t *testing.T, file string, generate func(seed uint64) *randkernel.Ke
 			return err
 		case len(got.Findings) > 0:
 			return got.Findings[0]
-		case (randkernel.Digest(got.Buffers["out"]) != recording.Outputs[seed]) != slices.Contains(differing, seed):
+		case randkernel.Digest(got.Buffers["out"]) != recording.Outputs[seed]:
 			return fmt.Errorf("the output is %s, and the %s gave %s", randkernel.Digest(got.Buffers["out"]), recording.Card.Name, recording.Outputs[seed])
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ptxemu/ptxemu/internal/check"
@@ -23,15 +24,27 @@ const hornerKernel = `.version 8.0
 	ld.param.u64 at, [data]; ld.param.f64 b, [factor]; ld.param.u32 n, [trips];
 	mov.u32 i, %%tid.x; mad.wide.u32 at, i, 8, at; mov.f64 r, b; mov.u32 i, 0;
 trip:
-	ld.global.f64 x, [at]; add.f64 x, r, x; st.global.f64 [at], x; mul.f64 r, x, b;
-	add.s64 at, at, 256; add.s32 i, i, 1; setp.lt.u32 p, i, %s; @p bra trip;
+	ld.global.f64 x, [at]; add.f64 x, r, x; st.global.f64 [at], x;
+	%s
 }`
+
+// The ends of its loop, given a bound: with the test last, and in the middle.
+const (
+	nextTrip   = "mul.f64 r, x, b; add.s64 at, at, 256;"
+	testLast   = nextTrip + "add.s32 i, i, 1; setp.lt.u32 p, i, %s; @p bra trip;"
+	testInside = "add.s32 i, i, 1; setp.eq.s32 p, i, %s; @p bra done;" + nextTrip + "bra trip; done: ret;"
+)
 
 // An F is a trip that the machine code of ptxas 13.0 runs with an fma.
 func TestUnrolledLoopsFuseWithinGroupsOfTrips(t *testing.T) {
 	const threads, factor = 32, 0.7
-	for _, c := range []struct{ bound, trips string }{
-		{"n", "-"}, {"n", "-F"}, {"n", "-F-"}, {"n", "-FFF"}, {"n", "-FFF-"}, {"n", "-FFF-FFF-F-"}, {"7", "-FFFFFF"},
+	group := func(trips int) string { return "-" + strings.Repeat("F", trips-1) }
+	for _, c := range []struct{ end, bound, trips string }{
+		{testLast, "n", "-"}, {testLast, "n", "-F"}, {testLast, "n", "-F-"}, {testLast, "n", "-FFF"}, {testLast, "n", "-FFF-"},
+		{testLast, "n", "-FFF-FFF-F-"},
+		{testLast, "7", group(7)},
+		{testLast, "1000", group(8) + strings.Repeat(group(62), 16)},
+		{testInside, "n", group(12)},
 	} {
 		rng, le := rand.New(rand.NewPCG(1, 2)), binary.LittleEndian
 		var input, want []byte
@@ -50,7 +63,7 @@ func TestUnrolledLoopsFuseWithinGroupsOfTrips(t *testing.T) {
 				input, want = le.AppendUint64(input, math.Float64bits(x)), le.AppendUint64(want, math.Float64bits(sums[thread]))
 			}
 		}
-		j, err := emulate.NewJob(fmt.Sprintf(hornerKernel, c.bound))
+		j, err := emulate.NewJob(fmt.Sprintf(hornerKernel, fmt.Sprintf(c.end, c.bound)))
 		if err != nil {
 			t.Fatal(err)
 		}

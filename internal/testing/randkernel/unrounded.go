@@ -110,12 +110,6 @@ func (g *unroundedGenerator) choice() string {
 }
 
 func (g *unroundedGenerator) block(statements int) {
-	when := func(sound bool, weight int) int {
-		if !sound {
-			return 0
-		}
-		return weight
-	}
 	nests := g.depth < 2
 	kinds := []weighted[func()]{
 		{30, g.expression},
