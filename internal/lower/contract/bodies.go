@@ -101,7 +101,11 @@ func (f *layout) addLoop(blocks [][]*lower.Inst, next [][]int, l *countedLoop) {
 		group(unrollFactor/2, true, false)
 		group(1, true, l.testsEquality())
 	}
-	f.add(nop, body{}, ^l.exit)
+	if l.exit == len(blocks) {
+		f.add(nop, body{})
+	} else {
+		f.add(nop, body{}, ^l.exit)
+	}
 }
 
 // tripsSince returns how many trips ago a node's loop computed a product, and whether its factors can still be had.

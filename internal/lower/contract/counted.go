@@ -15,7 +15,7 @@ type countedLoop struct {
 	header, end int // its first and last basic blocks
 	latch       int // the one that ends in the test's branch
 	resume      int // the first of those after it, or end+1 if there is no more to do there
-	exit        int // the one that follows the loop
+	exit        int // the one that follows the loop, or one past the last if the thread exits
 
 	top     *lower.Inst   // the first instruction of a trip that others can go before
 	entries []*lower.Inst // the same, last on each way into the loop
@@ -83,8 +83,14 @@ func (c *contraction) findLatch(l *countedLoop) bool {
 		return in.Op == lower.OpBranch && in.Guard == nil
 	}
 	for l.latch = l.end; l.latch >= l.header; l.latch-- {
-		branch, next := c.branchOf(l.latch), c.next[l.latch]
-		if branch == nil || !branch.guarded || len(next) != 2 {
+		if len(c.nodes[l.latch]) == 0 {
+			continue
+		}
+		branch, next := lastOf(c.nodes[l.latch]), c.next[l.latch]
+		if branch.guarded && branch.inst.Op == lower.OpExit { // which was a branch to the kernel's end
+			next = []int{len(c.blocks), next[0]}
+		}
+		if !branch.guarded || branch.inst.Op == lower.OpIndexedBranch || len(next) != 2 {
 			continue
 		}
 		taken, other := next[0], next[1]
@@ -139,7 +145,7 @@ func (c *contraction) findEntries(l *countedLoop, previous [][]int) bool {
 
 // findCounter matches a loop's test. It returns the counter's value before the first whole trip, and its bound, or else nil.
 func (c *contraction) findCounter(l *countedLoop) (start, bound *value) {
-	test := c.branchOf(l.latch).sources[0].def
+	test := lastOf(c.nodes[l.latch]).sources[0].def
 	if !test.isIntegerOperation("setp") || test.block < l.header {
 		return nil, nil
 	}

@@ -33,7 +33,7 @@ func (c *contraction) plan(l *countedLoop) bool {
 		return false
 	}
 	cost, saved := measure(nodes)
-	latch := c.branchOf(l.latch)
+	latch := lastOf(c.nodes[l.latch])
 	branches := func(n *node) bool {
 		return n != latch && n.needed && n.inst != nil && (n.startsSpan() || n.guarded && n.inst.Op == lower.OpBranch)
 	}
