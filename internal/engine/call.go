@@ -119,7 +119,7 @@ type LocalObject struct {
 
 // LocalObjectAt returns thread t's local variable that a generic address points into, if there is one.
 func (b *Block) LocalObjectAt(t int, generic uint64) (LocalObject, bool) {
-	space, addr := lower.Resolve(generic)
+	space, addr := lower.Resolve(b.untagged(t, generic))
 	if space != ir.Local {
 		return LocalObject{}, false
 	}

@@ -20,6 +20,14 @@ func (b *Block) owner(t int) localmem.Owner {
 	return localmem.OwnerOf(Mix(b.run.grid, uint64(b.Index+t/n)), t%n)
 }
 
+// untagged returns a value without its tag, if that is thread t's.
+func (b *Block) untagged(t int, value uint64) uint64 {
+	if owner, pointer := localmem.Untag(value); localmem.IsTagged(value) && owner == b.owner(t) {
+		return pointer
+	}
+	return value
+}
+
 // escaping calls f for each pointer to one of its own locals that an active thread passes on in an instruction.
 func (b *Block) escaping(in *lower.Inst, f func(o *lower.Operand, t int, pointer uint64)) {
 	isLocal := func(addr uint64) bool {
@@ -76,9 +84,7 @@ func (escapeTagger) After(b *Block, in *lower.Inst) {
 		}
 		for t := range b.Active.All() {
 			if value := b.Get(o, t); localmem.IsTagged(value) {
-				if owner, pointer := localmem.Untag(value); owner == b.owner(t) {
-					b.regs.Set(o, t, pointer)
-				}
+				b.regs.Set(o, t, b.untagged(t, value))
 			}
 		}
 	}

@@ -33,7 +33,7 @@ y[i] = x[i] + bias[i];    // launched with bias == nullptr`,
 	{
 		Kind: finding.WildPointer, Check: "memory",
 		Summary: "An address belongs to nothing, and is near nothing.",
-		Detail:  "The pointer was never set, was cut to 32 bits, or was read from the wrong place.",
+		Detail:  "The pointer was never set, was cut to 32 bits, was read from the wrong place, or is to another thread's local variable.",
 		Example: `
 unsigned bits = (unsigned)(uintptr_t)x;    // drops the high half
 *(float *)(uintptr_t)bits = 0;`,
