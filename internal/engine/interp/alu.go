@@ -32,7 +32,7 @@ type aluOp struct {
 func (f *function) newALU(form *isa.Form, dst *lower.Operand, src ...*lower.Operand) *aluOp {
 	op := &aluOp{
 		d: *dst, eval: form.Eval, kernel: vec.Native.Arithmetic[form.Name], portable: vec.Portable.Arithmetic[form.Name],
-		mask: form.Dst[0].Mask(), algebra: algebra.Of(form, f.floatsIndex), memo: int32(f.memos),
+		mask: form.Dst[0].Mask(), algebra: algebra.Of(form, f.indexes[dst.ID]), memo: int32(f.memos),
 		from: algebra.BoundsOf(form.Src[0]), sources: len(src), widens: form.Dst[0].Size() > form.Src[0].Size(),
 	}
 	f.memos++

@@ -26,7 +26,7 @@ type function struct {
 	memos      int
 	analysed   func() *jit.Function
 
-	floatsIndex bool // some instruction algebra.RoundsToInteger
+	indexes []bool // by ID, whether an address may be computed from a register
 }
 
 // A step is the next operation to run from some instruction on, and where to go after it. Steps leave out what is
@@ -37,7 +37,7 @@ type step struct {
 }
 
 func compile(fn *lower.Function) *function {
-	f := &function{Function: fn, slots: slices.Clip(fn.Slots), floatsIndex: slices.ContainsFunc(fn.Body.Insts, algebra.RoundsToInteger)}
+	f := &function{Function: fn, slots: slices.Clip(fn.Slots), indexes: leadToAddresses(fn)}
 	f.ops = make([]operation, len(fn.Insts))
 	for pc, in := range fn.Insts {
 		f.ops[pc] = f.operation(in)
@@ -52,6 +52,28 @@ func compile(fn *lower.Function) *function {
 		f.steps[pc] = f.step(pc)
 	}
 	return f
+}
+
+// leadToAddresses returns, by ID, whether arithmetic alone leads from each register to an address.
+func leadToAddresses(fn *lower.Function) []bool {
+	leads, sources := make([]bool, len(fn.Usages)), make([][]*lower.Operand, len(fn.Usages))
+	var work []*lower.Operand
+	for _, in := range fn.Insts {
+		if in.Address != nil {
+			work = append(work, in.Address.Base)
+		} else if in.Op == lower.OpCompute {
+			for _, dst := range in.Dst {
+				sources[dst.ID] = append(sources[dst.ID], in.Src...)
+			}
+		}
+	}
+	for ; len(work) > 0; work = work[1:] {
+		if id := work[0].ID; id >= 0 && !leads[id] {
+			leads[id] = true
+			work = append(work, sources[id]...)
+		}
+	}
+	return leads
 }
 
 // operation returns the general operation for an instruction.

@@ -2,7 +2,6 @@
 package algebra
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
@@ -32,13 +31,8 @@ const (
 	Float // the result leads to no index, so a pattern would be made only to be expanded again
 )
 
-// RoundsToInteger reports whether in may turn a float into an index.
-func RoundsToInteger(in ir.Inst) bool {
-	return in.Op == "cvt" && slices.ContainsFunc(in.Mods, func(mod string) bool { return strings.HasPrefix(mod, "r") && strings.HasSuffix(mod, "i") })
-}
-
-// Of returns the kind of a form, in a function in which floats may or may not become indices.
-func Of(form *isa.Form, floatsIndex bool) Kind {
+// Of returns the kind of a form, whose result may or may not lead to an address.
+func Of(form *isa.Form, indexes bool) Kind {
 	parts := strings.Split(form.Name, ".")
 	integers := func(t ir.Type) bool { return t.Integer() && t.Size() >= 2 }
 	switch name := strings.Join(parts[:len(parts)-1], "."); {
@@ -46,7 +40,7 @@ func Of(form *isa.Form, floatsIndex bool) Kind {
 		return Move
 	case name == "selp":
 		return Select
-	case form.Dst[0].Float() && !floatsIndex:
+	case form.Dst[0].Float() && !indexes:
 		return Float
 	case form.CarryIn || strings.Contains(form.Name, " "):
 		return None
