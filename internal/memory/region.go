@@ -13,14 +13,16 @@ import (
 // needs them, so it may be slow. The caller sets their Role.
 type Trace func() []finding.Location
 
-// Locations returns the trace's positions in the given role. A nil trace has none.
+// Locations returns the trace's positions in the given role, but for outer frames that have their own. A nil trace has none.
 func (t Trace) Locations(role finding.Role) []finding.Location {
 	if t == nil {
 		return nil
 	}
 	locations := append([]finding.Location(nil), t()...)
 	for i := range locations {
-		locations[i].Role = role
+		if i == 0 || locations[i].Role == "" {
+			locations[i].Role = role
+		}
 	}
 	return locations
 }
