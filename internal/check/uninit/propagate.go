@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -94,12 +93,21 @@ type propagator struct {
 
 	in *lower.Inst
 	propagation
+	fills         [maxSources]int    // which of a trial's values each source takes, the same for the same register
 	held          [maxSources]uint64 // by the sources' registers
 	values, trial [maxSources]uint64
 	sources       [maxSources]taint
 	outcome       [maxResults]uint64
 	pending       []threadTaints
-	random        rand.PCG
+	lastTry       tried
+	terms         uint64 // the state of newTerm
+}
+
+// tried is what try was given and what it found, which the next thread often shares.
+type tried struct {
+	values, bits [maxSources]uint64
+	varying      [maxResults]uint64
+	unchanged    bool
 }
 
 type threadTaints struct {
@@ -109,6 +117,9 @@ type threadTaints struct {
 
 // apply sets the taints of in's results in the given threads.
 func (s *propagator) apply(b *engine.Block, in *lower.Inst, f *registerFile, threads *lanes.Set) {
+	if in != s.in {
+		s.setInstruction(in)
+	}
 	s.pending = s.pending[:0] // a result may share its slot with a source
 	for w := threads.Lo; w < threads.Hi; w++ {
 		var tainted uint32
@@ -118,77 +129,88 @@ func (s *propagator) apply(b *engine.Block, in *lower.Inst, f *registerFile, thr
 		for lane := range lanes.Bits(tainted & threads.Words[w]) {
 			t := w*lanes.Warp + lane
 			for i, o := range in.Src {
-				s.sources[i] = f.get(o, t)
+				if r := f.slots[o.Slot]; r != nil && r.Has(t) {
+					s.sources[i] = r.taints[t]
+				} else {
+					s.sources[i] = taint{}
+				}
 				s.held[i] = b.Get(o, t)
 				s.values[i] = s.held[i] &^ s.sources[i].bits
 			}
-			s.pending = append(s.pending, threadTaints{thread: t, results: s.solve(in)})
+			s.pending = append(s.pending, threadTaints{thread: t})
+			s.solve(&s.pending[len(s.pending)-1].results)
 		}
 	}
 	for i, dst := range in.Dst {
-		f.clean(dst, threads)
+		r := f.register(dst)
+		r.Remove(threads)
+		r.grow(threads.Hi)
 		for j := range s.pending {
-			f.set(dst, s.pending[j].thread, s.pending[j].results[i])
+			if p := &s.pending[j]; p.results[i].bits != 0 {
+				r.Add(p.thread)
+				r.taints[p.thread] = p.results[i]
+			}
 		}
 	}
 }
 
-// solve returns the taints of in's results, given those of its sources and the bits of them that are defined.
-func (s *propagator) solve(in *lower.Inst) (results [maxResults]taint) {
-	if in != s.in {
-		s.setInstruction(in)
-	}
+// solve taints the instruction's results, which start defined, given its sources' taints and the bits of them that are defined.
+func (s *propagator) solve(results *[maxResults]taint) {
+	first := &results[0]
 	switch {
 	case s.class == adds:
-		results[0] = s.add()
+		*first = s.add()
 	case s.moves():
-		results[0] = s.moveTerms(s.move())
+		s.move(first)
+		s.moveTerms(first)
 	default:
-		results = s.compute()
-		results[0].terms = s.newTerm()
+		s.compute(results)
+		first.terms = s.newTerm()
 	}
-	results[0].width = 0
-	if s.monotonic && results[0].bits != 0 {
-		results[0] = s.bound(results[0])
+	first.width = 0
+	if s.monotonic && first.bits != 0 {
+		s.bound(first)
 	}
-	return results
 }
 
 // bound adds to the taint of a monotonic instruction's result what the intervals of its sources say.
-func (s *propagator) bound(result taint) taint {
+func (s *propagator) bound(result *taint) {
 	var sources [3]interval
 	for i := range s.in.Src {
 		if sources[i] = intervalOf(s.held[i], s.sources[i]); !sources[i].bounded {
-			return result
+			return
 		}
 	}
 	form := s.in.Form
-	return result.within(resultInterval(s.in, sources), form.Eval(s.held[0], s.held[1], s.held[2]), form.Dst[0])
+	*result = result.within(resultInterval(s.in, sources), form.Eval(s.held[0], s.held[1], s.held[2]), form.Dst[0])
 }
 
-func (s *propagator) newTerm() uint32 { return uint32(s.random.Uint64()) }
+// newTerm returns a pseudo-random number, as SplitMix does.
+func (s *propagator) newTerm() uint32 {
+	s.terms += 0x9e3779b97f4a7c15
+	return uint32((s.terms ^ s.terms>>32) * 0xd6e8feb86659fd93 >> 32)
+}
 
 // moveTerms gives a moved value its terms. They survive its being taken apart and put together again, as a shuffle of
 // 64 bits does, and its being widened, as C does to a short before every sum.
-func (s *propagator) moveTerms(v taint) taint {
+func (s *propagator) moveTerms(v *taint) {
 	from, to := s.in.Form.Src[0].Size(), s.in.Form.Dst[0].Size()
-	low, high := s.sources[0], s.sources[1]
+	low, high := &s.sources[0], &s.sources[1]
 	switch {
 	case s.class == picks:
 	case s.class == widens:
-		return v.resized(from, to)
+		*v = v.resized(from, to)
 	case s.class == unpacks && s.in.Part.Offset == 0:
-		return v.resized(cmp.Or(s.in.Part.Size, to), to)
+		*v = v.resized(cmp.Or(s.in.Part.Size, to), to)
 	case s.class == unpacks && v.terms != 0 && v.termBytes == 0:
 		v.terms ^= s.salt
 	case s.class == packs && low.terms == high.terms^s.salt && low.termBytes|high.termBytes == 0:
 		v.terms = low.terms
 	case s.class == ands && high.bits == 0 && (s.values[1] == math.MaxUint8 || s.values[1] == math.MaxUint16):
-		return v.resized(bits.Len64(s.values[1])/8, to)
+		*v = v.resized(bits.Len64(s.values[1])/8, to)
 	default:
 		v.terms, v.termBytes = s.newTerm(), 0
 	}
-	return v
 }
 
 // add returns the taint of an integer sum or difference, which is defined if its undefined terms cancel.
@@ -208,26 +230,31 @@ func (s *propagator) add() taint {
 	case terms == 0:
 		return result.with(mask &^ bytesMask(uint64(termBytes)))
 	case a.bits != mask && b.bits != mask:
-		result = s.compute()[0]
+		var results [maxResults]taint
+		s.compute(&results)
+		result = results[0]
 	}
 	result.terms = terms
 	return result.resized(termBytes, size)
 }
 
 // compute finds the undefined bits of the results by trial.
-func (s *propagator) compute() (results [maxResults]taint) {
-	var worst taint
-	for _, v := range s.sources[:len(s.in.Src)] {
-		worst = worst.join(v)
+func (s *propagator) compute(results *[maxResults]taint) {
+	first, last, same := &results[0], &s.lastTry, true
+	for i := range s.in.Src {
+		first.absorb(&s.sources[i])
+		same = same && last.values[i] == s.values[i] && last.bits[i] == s.sources[i].bits
+		last.values[i], last.bits[i] = s.values[i], s.sources[i].bits
 	}
-	varying, unchanged := s.try()
-	for i, bits := range varying[:len(s.in.Dst)] {
-		results[i] = worst.spread(bits)
+	if !same {
+		last.varying, last.unchanged = s.try()
 	}
-	if unchanged { // such as an addition to the top field of a word, which leaves the bits below it as they were
-		results[0].computed = worst.computed
+	if len(s.in.Dst) > 1 {
+		results[1] = first.spread(last.varying[1])
 	}
-	return results
+	// An addition to the top field of a word, for one, leaves the bits below it as they were.
+	first.computed = first.computed || !last.unchanged
+	first.bits, first.width, first.termBytes = last.varying[0], 0, 0
 }
 
 func (s *propagator) setInstruction(in *lower.Inst) {
@@ -240,8 +267,10 @@ func (s *propagator) setInstruction(in *lower.Inst) {
 		}
 		s.propagations[in.Form] = r
 	}
-	s.in = in
-	s.propagation = r
+	s.in, s.propagation, s.lastTry = in, r, tried{}
+	for i, o := range in.Src {
+		s.fills[i] = slices.IndexFunc(in.Src, func(other *lower.Operand) bool { return other.Slot == o.Slot }) % len(trialValues[0])
+	}
 }
 
 // moves reports whether the instruction only moves its data, given the other sources.
@@ -253,10 +282,12 @@ func (s *propagator) moves() bool {
 	return s.class != scales || bits.OnesCount64(by) == 1 && bits.TrailingZeros64(by)%8 == 0
 }
 
-// move returns the taint of the result of an instruction that only moves bits.
-func (s *propagator) move() (result taint) {
-	for i, v := range s.sources[:s.data] {
-		if v.bits == 0 {
+// move taints the result of an instruction that only moves bits.
+func (s *propagator) move(result *taint) {
+	for i := range s.data {
+		v := &s.sources[i]
+		bits, computed := v.bits, v.computed
+		if bits == 0 {
 			continue
 		}
 		switch other := 1 - i; s.class {
@@ -265,25 +296,29 @@ func (s *propagator) move() (result taint) {
 		case ors:
 			v.bits &^= s.values[other]
 		default:
-			s.trial = s.values
-			clear(s.trial[:s.data])
-			s.trial[i] = v.bits
-			v.bits = s.evaluate()[0]
+			for j := range s.in.Src {
+				s.trial[j] = s.values[j]
+				if j < s.data {
+					s.trial[j] = 0
+				}
+			}
+			s.trial[i] = bits
+			s.evaluate()
+			v.bits = s.outcome[0]
 		}
-		v.computed = v.computed || v.bits&result.bits != 0 || s.class == shifts && s.values[s.data]%8 != 0
-		result = result.join(v)
+		v.computed = computed || v.bits&result.bits != 0 || s.class == shifts && s.values[s.data]%8 != 0
+		result.absorb(v)
+		v.bits, v.computed = bits, computed
 	}
-	return result
 }
 
-// evaluate applies the form to the trial values.
-func (s *propagator) evaluate() [maxResults]uint64 {
+// evaluate applies the form to the trial values, and sets the outcome.
+func (s *propagator) evaluate() {
 	if form := s.in.Form; form.Eval != nil {
 		s.outcome[0] = form.Eval(s.trial[0], s.trial[1], s.trial[2])
 	} else {
 		form.EvalN(s.outcome[:len(form.Dst)], s.trial[:len(form.Src)])
 	}
-	return s.outcome
 }
 
 // trialValues are what the undefined bits of the first three sources are tried as. At every width, large is
@@ -304,7 +339,8 @@ var trialValues = func() [][3]uint64 {
 func (s *propagator) try() (varying [maxResults]uint64, unchanged bool) {
 	in := s.in
 	s.trial = s.values
-	base := s.evaluate()
+	s.evaluate()
+	base, outcome := s.outcome, &s.outcome
 	unchanged = s.elementBits == 0
 	for n := range len(trialValues) + 1 {
 		shared := s.values[0] | s.values[1] // the last trial makes two sources equal, if they can be
@@ -313,12 +349,11 @@ func (s *propagator) try() (varying [maxResults]uint64, unchanged bool) {
 			fill = trialValues[n]
 		}
 		var given uint64
-		for i, o := range in.Src {
-			first := slices.IndexFunc(in.Src, func(other *lower.Operand) bool { return other.Slot == o.Slot })
-			s.trial[i] = s.values[i] | fill[first%len(fill)]&s.sources[i].bits
+		for i := range in.Src {
+			s.trial[i] = s.values[i] | fill[s.fills[i]]&s.sources[i].bits
 			given |= s.trial[i] & s.sources[i].bits
 		}
-		outcome := s.evaluate()
+		s.evaluate()
 		settled := true
 		unchanged = unchanged && outcome[0]^base[0] == given && base[0]&given == 0
 		for i, t := range in.Form.Dst {

@@ -61,11 +61,16 @@ func (f *registerFile) set(o *lower.Operand, t int, v taint) {
 		return
 	}
 	r := f.register(o)
-	if t >= len(r.taints) {
-		r.taints = append(r.taints, make([]taint, t|(lanes.Warp-1)+1-len(r.taints))...)
-	}
+	r.grow(t/lanes.Warp + 1)
 	r.Add(t)
 	r.taints[t] = v
+}
+
+// grow makes room for the taints of so many warps.
+func (r *register) grow(warps int) {
+	if missing := warps*lanes.Warp - len(r.taints); missing > 0 {
+		r.taints = append(r.taints, make([]taint, missing)...)
+	}
 }
 
 // clean makes o defined in the given threads.

@@ -36,28 +36,36 @@ type taint struct {
 
 // join returns a taint with the bits of both, and the origin of whichever is worse, which also names the objects of the other.
 func (v taint) join(other taint) taint {
-	if other.bits == 0 {
-		return v
-	}
-	if v.bits == 0 || other.worseThan(v) {
-		v, other = other, v
-	}
-	if other.bits != 0 && v.origin != other.origin {
-		v.origin = v.origin.including(other.origin)
-	}
-	v.bits |= other.bits
+	v.absorb(&other)
 	return v
 }
 
+// absorb is join in place.
+func (v *taint) absorb(other *taint) {
+	if other.bits == 0 {
+		return
+	}
+	bits, second := v.bits|other.bits, other.origin
+	if v.bits == 0 {
+		*v = *other
+	} else if other.worseThan(v) {
+		*v, second = *other, v.origin
+	}
+	if v.origin != second {
+		v.origin = v.origin.including(second)
+	}
+	v.bits = bits
+}
+
 // worseThan orders the taints of undefined values. One that is yet to be reported is worst, then a computed one.
-func (v taint) worseThan(other taint) bool {
+func (v *taint) worseThan(other *taint) bool {
 	if v.reported() != other.reported() {
 		return other.reported()
 	}
 	return v.computed && !other.computed
 }
 
-func (v taint) reported() bool { return v.origin != nil && v.origin.use != nil }
+func (v *taint) reported() bool { return v.origin != nil && v.origin.use != nil }
 
 // with returns the taint of a value made from v's that has the given bits undefined.
 func (v taint) with(bits uint64) taint {

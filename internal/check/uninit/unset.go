@@ -26,10 +26,14 @@ func (tr *tracker) Unset(b *engine.Block, registers []*lower.Operand) {
 	s := tr.followRegisters(b)
 	f := s.file(b.Frame())
 	for _, o := range registers {
+		r, unset := f.register(o), taint{bits: o.Type.Mask(), origin: unread}
+		r.grow(b.Active.Hi)
+		r.Union(b.Active)
+		r.unread = true
 		for t := range b.Active.All() {
-			f.set(o, t, taint{bits: o.Type.Mask(), origin: unread, terms: s.propagator.newTerm()})
+			r.taints[t] = unset
+			r.taints[t].terms = s.propagator.newTerm()
 		}
-		f.slots[o.Slot].unread = true
 	}
 }
 

@@ -199,9 +199,20 @@ func (f *registerFile) Set(o *lower.Operand, t int, value uint64) {
 }
 
 func (f *registerFile) GetWarp(o *lower.Operand, warp int, mask uint32, values *[lanes.Warp]uint64) {
-	r := &f.regs[o.Slot]
-	for lane := range lanes.Bits(mask) {
-		values[lane] = r.get(warp*lanes.Warp + lane)
+	switch r := &f.regs[o.Slot]; {
+	case mask == engine.AllLanes && r.Pat == lanes.Flat:
+		value := r.get(0)
+		for lane := range values {
+			values[lane] = value
+		}
+	case mask == engine.AllLanes && r.Pat == nil && r.class == lower.WordClass:
+		for lane, word := range vec.At[[lanes.Warp]uint32](r.data, warp) {
+			values[lane] = uint64(word)
+		}
+	default:
+		for lane := range lanes.Bits(mask) {
+			values[lane] = r.get(warp*lanes.Warp + lane)
+		}
 	}
 }
 

@@ -81,13 +81,18 @@ func (c *Vector) Join(d *Vector) *Vector {
 			joined.halves[i] = half.beyond(joined.floor).Join(d.halves[i].beyond(joined.floor))
 		}
 	}
-	switch joined {
-	case *c:
+	switch {
+	case joined.sameEpochs(c):
 		return c
-	case *d:
+	case d.bits == c.bits && joined.sameEpochs(d):
 		return d
 	}
 	return new(joined)
+}
+
+// sameEpochs compares two nodes that span the same keys.
+func (c *Vector) sameEpochs(d *Vector) bool {
+	return c.floor == d.floor && c.newest == d.newest && c.halves[0] == d.halves[0] && c.halves[1] == d.halves[1]
 }
 
 // beyond returns c, or nil if it has no epoch past floor.
