@@ -16,6 +16,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/frontend/bridge"
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -118,7 +119,7 @@ func (l Launch) prepare(c *cuda.Context, source *ir.Module) (*cuda.Launch, map[i
 
 // withoutCode strips CUDA's error code, which means nothing to a caller that made no CUDA call.
 func withoutCode(err error) error {
-	if coded, ok := errors.AsType[*cuda.Error](err); ok && coded.Cause != nil {
+	if coded, ok := errors.AsType[*errcode.Error](err); ok && coded.Cause != nil {
 		return coded.Cause
 	}
 	return err

@@ -15,6 +15,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/report"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -24,7 +25,7 @@ import (
 type Finding = finding.Finding
 
 // ErrOutOfMemory is in the error for an allocation that the device has no room for. That is no finding.
-var ErrOutOfMemory error = cuda.OutOfMemory
+var ErrOutOfMemory error = errcode.OutOfMemory
 
 // Options configure a Device. The zero value is ready to use.
 type Options struct {

@@ -3,6 +3,7 @@ package cuda
 import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/mempool"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -106,6 +107,6 @@ func (p *Process) Pageable(addr uint64) bool {
 
 // Virtual returns the process's virtual memory, for one call to use.
 func (p *Process) Virtual(call Call) vmm.Call {
-	refuse := func(code Code, f *finding.Finding) error { return p.refuse(call, code, f) }
+	refuse := func(code errcode.Code, f *finding.Finding) error { return p.refuse(call, code, f) }
 	return vmm.Call{Process: p.virtual, Trace: call.Trace, ByFramework: call.ByFramework, Refuse: refuse}
 }

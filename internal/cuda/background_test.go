@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/frontend/syntax"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -70,6 +71,6 @@ func TestLaunchesThatSpinAtOnceAreADeadlock(t *testing.T) {
 	for _, word := range []uint64{r.word(), r.word(), r.word()} {
 		r.submit(r.newStream(true), r.launch("relay", word, 1))
 	}
-	r.code(r.ctx.Synchronize(anyCall), cuda.LaunchFailure)
+	r.code(r.ctx.Synchronize(anyCall), errcode.LaunchFailure)
 	r.wantFindings(finding.Deadlock)
 }

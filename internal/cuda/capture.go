@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
 
 // A capture turns the work submitted to some streams into a graph.
@@ -43,9 +44,9 @@ func (cp *capture) forbids(caller CaptureOwner) bool {
 
 // invalidate refuses a call that cannot be made during the capture, which then yields no graph.
 // Only the first such call is a finding.
-func (cp *capture) invalidate(call Call, code Code, format string, args ...any) error {
+func (cp *capture) invalidate(call Call, code errcode.Code, format string, args ...any) error {
 	if cp.invalid {
-		return Errorf(code, format, args...)
+		return errcode.Errorf(code, format, args...)
 	}
 	cp.invalid = true
 	return cp.streams[0].ctx.misuse(call, code, format, args...)
@@ -60,7 +61,7 @@ func (p *Process) CheckUnsafeCall(call Call) error {
 func (p *Process) checkUnsafeCall(call Call) (err error) {
 	for _, cp := range p.captures {
 		if cp.forbids(call.Caller) {
-			err = cmp.Or(err, cp.invalidate(call, CaptureUnsupported, "%s is being captured, in a mode that forbids this call; "+
+			err = cmp.Or(err, cp.invalidate(call, errcode.CaptureUnsupported, "%s is being captured, in a mode that forbids this call; "+
 				"make it before the capture begins, or allocate with cudaMallocAsync", cp.streams[0].name))
 		}
 	}
@@ -83,7 +84,7 @@ func (s *Stream) Uncaptured(call Call) error {
 }
 
 func (s *Stream) refuseCapture(call Call) error {
-	return s.capture.invalidate(call, CaptureUnsupported, "%s is being captured, and this call cannot be", s.name)
+	return s.capture.invalidate(call, errcode.CaptureUnsupported, "%s is being captured, and this call cannot be", s.name)
 }
 
 // blockingCapture returns a stream that is being captured and is ordered with the default stream, or nil.
@@ -105,13 +106,13 @@ func (s *Stream) BeginCapture(call Call, mode CaptureMode, g *Graph, after []Edg
 	case err != nil:
 		return err
 	case s == c.legacy:
-		return c.misuse(call, CaptureUnsupported, "the default stream cannot be captured")
+		return c.misuse(call, errcode.CaptureUnsupported, "the default stream cannot be captured")
 	case s.capture != nil:
-		return c.misuse(call, IllegalState, "%s is being captured already", s.name)
+		return c.misuse(call, errcode.IllegalState, "%s is being captured already", s.name)
 	case g == nil:
 		g = c.sys.newGraph()
 	case g.capturing:
-		return c.misuse(call, IllegalState, "another stream is being captured into the graph")
+		return c.misuse(call, errcode.IllegalState, "another stream is being captured into the graph")
 	}
 	s.capture = &capture{id: c.sys.newID(), graph: g, streams: []*Stream{s}, CaptureOwner: CaptureOwner{call.Caller.Thread, mode}}
 	g.capturing = true
@@ -147,16 +148,16 @@ func (s *Stream) EndCapture(call Call) (*Graph, error) {
 	cp := s.capture
 	switch {
 	case cp == nil:
-		return nil, Errorf(IllegalState, "%s is not being captured", s.name)
+		return nil, errcode.Errorf(errcode.IllegalState, "%s is not being captured", s.name)
 	case cp.streams[0] != s:
-		return nil, cp.invalidate(call, CaptureUnmatched, "the capture was begun in %s, not in %s", cp.streams[0].name, s.name)
+		return nil, cp.invalidate(call, errcode.CaptureUnmatched, "the capture was begun in %s, not in %s", cp.streams[0].name, s.name)
 	}
 	defer cp.end()
 	switch {
 	case cp.Mode != CaptureRelaxed && cp.Thread != call.Caller.Thread:
-		return nil, cp.invalidate(call, CaptureWrongThread, "another thread began the capture, and not in the relaxed mode")
+		return nil, cp.invalidate(call, errcode.CaptureWrongThread, "another thread began the capture, and not in the relaxed mode")
 	case cp.invalid:
-		return nil, CaptureInvalidated
+		return nil, errcode.CaptureInvalidated
 	}
 	err := cp.checkJoined(call)
 	if err != nil {
@@ -174,7 +175,7 @@ func (cp *capture) checkJoined(call Call) error {
 	joined := cp.graph.shape.Upstream(last)
 	for _, member := range cp.streams[1:] {
 		if slices.ContainsFunc(member.tail, func(e Edge) bool { return !joined[e.From] }) {
-			return cp.invalidate(call, CaptureUnjoined, "the capture ends with work in %s that %s does not wait for",
+			return cp.invalidate(call, errcode.CaptureUnjoined, "the capture ends with work in %s that %s does not wait for",
 				member.name, cp.streams[0].name)
 		}
 	}
@@ -188,9 +189,9 @@ func (s *Stream) intercept(call Call, w Work) (bool, error) {
 	record, isRecord := w.(*Record)
 	switch {
 	case cp == nil && (isWait && wait.External || isRecord && record.External):
-		return true, s.ctx.misuse(call, IllegalState, "an event can be external only to a capture, and %s is not being captured", s.name)
+		return true, s.ctx.misuse(call, errcode.IllegalState, "an event can be external only to a capture, and %s is not being captured", s.name)
 	case cp != nil && cp.invalid:
-		return true, CaptureInvalidated
+		return true, errcode.CaptureInvalidated
 	case isWait && !wait.External && (cp != nil || wait.Event.capture != nil):
 		return true, s.join(call, wait.Event)
 	case cp == nil:
@@ -226,21 +227,21 @@ func (s *Stream) join(call Call, e *Event) error {
 	case cp == nil && e.at == nil:
 		return nil
 	case cp == nil:
-		return s.capture.invalidate(call, CaptureIsolation, "%s is being captured, and waits for an event from outside the capture", s.name)
+		return s.capture.invalidate(call, errcode.CaptureIsolation, "%s is being captured, and waits for an event from outside the capture", s.name)
 	case cp.ended && s.capture != nil:
-		return s.capture.invalidate(call, InvalidValue, "the event was recorded in a capture that has ended")
+		return s.capture.invalidate(call, errcode.InvalidValue, "the event was recorded in a capture that has ended")
 	case cp.ended:
-		return s.ctx.misuse(call, InvalidValue, "the event was recorded in a capture that has ended")
+		return s.ctx.misuse(call, errcode.InvalidValue, "the event was recorded in a capture that has ended")
 	case cp.invalid:
-		return Errorf(InvalidValue, "the event was recorded in a capture that has been invalidated")
+		return errcode.Errorf(errcode.InvalidValue, "the event was recorded in a capture that has been invalidated")
 	case s == s.ctx.legacy:
-		return cp.invalidate(call, CaptureImplicit, "the default stream cannot join a capture")
+		return cp.invalidate(call, errcode.CaptureImplicit, "the default stream cannot join a capture")
 	case s.capture == nil:
 		s.capture = cp
 		cp.streams = append(cp.streams, s)
 	case s.capture != cp:
 		cp.invalid = true
-		return s.capture.invalidate(call, CaptureMerge, "%s waits for an event of another capture", s.name)
+		return s.capture.invalidate(call, errcode.CaptureMerge, "%s waits for an event of another capture", s.name)
 	}
 	return s.setTail(e.tail, false)
 }
@@ -253,7 +254,7 @@ func (s *Stream) setTail(edges []Edge, replace bool) error {
 	}
 	for _, e := range edges {
 		if e.From.Graph != s.capture.graph {
-			return Errorf(InvalidValue, "a dependency is of another graph")
+			return errcode.Errorf(errcode.InvalidValue, "a dependency is of another graph")
 		}
 		if i := slices.IndexFunc(tail, func(old Edge) bool { return old.From == e.From }); i < 0 {
 			tail = append(tail, e)
@@ -269,10 +270,10 @@ func (s *Stream) setTail(edges []Edge, replace bool) error {
 func (s *Stream) SetCaptureDependencies(edges []Edge, replace bool) error {
 	defer s.ctx.lock()()
 	if s.capture == nil {
-		return Errorf(IllegalState, "%s is not being captured", s.name)
+		return errcode.Errorf(errcode.IllegalState, "%s is not being captured", s.name)
 	}
 	if s.capture.invalid {
-		return CaptureInvalidated
+		return errcode.CaptureInvalidated
 	}
 	return s.setTail(edges, replace)
 }
@@ -301,7 +302,7 @@ func (s *Stream) Capture() (CaptureInfo, error) {
 	defer c.lock()()
 	switch cp := s.capture; {
 	case s == c.legacy && c.blockingCapture() != nil:
-		return CaptureInfo{}, CaptureImplicit
+		return CaptureInfo{}, errcode.CaptureImplicit
 	case cp == nil:
 		return CaptureInfo{}, c.sticky
 	case cp.invalid:

@@ -159,12 +159,12 @@ func (p *parent) Validate(l *devrt.Launch) error {
 	return p.launch(l).validate()
 }
 
-func (p *parent) Check(w *devrt.Work) devrt.Status {
+func (p *parent) Check(w *devrt.Work) errcode.Code {
 	c, work := p.op.ctx, p.work(w)
 	defer c.lock()()
 	err := work.check(c, p.call(w))
 	c.sys.blameRefusal(work, err)
-	return devrt.Status(CodeOf(err))
+	return CodeOf(err)
 }
 
 func (p *parent) Submit(w *devrt.Work) devrt.Completion {
@@ -183,12 +183,12 @@ func (p *parent) Lose(l *devrt.Launch, cause *finding.Finding) {
 	p.op.ctx.sys.blameRefusal(p.launch(l), cause)
 }
 
-func (p *parent) Limit(limit uint32) (uint64, devrt.Status) {
+func (p *parent) Limit(limit uint32) (uint64, errcode.Code) {
 	if limits.ID(limit) > limits.PersistingL2 {
-		return 0, devrt.Status(InvalidValue)
+		return 0, errcode.InvalidValue
 	}
 	value, err := p.op.ctx.Limit(limits.ID(limit))
-	return value, devrt.Status(CodeOf(err))
+	return value, CodeOf(err)
 }
 
 func (p *parent) Settings() devrt.Settings {
@@ -201,10 +201,10 @@ func (p *parent) Settings() devrt.Settings {
 }
 
 // ErrorText puts the text in device memory, where it stays until the module is unloaded.
-func (p *parent) ErrorText(s devrt.Status, name bool) uint64 {
-	text, m := Code(s).Error(), p.module
+func (p *parent) ErrorText(s errcode.Code, name bool) uint64 {
+	text, m := s.Error(), p.module
 	if name {
-		text = Code(s).RuntimeName()
+		text = s.RuntimeName()
 	}
 	if text == "" {
 		text = errcode.Unrecognized

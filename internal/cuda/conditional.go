@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/cuda/conditional"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
 
 // NewCondition returns the handle of a new condition, which takes its initial value again at each launch if resets is set.
@@ -31,7 +32,7 @@ func (g *Graph) useCondition(c *conditional.Condition) error {
 		g = g.Parent.Graph
 	}
 	if !slices.Contains(g.conditions, c) || c.Used {
-		return Errorf(InvalidValue, "the conditional handle is of another graph, or another node has it")
+		return errcode.Errorf(errcode.InvalidValue, "the conditional handle is of another graph, or another node has it")
 	}
 	c.Used = true
 	return nil
@@ -49,10 +50,10 @@ type Conditional struct {
 func (s *System) NewConditional(condition uint64, kind conditional.Kind, bodies int) (*Conditional, error) {
 	w := &Conditional{Kind: kind, condition: s.conditions.Find(condition)}
 	if w.condition == nil {
-		return nil, Errorf(InvalidValue, "the handle names no condition")
+		return nil, errcode.Errorf(errcode.InvalidValue, "the handle names no condition")
 	}
 	if !kind.Allows(bodies) {
-		return nil, Errorf(InvalidValue, "a conditional node of type %d cannot have %d bodies", kind, bodies)
+		return nil, errcode.Errorf(errcode.InvalidValue, "a conditional node of type %d cannot have %d bodies", kind, bodies)
 	}
 	for range bodies {
 		w.Bodies = append(w.Bodies, s.NewGraph())

@@ -12,6 +12,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/check/triage"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/limits"
 	"github.com/ptxemu/ptxemu/internal/engine/devheap"
 	"github.com/ptxemu/ptxemu/internal/isa/texture"
@@ -134,7 +135,7 @@ func (c *Context) Retain() {
 func (c *Context) Release(call Call) error {
 	defer c.lock()()
 	if c.retains == 0 {
-		return Errorf(InvalidContext, "the primary context is not retained")
+		return errcode.Errorf(errcode.InvalidContext, "the primary context is not retained")
 	}
 	c.retains--
 	if c.retains == 0 {
@@ -210,7 +211,7 @@ func (c *Context) heapRegions() []*memory.Region {
 func (c *Context) Destroy(call Call) error {
 	defer c.lock()()
 	if c.destroyed || c.primary {
-		return Errorf(InvalidContext, "the context is a primary one, or was destroyed already")
+		return errcode.Errorf(errcode.InvalidContext, "the context is a primary one, or was destroyed already")
 	}
 	c.destroy(call)
 	return nil
@@ -220,7 +221,7 @@ func (c *Context) destroy(call Call) {
 	c.reset(call)
 	c.destroyed = true
 	c.process.allocs.RemoveContext(c.mem)
-	c.sticky = Errorf(ContextDestroyed, "the context was destroyed")
+	c.sticky = errcode.Errorf(errcode.ContextDestroyed, "the context was destroyed")
 	c.process.contexts = slices.DeleteFunc(c.process.contexts, func(other *Context) bool { return other == c })
 }
 
@@ -244,7 +245,7 @@ func (c *Context) Synchronize(call Call) error {
 func (c *Context) checkNoCapture(call Call) (err error) {
 	for _, s := range c.streams {
 		if s.capture != nil {
-			err = cmp.Or(err, s.capture.invalidate(call, CaptureUnsupported, "the device is synchronised while %s is being captured", s.name))
+			err = cmp.Or(err, s.capture.invalidate(call, errcode.CaptureUnsupported, "the device is synchronised while %s is being captured", s.name))
 		}
 	}
 	return err
@@ -270,7 +271,7 @@ func (c *Context) poll(o *op) error {
 	if o != nil && !o.done && c.fault == nil {
 		c.process.progress.NotePoll()
 		c.process.watch.releaseCallbacks()
-		return NotReady
+		return errcode.NotReady
 	}
 	return c.wait(o)
 }
@@ -311,8 +312,8 @@ func (c *Context) fail(err error) {
 		return
 	}
 	code := CodeOf(err)
-	if code == Unknown {
-		code = LaunchTimeout
+	if code == errcode.Unknown {
+		code = errcode.LaunchTimeout
 	}
 	c.fault = code.Because(err)
 	c.process.noteFailure(err)
@@ -364,11 +365,11 @@ func (c *Context) keep(findings ...*finding.Finding) {
 }
 
 // refuse fails a call with a finding.
-func (c *Context) refuse(call Call, code Code, f *finding.Finding) error {
+func (c *Context) refuse(call Call, code errcode.Code, f *finding.Finding) error {
 	return c.process.refuse(call, code, f)
 }
 
-func (c *Context) misuse(call Call, code Code, format string, args ...any) error {
+func (c *Context) misuse(call Call, code errcode.Code, format string, args ...any) error {
 	return c.refuse(call, code, allocs.Misusef(format, args...))
 }
 
@@ -384,10 +385,10 @@ func (c *Context) blameIfBug(call Call, err error) error {
 func (c *Context) EnablePeer(other *Context) error {
 	defer c.lock()()
 	if _, open := c.peers[other]; open {
-		return PeerAccessAlreadyEnabled
+		return errcode.PeerAccessAlreadyEnabled
 	}
 	if other.Device == c.Device {
-		return PeerAccessUnsupported
+		return errcode.PeerAccessUnsupported
 	}
 	c.setPeer(other, true)
 	return c.sticky
@@ -397,7 +398,7 @@ func (c *Context) EnablePeer(other *Context) error {
 func (c *Context) DisablePeer(other *Context) error {
 	defer c.lock()()
 	if _, open := c.peers[other]; !open {
-		return PeerAccessNotEnabled
+		return errcode.PeerAccessNotEnabled
 	}
 	c.drain()
 	c.setPeer(other, false)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/hostend"
 	"github.com/ptxemu/ptxemu/internal/cuda/memcopy"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -143,7 +144,7 @@ func (m *Memset) check(c *Context, call Call) error {
 	dst, err := m.resolve(c, call, false)
 	size := uint64(len(m.Pattern))
 	if err == nil && dst.Region != nil && slices.Contains([]uint64{2, 4, 8}, size) && m.Dst.Addr%size != 0 {
-		return c.refuse(call, InvalidValue, dst.Region.Object().Misaligned(access("write", m.Dst.Addr, size), size))
+		return c.refuse(call, errcode.InvalidValue, dst.Region.Object().Misaligned(access("write", m.Dst.Addr, size), size))
 	}
 	return err
 }

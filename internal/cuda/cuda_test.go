@@ -12,6 +12,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/funcattr"
 	"github.com/ptxemu/ptxemu/internal/cuda/runlog"
 	"github.com/ptxemu/ptxemu/internal/engine"
@@ -124,7 +125,7 @@ func (r *rig) ok(err error) {
 	}
 }
 
-func (r *rig) code(err error, want cuda.Code) {
+func (r *rig) code(err error, want errcode.Code) {
 	r.Helper()
 	if got := cuda.CodeOf(err); got != want {
 		r.Errorf("got %s (%v), want %s", got.RuntimeName(), err, want.RuntimeName())
@@ -204,8 +205,8 @@ func TestStickyError(t *testing.T) {
 	r := newRig(t, cuda.Options{Checks: check.All})
 	word := r.word()
 	r.submit(r.stream, r.launch("step", word+4, 1), r.launch("step", 0, 1))
-	const illegalAddress = cuda.Code(engine.IllegalAddress)
-	r.code(r.ctx.Err(), cuda.Success)
+	const illegalAddress = errcode.Code(engine.IllegalAddress)
+	r.code(r.ctx.Err(), errcode.Success)
 	r.code(r.ctx.Synchronize(anyCall), illegalAddress)
 	_, err := r.ctx.Alloc(anyCall, cuda.Request{Kind: alloctable.Device, Size: 1})
 	r.code(err, illegalAddress)
@@ -223,8 +224,8 @@ func TestResetClearsTheErrorAndFreesAll(t *testing.T) {
 	if free, total := r.process.View(r.ctx.Device).Memory(); free != total || !r.module.Unloaded() {
 		t.Errorf("%d of %d bytes are free; module unloaded: %v", free, total, r.module.Unloaded())
 	}
-	r.code(r.stream.Submit(anyCall, zero(word, 4)), cuda.InvalidValue)
-	r.code(stream.Synchronize(anyCall), cuda.InvalidHandle)
+	r.code(r.stream.Submit(anyCall, zero(word, 4)), errcode.InvalidValue)
+	r.code(stream.Synchronize(anyCall), errcode.InvalidHandle)
 	r.wantFindings(finding.NullPointer, finding.UseAfterFree, finding.APIMisuse)
 }
 
@@ -233,14 +234,14 @@ func TestRefusedLaunchesDoNotStick(t *testing.T) {
 	word := r.word()
 	for _, test := range []struct {
 		change func(*cuda.Launch)
-		want   cuda.Code
+		want   errcode.Code
 	}{
-		{func(l *cuda.Launch) { l.Block[0] = 1025 }, cuda.InvalidValue},
-		{func(l *cuda.Launch) { l.Grid[1] = 0 }, cuda.InvalidValue},
-		{func(l *cuda.Launch) { l.Shared = arch.DefaultSharedBytes + 1 }, cuda.InvalidValue},
-		{func(l *cuda.Launch) { l.Grid[0], l.Cooperative = 100000, true }, cuda.CooperativeTooLarge},
-		{func(l *cuda.Launch) { l.Grid[0], l.Cluster = 3, engine.Dim3{2, 1, 1} }, cuda.InvalidClusterSize},
-		{func(l *cuda.Launch) { l.Grid[0], l.Cluster = 16, engine.Dim3{16, 1, 1} }, cuda.InvalidClusterSize},
+		{func(l *cuda.Launch) { l.Block[0] = 1025 }, errcode.InvalidValue},
+		{func(l *cuda.Launch) { l.Grid[1] = 0 }, errcode.InvalidValue},
+		{func(l *cuda.Launch) { l.Shared = arch.DefaultSharedBytes + 1 }, errcode.InvalidValue},
+		{func(l *cuda.Launch) { l.Grid[0], l.Cooperative = 100000, true }, errcode.CooperativeTooLarge},
+		{func(l *cuda.Launch) { l.Grid[0], l.Cluster = 3, engine.Dim3{2, 1, 1} }, errcode.InvalidClusterSize},
+		{func(l *cuda.Launch) { l.Grid[0], l.Cluster = 16, engine.Dim3{16, 1, 1} }, errcode.InvalidClusterSize},
 	} {
 		l := r.launch("step", word, 9)
 		test.change(l)
@@ -257,7 +258,7 @@ func TestLogMergesByPlaceAndIsBounded(t *testing.T) {
 	r := newRig(t, cuda.Options{Engine: engine.Options{Suppress: func(f *finding.Finding) bool { return f.Locations[0].Line == 0 }}})
 	for line := range runlog.MaxFindings + 3 {
 		for range 2 {
-			r.code(r.ctx.Free(atLine(line), programBase, cuda.FreeDevice), cuda.InvalidValue)
+			r.code(r.ctx.Free(atLine(line), programBase, cuda.FreeDevice), errcode.InvalidValue)
 		}
 	}
 	s := r.sys.Summary()
@@ -272,7 +273,7 @@ func TestInterruptionIsAFailureAndNoFinding(t *testing.T) {
 	r := join(t, cuda.New(life, cuda.Options{}))
 	r.submit(r.stream, r.launch("relay", r.alloc(alloctable.Pinned, 4), 1))
 	interrupt()
-	r.code(r.ctx.Synchronize(anyCall), cuda.LaunchTimeout)
+	r.code(r.ctx.Synchronize(anyCall), errcode.LaunchTimeout)
 	if err := r.sys.Err(); !errors.Is(err, context.Canceled) {
 		t.Errorf("the system's error is %v", err)
 	}
@@ -280,7 +281,7 @@ func TestInterruptionIsAFailureAndNoFinding(t *testing.T) {
 }
 
 func TestCodes(t *testing.T) {
-	c := cuda.OutOfMemory
+	c := errcode.OutOfMemory
 	if got := [...]string{c.RuntimeName(), c.DriverName(), c.Error()}; got != [...]string{"cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"} {
 		t.Errorf("code 2 is %q", got)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
 
 // An Event marks a point in a stream, for the host or another stream to wait for.
@@ -37,7 +38,7 @@ type EventOptions struct {
 func (c *Context) NewEvent(options EventOptions) (*Event, error) {
 	defer c.lock()()
 	if options.Interprocess && !options.NoTiming {
-		return nil, Errorf(InvalidValue, "an interprocess event cannot keep time")
+		return nil, errcode.Errorf(errcode.InvalidValue, "an interprocess event cannot keep time")
 	}
 	return &Event{EventOptions: options, ctx: c, mark: &mark{}}, c.sticky
 }
@@ -56,10 +57,10 @@ func (r *Record) check(c *Context, call Call) error {
 	switch e := r.Event; {
 	case e.ctx == c || e.Interprocess:
 	case e.ctx.Device != c.Device:
-		return c.misuse(call, InvalidHandle, "an event of device %d is recorded in a stream of device %d",
+		return c.misuse(call, errcode.InvalidHandle, "an event of device %d is recorded in a stream of device %d",
 			e.ctx.Device.Ordinal, c.Device.Ordinal)
 	default:
-		return c.misuse(call, InvalidHandle, "an event is recorded in a stream of another context")
+		return c.misuse(call, errcode.InvalidHandle, "an event is recorded in a stream of another context")
 	}
 	return nil
 }
@@ -86,7 +87,7 @@ func (e *Event) Query(call Call) error {
 
 func (e *Event) await(call Call, how func(*op) error) error {
 	if cp := e.capture; cp != nil && !cp.ended {
-		return cp.invalidate(call, CapturedEvent, "the host waits for an event that was recorded during stream capture")
+		return cp.invalidate(call, errcode.CapturedEvent, "the host waits for an event that was recorded during stream capture")
 	}
 	if err := cmp.Or(e.checkUncaptured(call), e.ctx.process.checkUnsafeCall(call)); err != nil {
 		return err
@@ -100,9 +101,9 @@ func (e *Event) checkUncaptured(call Call) error {
 	case e.capture == nil:
 		return nil
 	case e.capture.ended:
-		return e.ctx.misuse(call, InvalidValue, "the event was last recorded in a capture, which has ended")
+		return e.ctx.misuse(call, errcode.InvalidValue, "the event was last recorded in a capture, which has ended")
 	}
-	return e.ctx.misuse(call, CapturedEvent, "the event was recorded during stream capture")
+	return e.ctx.misuse(call, errcode.CapturedEvent, "the event was recorded during stream capture")
 }
 
 // RecordEvent moves an event to the end of all the work that has been submitted to the context.
@@ -130,14 +131,14 @@ func (c *Context) WaitEvent(call Call, e *Event) error {
 func (e *Event) Since(call Call, start *Event) (time.Duration, error) {
 	defer e.ctx.lock()()
 	if start.ctx != e.ctx {
-		return 0, e.ctx.misuse(call, InvalidHandle, "the two events are of different contexts")
+		return 0, e.ctx.misuse(call, errcode.InvalidHandle, "the two events are of different contexts")
 	}
 	for _, event := range []*Event{start, e} {
 		if event.NoTiming {
-			return 0, e.ctx.misuse(call, InvalidHandle, "the event was created with timing disabled")
+			return 0, e.ctx.misuse(call, errcode.InvalidHandle, "the event was created with timing disabled")
 		}
 		if event.at == nil && event.capture == nil {
-			return 0, Errorf(InvalidHandle, "the event has not been recorded")
+			return 0, errcode.Errorf(errcode.InvalidHandle, "the event has not been recorded")
 		}
 		if err := event.checkUncaptured(call); err != nil {
 			return 0, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda/conditional"
 	"github.com/ptxemu/ptxemu/internal/cuda/dag"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -121,7 +122,7 @@ func (g *Graph) Add(c *Context, call Call, w Work, after []*Node) (*Node, error)
 	defer g.lock()()
 	for i, n := range after {
 		if n.Graph != g || slices.Contains(after[:i], n) {
-			return nil, Errorf(InvalidValue, "a dependency is of another graph, or is listed twice")
+			return nil, errcode.Errorf(errcode.InvalidValue, "a dependency is of another graph, or is listed twice")
 		}
 	}
 	call.forLater = true
@@ -204,7 +205,7 @@ func (g *Graph) Edges() []Edge {
 func (g *Graph) Connect(e Edge) error {
 	defer g.lock()()
 	if !g.shape.Connect(e) {
-		return Errorf(InvalidValue, "the edge exists already, or does not join two nodes of the graph")
+		return errcode.Errorf(errcode.InvalidValue, "the edge exists already, or does not join two nodes of the graph")
 	}
 	return nil
 }
@@ -213,7 +214,7 @@ func (g *Graph) Connect(e Edge) error {
 func (g *Graph) Disconnect(e Edge) error {
 	defer g.lock()()
 	if !g.shape.Disconnect(e.From, e.To) {
-		return Errorf(InvalidValue, "the graph has no such edge")
+		return errcode.Errorf(errcode.InvalidValue, "the graph has no such edge")
 	}
 	return nil
 }
@@ -249,7 +250,7 @@ func (g *Graph) Find(original *Node) (*Node, error) {
 			return n, nil
 		}
 	}
-	return nil, Errorf(InvalidValue, "the node is not one of those that were copied")
+	return nil, errcode.Errorf(errcode.InvalidValue, "the node is not one of those that were copied")
 }
 
 // Work returns what the node does.
@@ -263,7 +264,7 @@ func (n *Node) SetWork(call Call, w Work) error {
 	defer n.Graph.lock()()
 	call.forLater = !n.instantiated
 	if !sameType(n.work, w) {
-		return Errorf(InvalidValue, "the node is of another type")
+		return errcode.Errorf(errcode.InvalidValue, "the node is of another type")
 	}
 	s, err := newStep(n.ctx, call, w)
 	if err == nil {
@@ -280,7 +281,7 @@ func (n *Node) Remove() error {
 	g := n.Graph
 	defer g.lock()()
 	if g.capturing {
-		return Errorf(IllegalState, "the node's graph is being captured")
+		return errcode.Errorf(errcode.IllegalState, "the node's graph is being captured")
 	}
 	if w, ok := n.work.(*Conditional); ok {
 		w.condition.Used = false
@@ -307,7 +308,7 @@ func (g *Graph) Admit(call Call) (*Node, error) {
 		var err error
 		switch w := n.work.(type) {
 		case *Launch:
-			err = w.admit(n.ctx, call, LaunchOutOfResources.Because(w.describe().Validate()))
+			err = w.admit(n.ctx, call, errcode.LaunchOutOfResources.Because(w.describe().Validate()))
 		case *Memset:
 			err = w.check(n.ctx, call)
 		}
@@ -321,7 +322,7 @@ func (g *Graph) Admit(call Call) (*Node, error) {
 // Instantiate returns the graph in a form that a stream can run.
 func (g *Graph) Instantiate(flags uint64) (*GraphExec, error) {
 	if g.Cycle() != nil {
-		return nil, Errorf(InvalidValue, "the graph has a cycle")
+		return nil, errcode.Errorf(errcode.InvalidValue, "the graph has a cycle")
 	}
 	defer g.lock()()
 	clone := g.clone()

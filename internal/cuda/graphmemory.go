@@ -8,6 +8,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
 	"github.com/ptxemu/ptxemu/internal/cuda/device"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -46,13 +47,13 @@ func (g *GraphAlloc) checkBounds(c *Context, call Call, a finding.Access) error 
 	if r.Holds(a.Address, a.Size) {
 		return nil
 	}
-	return c.refuse(call, InvalidValue, r.Object().OutOfBounds(a))
+	return c.refuse(call, errcode.InvalidValue, r.Object().OutOfBounds(a))
 }
 
 // freeIn gives the allocation a free node in a graph. It may have one in its own graph, or else one in each of any others.
 func (g *GraphAlloc) freeIn(graph *Graph, c *Context, call Call) error {
 	if slices.Contains(g.freedBy, graph) || slices.Contains(g.freedBy, g.owner) || graph == g.owner && len(g.freedBy) > 0 {
-		return c.misuse(call, InvalidValue, "a graph has a node that frees the allocation at %#x already", g.Addr)
+		return c.misuse(call, errcode.InvalidValue, "a graph has a node that frees the allocation at %#x already", g.Addr)
 	}
 	g.freedBy = append(g.freedBy, graph)
 	return nil
@@ -71,7 +72,7 @@ func (x *GraphExec) claimMemory(c *Context, call Call) error {
 	made, frees := x.graph.memoryNodes(nil, nil)
 	for _, a := range made {
 		if a.allocated && x.Flags&AutoFreeOnLaunch == 0 {
-			return c.misuse(call, InvalidValue, "the graph's last run left its allocation at %#x unfreed; "+
+			return c.misuse(call, errcode.InvalidValue, "the graph's last run left its allocation at %#x unfreed; "+
 				"free it, or instantiate with cudaGraphInstantiateFlagAutoFreeOnLaunch", a.Addr)
 		}
 	}
@@ -81,7 +82,7 @@ func (x *GraphExec) claimMemory(c *Context, call Call) error {
 	}
 	for _, a := range frees {
 		if !a.allocated && !own[a] {
-			return c.refuse(call, InvalidValue, notAllocated(a))
+			return c.refuse(call, errcode.InvalidValue, notAllocated(a))
 		}
 	}
 	for _, a := range made {
@@ -150,7 +151,7 @@ type GraphFree struct{ Addr uint64 }
 
 func (g *GraphFree) check(c *Context, call Call) error {
 	if a := c.sys.graphAlloc(g.Addr); a == nil || a.Addr != g.Addr {
-		return c.misuse(call, InvalidValue, "a graph can free only the start of what a graph allocated")
+		return c.misuse(call, errcode.InvalidValue, "a graph can free only the start of what a graph allocated")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/hostend"
 	"github.com/ptxemu/ptxemu/internal/cuda/memcopy"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -30,7 +31,7 @@ func (c *Context) checkHostEnd(call Call, a finding.Access) (*hostend.End, error
 	switch {
 	case f != nil && e == nil:
 		c.process.blame(call, f)
-		return nil, InvalidValue.Because(f)
+		return nil, errcode.InvalidValue.Because(f)
 	case f != nil:
 		c.reportAndContinue(call, f)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -28,7 +29,7 @@ func (c *Context) Import(call Call, h allocs.Handle, pool allocs.Pool) (*memory.
 func (e *Event) Export() (allocs.Handle, error) {
 	defer e.ctx.lock()()
 	if !e.Interprocess || e.imported {
-		return 0, Errorf(InvalidHandle, "the event was not created by this process as an interprocess one")
+		return 0, errcode.Errorf(errcode.InvalidHandle, "the event was not created by this process as an interprocess one")
 	}
 	if e.export == 0 {
 		e.export = allocs.Handle(e.ctx.sys.newID())
@@ -43,7 +44,7 @@ func (c *Context) ImportEvent(call Call, h allocs.Handle) (*Event, error) {
 	source, ok := c.sys.allocs.Exports[h].(*Event)
 	switch {
 	case !ok:
-		return nil, c.misuse(call, MapFailed, "the handle names no event")
+		return nil, c.misuse(call, errcode.MapFailed, "the handle names no event")
 	case source.ctx.process == c.process:
 		return nil, allocs.ErrOwnHandle
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/limits"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/engine/devheap"
@@ -45,7 +46,7 @@ func (l *Launch) Validate() error {
 func (l *Launch) validate() error {
 	f := l.Function
 	if f.Module.unloaded {
-		return Errorf(InvalidHandle, "the module of %s has been unloaded", f.title())
+		return errcode.Errorf(errcode.InvalidHandle, "the module of %s has been unloaded", f.title())
 	}
 	return f.CheckLaunch(l.describe())
 }
@@ -66,9 +67,9 @@ func (l *Launch) describe() *engine.Launch {
 func (l *Launch) check(c *Context, call Call) error {
 	err := l.validate()
 	if err == nil && l.Function.Module.ctx != c {
-		err = Errorf(InvalidHandle, "%s is launched in a stream of another context", l.Function.title())
+		err = errcode.Errorf(errcode.InvalidHandle, "%s is launched in a stream of another context", l.Function.title())
 	}
-	if call.forLater && (err == nil || errors.Is(err, LaunchOutOfResources)) {
+	if call.forLater && (err == nil || errors.Is(err, errcode.LaunchOutOfResources)) {
 		return nil
 	}
 	return l.admit(c, call, err)
@@ -143,7 +144,7 @@ func (l *Launch) run(o *op) error {
 	case err != nil:
 		c.fail(err)
 	case result.Fault != engine.NoFault && c.fault == nil:
-		c.setFault(Code(result.Fault), findings)
+		c.setFault(errcode.Code(result.Fault), findings)
 	}
 	return nil
 }
@@ -192,7 +193,7 @@ func (l *Launch) begin(o *op) (*engine.Launch, error) {
 }
 
 // setFault stops the context with the error that a GPU gives. findings are those of the faulting work that were reported.
-func (c *Context) setFault(code Code, findings []*finding.Finding) {
+func (c *Context) setFault(code errcode.Code, findings []*finding.Finding) {
 	i := slices.IndexFunc(findings, func(f *finding.Finding) bool { return !f.Warning })
 	c.faultHidden = i < 0 && !c.process.muted
 	c.fault = code

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"github.com/ptxemu/ptxemu/internal/arch"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/limits"
 )
 
@@ -10,7 +11,7 @@ func (c *Context) Limit(l limits.ID) (uint64, error) {
 	defer c.lock()()
 	value, ok := c.limits.Get(l, c.process.Card)
 	if !ok {
-		return 0, UnsupportedLimit
+		return 0, errcode.UnsupportedLimit
 	}
 	return value, c.sticky
 }
@@ -21,23 +22,23 @@ func (c *Context) SetLimit(l limits.ID, value uint64) error {
 	old, ok := c.limits[l]
 	switch {
 	case !ok:
-		return UnsupportedLimit
+		return errcode.UnsupportedLimit
 	case l == limits.Stack && value > arch.MaxLocalBytes:
-		return Errorf(InvalidValue, "a thread's stack can be at most %d bytes", arch.MaxLocalBytes)
+		return errcode.Errorf(errcode.InvalidValue, "a thread's stack can be at most %d bytes", arch.MaxLocalBytes)
 	case l == limits.Heap && !c.process.cards.Fits(value):
-		return Errorf(OutOfMemory, "the heap cannot be larger than the device's memory")
+		return errcode.Errorf(errcode.OutOfMemory, "the heap cannot be larger than the device's memory")
 	}
 	for m := range c.modules {
 		for _, f := range m.functions {
 			if f.started && limits.FixedBy(l, m.IR, f.Func) {
-				return Errorf(InvalidValue, "the limit cannot be set once %s, which uses it, has been launched", f.title())
+				return errcode.Errorf(errcode.InvalidValue, "the limit cannot be set once %s, which uses it, has been launched", f.title())
 			}
 		}
 	}
 	c.drain()
 	if l == limits.Heap && value != old {
 		if len(c.heapRegions()) > 0 {
-			return Errorf(InvalidValue, "the heap cannot be resized while kernels hold memory from it")
+			return errcode.Errorf(errcode.InvalidValue, "the heap cannot be resized while kernels hold memory from it")
 		}
 		c.heap = nil
 	}

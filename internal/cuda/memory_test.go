@@ -11,6 +11,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/mempool"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -25,55 +26,55 @@ func TestHostSideChecks(t *testing.T) {
 	}
 	for _, test := range []struct {
 		call    func(r *rig, d uint64) error // d is 64 bytes of device memory
-		code    cuda.Code
+		code    errcode.Code
 		kind    finding.Kind
 		message string
 	}{
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, copyOf(d, programBase, 65)) },
-			cuda.InvalidValue, finding.OutOfBounds, "65-byte write runs 1 byte past the end"},
+			errcode.InvalidValue, finding.OutOfBounds, "65-byte write runs 1 byte past the end"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, copyOf(programBase, d-4, 4)) },
-			cuda.InvalidValue, finding.OutOfBounds, "4-byte read just before the start"},
+			errcode.InvalidValue, finding.OutOfBounds, "4-byte read just before the start"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, copyOf(d, programBase+1<<20-8, 64)) },
-			cuda.InvalidValue, finding.OutOfBounds, "of which only 8 are there"},
+			errcode.InvalidValue, finding.OutOfBounds, "of which only 8 are there"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, copyOf(0, d, 4)) },
-			cuda.InvalidValue, finding.NullPointer, "null pointer"},
+			errcode.InvalidValue, finding.NullPointer, "null pointer"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, zero(d, 1<<64-1)) },
-			cuda.InvalidValue, finding.OutOfBounds, "past the end"},
+			errcode.InvalidValue, finding.OutOfBounds, "past the end"},
 		{func(r *rig, _ uint64) error { return r.stream.Submit(anyCall, zero(programBase, 4)) },
-			cuda.InvalidValue, finding.HostPointer, "the destination should be device memory, but is host heap memory"},
+			errcode.InvalidValue, finding.HostPointer, "the destination should be device memory, but is host heap memory"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, cuda.WriteValue(d+2, 0, 4)) },
-			cuda.InvalidValue, finding.Misaligned, "2 bytes off a 4-byte boundary"},
+			errcode.InvalidValue, finding.Misaligned, "2 bytes off a 4-byte boundary"},
 		{func(r *rig, d uint64) error {
 			return sided(r, copyOf(d, programBase, 4), cuda.HostSide, cuda.DeviceSide)
 		},
-			cuda.InvalidValue, finding.HostPointer, "the source should be device memory"},
+			errcode.InvalidValue, finding.HostPointer, "the source should be device memory"},
 		{func(r *rig, d uint64) error { return sided(r, copyOf(d, d+8, 4), cuda.DeviceSide, cuda.HostSide) },
-			cuda.Success, finding.APIMisuse, "the source should be host memory"},
+			errcode.Success, finding.APIMisuse, "the source should be host memory"},
 		{func(r *rig, d uint64) error { return r.stream.Submit(anyCall, copyOf(d, d+4, 16)) },
-			cuda.Success, finding.APIMisuse, "overlap by 12 bytes"},
+			errcode.Success, finding.APIMisuse, "overlap by 12 bytes"},
 		{func(r *rig, d uint64) error {
 			return r.stream.Submit(anyCall, &cuda.Memset{Dst: cuda.Place{Addr: d, Pitch: 4}, Extent: cuda.Extent{Width: 8, Height: 2, Depth: 1}})
-		}, cuda.InvalidValue, finding.APIMisuse, "rows of 8 bytes do not fit in a pitch of 4"},
+		}, errcode.InvalidValue, finding.APIMisuse, "rows of 8 bytes do not fit in a pitch of 4"},
 		{func(r *rig, d uint64) error { return free(r, d+8, cuda.FreeDevice) },
-			cuda.InvalidValue, finding.InvalidFree, "the pointer is 8 bytes into"},
+			errcode.InvalidValue, finding.InvalidFree, "the pointer is 8 bytes into"},
 		{func(r *rig, d uint64) error {
 			return errors.Join(free(r, d, cuda.FreeDevice), free(r, d, cuda.FreeDevice))
 		},
-			cuda.InvalidValue, finding.InvalidFree, "freed already"},
+			errcode.InvalidValue, finding.InvalidFree, "freed already"},
 		{func(r *rig, d uint64) error { return errors.Join(r.stream.Free(anyCall, d), r.stream.Free(anyCall, d)) },
-			cuda.InvalidValue, finding.InvalidFree, "freed already"},
+			errcode.InvalidValue, finding.InvalidFree, "freed already"},
 		{func(r *rig, d uint64) error { return free(r, d, cuda.FreePinned) },
-			cuda.InvalidValue, finding.InvalidFree, "must be released with cudaFree"},
+			errcode.InvalidValue, finding.InvalidFree, "must be released with cudaFree"},
 		{func(r *rig, _ uint64) error { return free(r, r.alloc(alloctable.Pinned, 1), cuda.FreeDevice) },
-			cuda.InvalidValue, finding.InvalidFree, "must be released with cudaFreeHost"},
+			errcode.InvalidValue, finding.InvalidFree, "must be released with cudaFreeHost"},
 		{func(r *rig, _ uint64) error { return free(r, programBase, cuda.FreeDevice) },
-			cuda.InvalidValue, finding.InvalidFree, "host heap memory, which CUDA did not allocate"},
+			errcode.InvalidValue, finding.InvalidFree, "host heap memory, which CUDA did not allocate"},
 		{func(r *rig, _ uint64) error { return free(r, programBase, cuda.Unregister) },
-			cuda.NotRegistered, finding.InvalidFree, "is not registered"},
+			errcode.NotRegistered, finding.InvalidFree, "is not registered"},
 		{func(r *rig, d uint64) error { return free(join(r, r.sys), d, cuda.FreeDevice) },
-			cuda.InvalidValue, finding.InvalidFree, "belongs to another process"},
+			errcode.InvalidValue, finding.InvalidFree, "belongs to another process"},
 		{func(r *rig, d uint64) error { return join(r, r.sys).stream.Submit(anyCall, zero(d, 4)) },
-			cuda.InvalidValue, finding.ForeignContext, "belongs to another process"},
+			errcode.InvalidValue, finding.ForeignContext, "belongs to another process"},
 	} {
 		t.Run(test.message, func(t *testing.T) {
 			r := newRig(t, cuda.Options{})
@@ -138,7 +139,7 @@ func TestAsyncCopyIsDoneWithPageableMemoryAtOnce(t *testing.T) {
 func TestRegisteredMemory(t *testing.T) {
 	r := newRig(t, cuda.Options{})
 	r.ok(r.ctx.Register(anyCall, programBase+4, 8, 0))
-	r.code(r.ctx.Register(anyCall, programBase, 8, 0), cuda.AlreadyRegistered)
+	r.code(r.ctx.Register(anyCall, programBase, 8, 0), errcode.AlreadyRegistered)
 	for _, start := range []byte{1, 2} {
 		r.memory[8] = start
 		r.submit(r.stream, r.launch("step", programBase+8, 3))
@@ -159,7 +160,7 @@ func TestAccounting(t *testing.T) {
 		r.ok(r.stream.Free(anyCall, must(r.stream.Alloc(anyCall, nil, 3000))))
 	}
 	_, err := r.ctx.Alloc(anyCall, cuda.Request{Kind: alloctable.Device, Size: 3585})
-	r.code(err, cuda.OutOfMemory)
+	r.code(err, errcode.OutOfMemory)
 	pool, _, _ := r.process.Pools().Of(r.ctx.Device)
 	free, _ := r.process.View(r.ctx.Device).Memory()
 	if used, high := must(pool.Attribute(mempool.Used)), must(pool.Attribute(mempool.UsedHigh)); free != 3584 || used != 0 || high != 3000 {
@@ -196,7 +197,7 @@ func TestLeaksAreGroupedByLine(t *testing.T) {
 
 func TestAnInvalidFreeIsNotAlsoALeak(t *testing.T) {
 	r := newRig(t, cuda.Options{Checks: check.Leak})
-	r.code(r.ctx.Free(anyCall, r.word(), cuda.FreePinned), cuda.InvalidValue)
+	r.code(r.ctx.Free(anyCall, r.word(), cuda.FreePinned), errcode.InvalidValue)
 	r.wantFindings(finding.InvalidFree)
 }
 
@@ -208,13 +209,13 @@ func TestVirtualMemory(t *testing.T) {
 	r.ok(r.process.Virtual(anyCall).Map(base, page, physical, 0))
 	r.ok(r.process.Virtual(anyCall).Map(base+page, page, physical, 0))
 	physical.Release()
-	r.code(r.ctx.Write(atLine(1), base, []byte{1}), cuda.InvalidValue)
+	r.code(r.ctx.Write(atLine(1), base, []byte{1}), errcode.InvalidValue)
 	r.ok(r.process.Virtual(anyCall).SetAccess(base, 2*page, r.ctx.Device, memory.ReadWrite))
 
 	r.ok(r.ctx.Write(anyCall, base+page-2, []byte{1, 2, 3, 4}))
 	r.wantBytes(base, []byte{3, 4})
-	r.code(r.ctx.Write(atLine(2), base+2*page-2, bytes.Repeat([]byte{1}, 4)), cuda.InvalidValue)
-	r.code(r.process.Virtual(atLine(3)).Unmap(base, page/2), cuda.InvalidValue)
+	r.code(r.ctx.Write(atLine(2), base+2*page-2, bytes.Repeat([]byte{1}, 4)), errcode.InvalidValue)
+	r.code(r.process.Virtual(atLine(3)).Unmap(base, page/2), errcode.InvalidValue)
 	r.ok(r.process.Virtual(anyCall).Unmap(base, 2*page))
 	r.ok(r.process.Virtual(anyCall).Unreserve(base, 3*page))
 	if free, total := r.process.View(r.ctx.Device).Memory(); free != total {
@@ -229,7 +230,7 @@ func TestPeerAccess(t *testing.T) {
 	word := must(other.Alloc(anyCall, cuda.Request{Kind: alloctable.Device, Size: 4})).Base
 	r.submit(r.stream, copyOf(word, r.word(), 4))
 	r.ok(r.ctx.EnablePeer(other))
-	r.code(r.ctx.EnablePeer(other), cuda.PeerAccessAlreadyEnabled)
+	r.code(r.ctx.EnablePeer(other), errcode.PeerAccessAlreadyEnabled)
 	r.submit(r.stream, r.launch("step", word, 1))
 	r.wantWord(word, 1)
 	r.ok(r.ctx.DisablePeer(other))
@@ -295,7 +296,7 @@ func TestIPC(t *testing.T) {
 	owner.submit(owner.stream, &cuda.Wait{Event: event}, owner.launch("step", word, 2))
 	owner.wantWord(word, 12)
 	owner.ok(owner.ctx.Free(anyCall, word, cuda.FreeDevice))
-	guest.code(guest.stream.Submit(anyCall, zero(shared, 4)), cuda.InvalidValue)
+	guest.code(guest.stream.Submit(anyCall, zero(shared, 4)), errcode.InvalidValue)
 	guest.ok(guest.ctx.Free(anyCall, shared, cuda.CloseImport))
 	guest.wantFindings(finding.UseAfterFree)
 }
@@ -305,7 +306,7 @@ func TestImportFromTheWrongPoolIsAProbe(t *testing.T) {
 	guest := join(t, owner.sys)
 	right, wrong := owner.process.Pools().New(owner.ctx.Device, 0), owner.process.Pools().New(owner.ctx.Device, 0)
 	h := must(owner.ctx.Export(must(owner.stream.Alloc(anyCall, right, 4))))
-	for pool, want := range map[*mempool.Pool]cuda.Code{right: cuda.Success, wrong: cuda.InvalidValue} {
+	for pool, want := range map[*mempool.Pool]errcode.Code{right: errcode.Success, wrong: errcode.InvalidValue} {
 		_, err := guest.ctx.Import(anyCall, h, must(guest.process.Pools().Import(pool.Export())))
 		guest.code(err, want)
 	}

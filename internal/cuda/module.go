@@ -7,6 +7,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/funcattr"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/frontend/demangle"
@@ -64,7 +65,7 @@ func (m *Module) Unload() error {
 	defer m.ctx.lock()()
 	m.ctx.drain()
 	if m.unloaded {
-		return Errorf(InvalidHandle, "the module was unloaded already")
+		return errcode.Errorf(errcode.InvalidHandle, "the module was unloaded already")
 	}
 	m.unload()
 	return m.ctx.sticky
@@ -90,7 +91,7 @@ func (m *Module) Unloaded() bool {
 func (m *Module) Variable(name string) (*memory.Region, error) {
 	r := m.loaded.Variable(name)
 	if r == nil {
-		return nil, Errorf(NotFound, "%s has no variable %s", m.IR.Name, name)
+		return nil, errcode.Errorf(errcode.NotFound, "%s has no variable %s", m.IR.Name, name)
 	}
 	return r, nil
 }
@@ -108,8 +109,8 @@ type Function struct {
 func (m *Module) Function(name string) (*Function, error) {
 	k, err := m.loaded.Kernel(name)
 	if err != nil {
-		if CodeOf(err) == Unknown {
-			err = NotFound.Because(err)
+		if CodeOf(err) == errcode.Unknown {
+			err = errcode.NotFound.Because(err)
 		}
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/memcopy"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
@@ -37,7 +38,7 @@ func Linear(n uint64) Extent { return memcopy.Linear(n) }
 // allocations do not exist yet: for those it then returns an empty endpoint.
 func (c *Context) resolve(call Call, p Place, e Extent, operation string, running bool) (memcopy.Endpoint, error) {
 	if err := p.Check(e); err != nil {
-		return memcopy.Endpoint{}, c.misuse(call, InvalidValue, "%v", err)
+		return memcopy.Endpoint{}, c.misuse(call, errcode.InvalidValue, "%v", err)
 	}
 	if p.Memory != nil {
 		return memcopy.Endpoint{Host: p.Memory}, nil
@@ -48,7 +49,7 @@ func (c *Context) resolve(call Call, p Place, e Extent, operation string, runnin
 	}
 	at, f := c.process.allocs.Resolve(c, p.Side, a)
 	if f != nil {
-		return at, c.refuse(call, InvalidValue, f)
+		return at, c.refuse(call, errcode.InvalidValue, f)
 	}
 	return at, nil
 }
@@ -88,5 +89,5 @@ func (c *Context) explain(call Call, err error) error {
 	if errors.Is(u.Cause, os.ErrProcessDone) || c.process.ended {
 		return nil
 	}
-	return c.refuse(call, InvalidValue, c.process.allocs.Explain(c, u))
+	return c.refuse(call, errcode.InvalidValue, c.process.allocs.Explain(c, u))
 }

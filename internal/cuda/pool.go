@@ -3,6 +3,7 @@ package cuda
 import (
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/mempool"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -29,7 +30,7 @@ func (s *Stream) Alloc(call Call, pool *mempool.Pool, size uint64) (uint64, erro
 	}
 	if s.capture != nil {
 		if pool.Device == nil || pool.HandleTypes != 0 {
-			return 0, c.misuse(call, NotSupported, "an allocation cannot be captured from a pool that is the host's or can be shared")
+			return 0, c.misuse(call, errcode.NotSupported, "an allocation cannot be captured from a pool that is the host's or can be shared")
 		}
 		w, err := c.process.newGraphAlloc(pool.Device, size, pool.Grants())
 		if err != nil {
@@ -62,7 +63,7 @@ func (s *Stream) Free(call Call, addr uint64) error {
 	}
 	if g := c.sys.graphAlloc(addr); g != nil && g.Addr == addr && s.capture == nil {
 		if !g.allocated {
-			return c.refuse(call, InvalidValue, notAllocated(g))
+			return c.refuse(call, errcode.InvalidValue, notAllocated(g))
 		}
 		g.allocated = false
 	}

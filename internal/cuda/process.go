@@ -13,6 +13,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
 	"github.com/ptxemu/ptxemu/internal/cuda/deadlock"
 	"github.com/ptxemu/ptxemu/internal/cuda/device"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/mempool"
 	"github.com/ptxemu/ptxemu/internal/cuda/suballoc"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
@@ -147,7 +148,7 @@ func (p *Process) BlameFailedCall(call Call, f *finding.Finding) {
 }
 
 // refuse fails a call with a finding.
-func (p *Process) refuse(call Call, code Code, f *finding.Finding) error {
+func (p *Process) refuse(call Call, code errcode.Code, f *finding.Finding) error {
 	p.blameFailedCall(call, f)
 	return code.Because(f)
 }

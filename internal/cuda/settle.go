@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/check/hostrace"
 	"github.com/ptxemu/ptxemu/internal/check/race"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/hostend"
 	"github.com/ptxemu/ptxemu/internal/cuda/settle"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -125,7 +126,7 @@ const queryTooSoon = 10 * time.Millisecond
 func (c *Context) query(o *op) error {
 	w := c.process.watch
 	if w != nil && o != nil && o.done && c.fault == nil && w.absence.Total()-o.awayAtEnd < queryTooSoon && w.checker.FirstQuery(o.Clock) {
-		return NotReady
+		return errcode.NotReady
 	}
 	return c.poll(o)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
@@ -14,7 +15,7 @@ func TestStalledWorkLetsOtherStreamsRun(t *testing.T) {
 	r := newRig(t, cuda.Options{})
 	word, s, u := r.word(), r.newStream(true), r.newStream(true)
 	r.submit(s, r.launch("relay", word, 1), &cuda.WaitValue{Addr: word, Size: 4, Value: 3}, r.launch("relay", word, 3))
-	r.code(s.Query(anyCall), cuda.NotReady)
+	r.code(s.Query(anyCall), errcode.NotReady)
 	r.submit(u, cuda.WriteValue(word, 1, 4), r.launch("relay", word, 2))
 	r.wantWord(word, 4)
 	r.wantFindings()
@@ -33,14 +34,14 @@ func TestWaitingForNothingIsADeadlock(t *testing.T) {
 		},
 		"host polls": func(r *rig) {
 			r.submit(r.stream, r.launch("relay", r.word(), 1))
-			for errors.Is(r.stream.Query(anyCall), cuda.NotReady) {
+			for errors.Is(r.stream.Query(anyCall), errcode.NotReady) {
 			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, cuda.Options{})
 			submit(r)
-			r.code(r.ctx.Synchronize(anyCall), cuda.LaunchFailure)
+			r.code(r.ctx.Synchronize(anyCall), errcode.LaunchFailure)
 			r.wantFindings(finding.Deadlock)
 		})
 	}

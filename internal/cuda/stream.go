@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
 
@@ -85,7 +86,7 @@ func (s *Stream) Destroy(call Call) error {
 	c := s.ctx
 	defer c.lock()()
 	if s == c.legacy {
-		return c.misuse(call, InvalidHandle, "the default stream cannot be destroyed")
+		return c.misuse(call, errcode.InvalidHandle, "the default stream cannot be destroyed")
 	}
 	if err := s.usable(call); err != nil {
 		return err
@@ -109,10 +110,10 @@ func (s *Stream) usable(call Call) error {
 	case c.sticky != nil:
 		return c.sticky
 	case s.destroyed:
-		return c.misuse(call, InvalidHandle, "%s is used after it was destroyed", s.name)
+		return c.misuse(call, errcode.InvalidHandle, "%s is used after it was destroyed", s.name)
 	case s == c.legacy:
 		if other := c.blockingCapture(); other != nil {
-			return other.capture.invalidate(call, CaptureImplicit, "the default stream is used while %s is being captured", other.name)
+			return other.capture.invalidate(call, errcode.CaptureImplicit, "the default stream is used while %s is being captured", other.name)
 		}
 	}
 	return nil
@@ -246,7 +247,7 @@ func (s *Stream) await(call Call, how func(*op) error) error {
 		return err
 	}
 	if s.capture != nil {
-		return s.capture.invalidate(call, CaptureUnsupported, "%s is waited for while it is being captured", s.name)
+		return s.capture.invalidate(call, errcode.CaptureUnsupported, "%s is waited for while it is being captured", s.name)
 	}
 	if err := c.process.checkUnsafeCall(call); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/graphs"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -83,7 +84,7 @@ func TestCallbackMayWaitForAnotherStream(t *testing.T) {
 	r.submit(s, &cuda.Callback{Func: func(error) { <-gate }}, r.launch("step", word, 2), &cuda.Record{Event: e})
 	r.submit(r.stream, r.launch("step", word, 1))
 	r.ok(r.stream.Synchronize(anyCall))
-	r.code(e.Query(anyCall), cuda.NotReady)
+	r.code(e.Query(anyCall), errcode.NotReady)
 	close(gate)
 	r.ok(e.Synchronize(anyCall))
 	r.wantWord(word, 12)
@@ -125,10 +126,10 @@ func TestCapture(t *testing.T) {
 }
 
 func TestBrokenCaptureIsOneFinding(t *testing.T) {
-	for want, mistake := range map[cuda.Code]func(*rig, *cuda.Stream) error{
-		cuda.CaptureUnsupported: func(_ *rig, s *cuda.Stream) error { return s.Synchronize(anyCall) },
-		cuda.CaptureImplicit:    func(r *rig, _ *cuda.Stream) error { return r.stream.Submit(anyCall, cuda.Empty{}) },
-		cuda.CaptureIsolation: func(r *rig, s *cuda.Stream) error {
+	for want, mistake := range map[errcode.Code]func(*rig, *cuda.Stream) error{
+		errcode.CaptureUnsupported: func(_ *rig, s *cuda.Stream) error { return s.Synchronize(anyCall) },
+		errcode.CaptureImplicit:    func(r *rig, _ *cuda.Stream) error { return r.stream.Submit(anyCall, cuda.Empty{}) },
+		errcode.CaptureIsolation: func(r *rig, s *cuda.Stream) error {
 			e := r.newEvent()
 			r.submit(r.newStream(true), &cuda.Record{Event: e})
 			return s.Submit(anyCall, &cuda.Wait{Event: e})
@@ -138,9 +139,9 @@ func TestBrokenCaptureIsOneFinding(t *testing.T) {
 		s := r.newStream(false)
 		r.ok(s.BeginCapture(anyCall, cuda.CaptureGlobal, nil, nil))
 		r.code(mistake(r, s), want)
-		r.code(s.Submit(anyCall, cuda.Empty{}), cuda.CaptureInvalidated)
+		r.code(s.Submit(anyCall, cuda.Empty{}), errcode.CaptureInvalidated)
 		_, err := s.EndCapture(anyCall)
-		r.code(err, cuda.CaptureInvalidated)
+		r.code(err, errcode.CaptureInvalidated)
 		r.ok(s.Synchronize(anyCall))
 		r.wantFindings(finding.APIMisuse)
 	}
@@ -159,7 +160,7 @@ func TestGraphRunsInDependencyOrder(t *testing.T) {
 
 	r.ok(g.Connect(cuda.Edge{From: last, To: first}))
 	_, err := g.Instantiate(0)
-	r.code(err, cuda.InvalidValue)
+	r.code(err, errcode.InvalidValue)
 }
 
 func liveHeap() uint64 {

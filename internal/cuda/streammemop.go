@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/memcopy"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
@@ -53,7 +54,7 @@ func (w *WaitValue) resolve(c *Context, call Call, running bool) (memcopy.Endpoi
 
 func (w *WaitValue) check(c *Context, call Call) error {
 	if w.Condition > WaitNor || w.Addr%w.Size != 0 {
-		return c.misuse(call, InvalidValue, "the condition is unknown, or the address is no multiple of %d", w.Size)
+		return c.misuse(call, errcode.InvalidValue, "the condition is unknown, or the address is no multiple of %d", w.Size)
 	}
 	_, err := w.resolve(c, call, false)
 	return err
@@ -108,6 +109,6 @@ func (w *WaitValue) run(o *op) error {
 		standing, shown = c.sys.log.Triage([]*finding.Finding{f})
 	}
 	c.keep(standing...)
-	c.setFault(LaunchFailure, shown)
+	c.setFault(errcode.LaunchFailure, shown)
 	return nil
 }

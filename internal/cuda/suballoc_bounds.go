@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"github.com/ptxemu/ptxemu/internal/check"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/memcopy"
 	"github.com/ptxemu/ptxemu/internal/cuda/suballoc"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -63,7 +64,7 @@ func (o *op) checkSubAllocation(at memcopy.Endpoint, p Place, e Extent, operatio
 	}
 	return memcopy.Rows(p, p, e, func(addr, _, n uint64) error {
 		if f := o.bounds.Check(access(operation, addr, n), nil); f != nil {
-			return o.ctx.refuse(o.call(), InvalidValue, f)
+			return o.ctx.refuse(o.call(), errcode.InvalidValue, f)
 		}
 		return nil
 	})

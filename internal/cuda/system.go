@@ -23,6 +23,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/cuda/conditional"
 	"github.com/ptxemu/ptxemu/internal/cuda/deadlock"
 	"github.com/ptxemu/ptxemu/internal/cuda/device"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/operand"
 	"github.com/ptxemu/ptxemu/internal/cuda/runlog"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
@@ -134,7 +135,7 @@ func (s *System) Devices() []*Device { return s.devices }
 // Device returns the card with the given ordinal.
 func (s *System) Device(ordinal int) (*Device, error) {
 	if ordinal < 0 || ordinal >= len(s.devices) {
-		return nil, Errorf(InvalidDevice, "there is no device %d", ordinal)
+		return nil, errcode.Errorf(errcode.InvalidDevice, "there is no device %d", ordinal)
 	}
 	return s.devices[ordinal], nil
 }

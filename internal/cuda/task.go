@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/memcopy"
 	"github.com/ptxemu/ptxemu/internal/cuda/operand"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -40,12 +41,12 @@ func (c *Context) resolveOperand(call Call, use *operand.Use, running bool) (mem
 	a := access(use.Operation, use.Addr, use.Size)
 	r := c.process.allocs.Find(use.Addr)
 	if r == nil && (running || !c.sys.graphMemory(use.Addr)) || r != nil && !c.mem.Sees(r) {
-		return memcopy.Endpoint{}, c.refuse(call, InvalidValue, c.mem.Diagnose(a, nil))
+		return memcopy.Endpoint{}, c.refuse(call, errcode.InvalidValue, c.mem.Diagnose(a, nil))
 	}
 	at, err := c.resolve(call, Place{Addr: use.Addr, Side: DeviceSide}, Linear(use.Size), use.Operation, running)
 	if err == nil && r != nil && use.Align != 0 && use.Addr%use.Align != 0 {
 		a.Size = use.Align
-		err = c.refuse(call, InvalidValue, r.Object().Misaligned(a, use.Align))
+		err = c.refuse(call, errcode.InvalidValue, r.Object().Misaligned(a, use.Align))
 	}
 	return at, err
 }
@@ -109,7 +110,7 @@ func (t *Task) run(o *op) error {
 		c.keep(f)
 		t.loseOutputs(c.sys, err)
 	} else {
-		c.fail(LaunchFailure.Because(err))
+		c.fail(errcode.LaunchFailure.Because(err))
 	}
 	return err
 }
@@ -119,7 +120,7 @@ func (r *TaskRun) Report(f *finding.Finding) error {
 	o := r.op
 	defer o.ctx.lock()()
 	o.ctx.process.blame(o.call(), f)
-	return InvalidValue.Because(f)
+	return errcode.InvalidValue.Because(f)
 }
 
 // access checks an operand, and calls transfer without the lock.
@@ -137,7 +138,7 @@ func (r *TaskRun) access(v Operand, operation string, transfer func(memcopy.Endp
 	}
 	if o.bounds != nil {
 		if f := o.bounds.Check(access(operation, v.Addr, v.Size), nil); f != nil {
-			return o.ctx.refuse(call, InvalidValue, f)
+			return o.ctx.refuse(call, errcode.InvalidValue, f)
 		}
 	}
 	o.operand = call.operand

@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
@@ -76,10 +77,10 @@ func TestTaskIsChecked(t *testing.T) {
 	for want, mistake := range map[finding.Kind]func(r *rig, y uint64){
 		finding.Uninitialized: func(r *rig, y uint64) { r.submit(r.stream, addTo(word(y), word(r.alloc(alloctable.Device, 4)))) },
 		finding.OutOfBounds: func(r *rig, y uint64) {
-			r.code(r.stream.Submit(anyCall, addTo(word(y), word(r.word()+1))), cuda.InvalidValue)
+			r.code(r.stream.Submit(anyCall, addTo(word(y), word(r.word()+1))), errcode.InvalidValue)
 		},
 		finding.HostPointer: func(r *rig, y uint64) {
-			r.code(r.stream.Submit(anyCall, addTo(word(y), word(programBase))), cuda.InvalidValue)
+			r.code(r.stream.Submit(anyCall, addTo(word(y), word(programBase))), errcode.InvalidValue)
 		},
 		finding.UseAfterFree: func(r *rig, y uint64) {
 			x, g := r.word(), r.sys.NewGraph()

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/isa/texture"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
@@ -14,7 +15,7 @@ func (c *Context) CheckSource(call Call, addr, size uint64) error {
 	}
 	f := c.mem.Diagnose(access("read", addr, size), nil)
 	if addr == 0 {
-		return c.refuse(call, InvalidValue, f)
+		return c.refuse(call, errcode.InvalidValue, f)
 	}
 	c.reportAndContinue(call, f)
 	return nil
@@ -37,7 +38,7 @@ func (c *Context) Object(call Call, handle uint64, surface bool) (*texture.Objec
 	defer c.lock()()
 	o, f := c.objects.Use(handle, surface)
 	if f != nil {
-		return nil, c.refuse(call, InvalidValue, f)
+		return nil, c.refuse(call, errcode.InvalidValue, f)
 	}
 	return o, nil
 }

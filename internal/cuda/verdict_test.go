@@ -7,6 +7,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
@@ -38,7 +39,7 @@ func TestUnselectedLaunchRunsUnreported(t *testing.T) {
 
 func TestFailedCallsCanBeLeftUnreported(t *testing.T) {
 	r := newRig(t, cuda.Options{APIErrors: cuda.ReportNoAPIErrors})
-	r.code(r.stream.Submit(anyCall, zero(r.word(), 8)), cuda.InvalidValue)
+	r.code(r.stream.Submit(anyCall, zero(r.word(), 8)), errcode.InvalidValue)
 	r.wantFindings()
 }
 
@@ -57,9 +58,9 @@ func TestHiddenFaultThatStopsLaterWorkIsUnchecked(t *testing.T) {
 				r.submit(r.stream, r.launch("step", word, 1))
 			}
 			close(gate)
-			r.code(r.ctx.Synchronize(anyCall), cuda.LaunchFailure)
+			r.code(r.ctx.Synchronize(anyCall), errcode.LaunchFailure)
 			if later == "refused" {
-				r.code(r.stream.Submit(anyCall, r.launch("step", word, 1)), cuda.LaunchFailure)
+				r.code(r.stream.Submit(anyCall, r.launch("step", word, 1)), errcode.LaunchFailure)
 			}
 			lost, reported := later != "nothing", hiding == "reported"
 			unchecked, skipped := len(r.sys.Summary().Unchecked) > 0, len(r.sys.Skipped()) > 0
@@ -99,7 +100,7 @@ func TestFreeAfterAResetIsOneFinding(t *testing.T) {
 	word, pooled := r.word(), must(r.stream.Alloc(anyCall, nil, 4))
 	r.ctx.Reset(anyCall)
 	r.ok(r.ctx.Free(anyCall, pooled, cuda.FreeDevice)) // a pool's memory outlives the reset
-	r.code(r.ctx.Free(anyCall, word, cuda.FreeDevice), cuda.InvalidValue)
+	r.code(r.ctx.Free(anyCall, word, cuda.FreeDevice), errcode.InvalidValue)
 	r.wantFindings(finding.InvalidFree)
 }
 
@@ -112,8 +113,8 @@ func TestFreeThatAFaultRefusesIsNoLeak(t *testing.T) {
 	freed, freedAsync := alloc(4), alloc(8)
 	alloc(16)
 	r.submit(r.stream, r.launch("step", freed, 1))
-	r.code(r.ctx.Free(anyCall, freed, cuda.FreeDevice), cuda.Code(engine.IllegalAddress))
-	r.code(r.stream.Free(anyCall, freedAsync), cuda.Code(engine.IllegalAddress))
+	r.code(r.ctx.Free(anyCall, freed, cuda.FreeDevice), errcode.Code(engine.IllegalAddress))
+	r.code(r.stream.Free(anyCall, freedAsync), errcode.Code(engine.IllegalAddress))
 	if leak := r.wantFindings(finding.ForeignContext, finding.Leak)[1]; leak.Count != 1 || leak.Memory.Size != 16 {
 		t.Errorf("the leak is %v", leak)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/shim"
@@ -25,7 +25,7 @@ func init() {
 			Functions: "exampleSum waits\nexampleAbsent",
 		}},
 		Status: func(_ *api.Entry, err error) (uint64, string) {
-			if errors.Is(err, cuda.NotSupported) {
+			if errors.Is(err, errcode.NotSupported) {
 				return 15, "EXAMPLE_NOT_SUPPORTED"
 			}
 			return 0, "EXAMPLE_SUCCESS"

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/isa/texture"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -147,7 +148,7 @@ func Run(c *cuda.Context, call cuda.Call, a *Array, x, y, size uint64) (cuda.Pla
 // refuse fails a call with a finding.
 func refuse(c *cuda.Context, call cuda.Call, f *finding.Finding) error {
 	c.Process().BlameFailedCall(call, f)
-	return &cuda.Error{Code: cuda.InvalidValue, Cause: f}
+	return &errcode.Error{Code: errcode.InvalidValue, Cause: f}
 }
 
 func misuse(c *cuda.Context, call cuda.Call, format string, args ...any) error {

@@ -7,29 +7,13 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/funcattr"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 	"github.com/ptxemu/ptxemu/internal/lower"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
-)
-
-// A Status is a cudaError_t.
-type Status uint32
-
-// The statuses that the device runtime gives.
-const (
-	Success               Status = 0
-	invalidValue          Status = 1
-	outOfMemory           Status = 2
-	invalidConfiguration  Status = 9
-	invalidPitch          Status = 12
-	invalidDirection      Status = 21
-	pendingCountExceeded  Status = 69
-	invalidDeviceFunction Status = 98
-	invalidDevice         Status = 101
-	invalidHandle         Status = 400
 )
 
 // A Host is the context that a grid runs in.
@@ -41,7 +25,7 @@ type Host interface {
 	Validate(l *Launch) error
 
 	// Check reports, and gives the status for, a copy or memset that leaves its memory.
-	Check(w *Work) Status
+	Check(w *Work) errcode.Code
 
 	// Submit queues work that has passed, and returns what later work can wait for.
 	Submit(w *Work) Completion
@@ -50,10 +34,10 @@ type Host interface {
 	Lose(l *Launch, cause *finding.Finding)
 
 	// Limit returns a cudaLimit's value.
-	Limit(limit uint32) (uint64, Status)
+	Limit(limit uint32) (uint64, errcode.Code)
 
 	// ErrorText returns the device address of a status's name or description.
-	ErrorText(s Status, name bool) uint64
+	ErrorText(s errcode.Code, name bool) uint64
 
 	// Settings returns what stays the same while a grid runs.
 	Settings() Settings
@@ -106,19 +90,19 @@ func defineValue(name string, cells int, run func(c call, args []uint64) uint64)
 }
 
 // define defines a function that returns a status. One that fails becomes the thread's last error.
-func define(name string, cells int, run func(c call, args []uint64) Status) {
+func define(name string, cells int, run func(c call, args []uint64) errcode.Code) {
 	defineValue(name, cells, func(c call, args []uint64) uint64 { return uint64(c.remember(run(c, args))) })
 }
 
-func (c call) remember(s Status) Status {
-	if s != Success {
+func (c call) remember(s errcode.Code) errcode.Code {
+	if s != errcode.Success {
 		c.lastErrors[c.Thread(c.thread)] = s
 	}
 	return s
 }
 
 // refuse fails a call that no correct program makes.
-func (c call) refuse(s Status, format string, args ...any) Status {
+func (c call) refuse(s errcode.Code, format string, args ...any) errcode.Code {
 	_ = c.misuse(fmt.Sprintf(format, args...), "the call does nothing, and only its status or cudaGetLastError in this thread says so")
 	return s
 }
@@ -133,16 +117,16 @@ func (c call) misuse(message, note string) *finding.Finding {
 }
 
 // store writes a result through a pointer, as the thread itself would.
-func (c call) store(addr uint64, data []byte, align uint64) Status {
+func (c call) store(addr uint64, data []byte, align uint64) errcode.Code {
 	if addr == 0 {
-		return c.refuse(invalidValue, "the pointer for its result is null")
+		return c.refuse(errcode.InvalidValue, "the pointer for its result is null")
 	}
 	to := c.CheckAccess(c.thread, ir.Generic, addr, uint64(len(data)), align, lower.Mode{Kind: lower.Write})
 	if to == nil {
-		return invalidValue
+		return errcode.InvalidValue
 	}
 	copy(to, data)
-	return Success
+	return errcode.Success
 }
 
 // ownMemory describes the local or shared memory that a generic address points into, or returns "".

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -42,7 +43,7 @@ type Grid struct {
 	// held is how many launches are certain to be pending while it runs: its own, and its ancestors'.
 	held uint64
 
-	lastErrors map[finding.Thread]Status
+	lastErrors map[finding.Thread]errcode.Code
 	implicit   map[[3]int]*position // each block's default stream
 	streams    map[uint64]*position
 	events     map[uint64]*position
@@ -58,7 +59,7 @@ type Grid struct {
 func NewGrid(host Host, from *Work, at memory.Trace) *Grid {
 	g := &Grid{
 		host: host, settings: host.Settings(), lineage: lineage{host: at},
-		lastErrors: map[finding.Thread]Status{}, implicit: map[[3]int]*position{}, streams: map[uint64]*position{},
+		lastErrors: map[finding.Thread]errcode.Code{}, implicit: map[[3]int]*position{}, streams: map[uint64]*position{},
 		events: map[uint64]*position{}, buffers: map[uint64]*parameterBuffer{}, launchers: map[finding.Thread]struct{}{},
 	}
 	if from != nil {
@@ -106,20 +107,20 @@ var handlesMade atomic.Uint64
 func newHandle() uint64 { return firstHandle + handleStep*handlesMade.Add(1) }
 
 // lookUp returns a stream or an event of this grid's.
-func (c call) lookUp(table map[uint64]*position, handle uint64, noun string) (*position, Status) {
+func (c call) lookUp(table map[uint64]*position, handle uint64, noun string) (*position, errcode.Code) {
 	switch {
 	case table[handle] != nil:
-		return table[handle], Success
+		return table[handle], errcode.Success
 	case handle <= fireAndForgetStream:
-		return nil, c.refuse(invalidValue, "%#x is no %s that it can take", handle, noun)
+		return nil, c.refuse(errcode.InvalidValue, "%#x is no %s that it can take", handle, noun)
 	case handle-firstHandle <= handleStep*handlesMade.Load():
-		return nil, c.refuse(invalidHandle, "the %s was destroyed, or belongs to another grid; only the grid that creates one may use it", noun)
+		return nil, c.refuse(errcode.InvalidHandle, "the %s was destroyed, or belongs to another grid; only the grid that creates one may use it", noun)
 	}
-	return nil, c.refuse(invalidHandle, "%#x is no %s that this grid created; the host's cannot be used in a kernel", handle, noun)
+	return nil, c.refuse(errcode.InvalidHandle, "%#x is no %s that this grid created; the host's cannot be used in a kernel", handle, noun)
 }
 
 // stream returns a stream that keeps its work in order as the grid runs.
-func (c call) stream(handle uint64) (*position, Status) {
+func (c call) stream(handle uint64) (*position, errcode.Code) {
 	if handle > perThreadStream {
 		return c.lookUp(c.streams, handle, "stream")
 	}
@@ -127,7 +128,7 @@ func (c call) stream(handle uint64) (*position, Status) {
 	if c.implicit[block] == nil {
 		c.implicit[block] = new(position)
 	}
-	return c.implicit[block], Success
+	return c.implicit[block], errcode.Success
 }
 
 // advance moves a stream past this call, which follows the thread's accesses so far and perhaps an event.
@@ -147,7 +148,7 @@ func (c call) newWork() *Work {
 }
 
 // submit puts work in a stream.
-func (c call) submit(w *Work, handle uint64) Status {
+func (c call) submit(w *Work, handle uint64) errcode.Code {
 	stream := new(position)
 	switch handle {
 	case tailLaunchStream:
@@ -156,12 +157,12 @@ func (c call) submit(w *Work, handle uint64) Status {
 		w.Submission = c.origin
 		w.held = max(c.held, 1) // it takes the place of this grid
 		c.tails = append(c.tails, w)
-		return Success
+		return errcode.Success
 	case fireAndForgetStream:
 		w.Stream = "the fire-and-forget stream"
 	default:
-		var status Status
-		if stream, status = c.stream(handle); status != Success {
+		var status errcode.Code
+		if stream, status = c.stream(handle); status != errcode.Success {
 			return status
 		}
 		w.Stream = "a stream of its parent's"
@@ -175,7 +176,7 @@ func (c call) submit(w *Work, handle uint64) Status {
 	done := c.host.Submit(w)
 	stream.after = []Completion{done}
 	c.submitted = append(c.submitted, done)
-	return Success
+	return errcode.Success
 }
 
 // The flags of streams and events.
@@ -184,40 +185,40 @@ const (
 	eventBlockingSync, eventDisableTiming = 1, 2
 )
 
-func (c call) create(table map[uint64]*position, result uint64) Status {
+func (c call) create(table map[uint64]*position, result uint64) errcode.Code {
 	handle := newHandle()
 	table[handle] = new(position)
 	return storeValue(c, result, handle)
 }
 
-func (c call) destroy(table map[uint64]*position, handle uint64, noun string) Status {
+func (c call) destroy(table map[uint64]*position, handle uint64, noun string) errcode.Code {
 	_, status := c.lookUp(table, handle, noun)
 	delete(table, handle)
 	return status
 }
 
-func (c call) streamAndEvent(streamHandle, eventHandle uint64) (stream, event *position, status Status) {
+func (c call) streamAndEvent(streamHandle, eventHandle uint64) (stream, event *position, status errcode.Code) {
 	if streamHandle == tailLaunchStream || streamHandle == fireAndForgetStream {
-		return nil, nil, c.refuse(invalidValue, "the tail launch and fire-and-forget streams cannot be used with events")
+		return nil, nil, c.refuse(errcode.InvalidValue, "the tail launch and fire-and-forget streams cannot be used with events")
 	}
-	if stream, status = c.stream(streamHandle); status == Success {
+	if stream, status = c.stream(streamHandle); status == errcode.Success {
 		event, status = c.lookUp(c.events, eventHandle, "event")
 	}
 	return stream, event, status
 }
 
-func recordEvent(c call, args []uint64) Status {
+func recordEvent(c call, args []uint64) errcode.Code {
 	stream, event, status := c.streamAndEvent(args[1], args[0])
-	if status == Success {
+	if status == errcode.Success {
 		c.advance(stream, nil)
 		*event = *stream
 	}
 	return status
 }
 
-func waitForEvent(c call, args []uint64) Status {
+func waitForEvent(c call, args []uint64) errcode.Code {
 	stream, event, status := c.streamAndEvent(args[0], args[1])
-	if status == Success {
+	if status == errcode.Success {
 		c.advance(stream, event.submission)
 		for _, done := range event.after {
 			if !slices.Contains(stream.after, done) {
@@ -229,20 +230,20 @@ func waitForEvent(c call, args []uint64) Status {
 }
 
 func init() {
-	define("cudaStreamCreateWithFlags", 2, func(c call, args []uint64) Status {
+	define("cudaStreamCreateWithFlags", 2, func(c call, args []uint64) errcode.Code {
 		if flags := uint32(args[1]); flags > streamNonBlocking {
-			return c.refuse(invalidValue, "the flags are %#x; a kernel's stream takes cudaStreamNonBlocking", flags)
+			return c.refuse(errcode.InvalidValue, "the flags are %#x; a kernel's stream takes cudaStreamNonBlocking", flags)
 		}
 		return c.create(c.streams, args[0])
 	})
-	define("cudaEventCreateWithFlags", 2, func(c call, args []uint64) Status {
+	define("cudaEventCreateWithFlags", 2, func(c call, args []uint64) errcode.Code {
 		if flags := uint32(args[1]); flags&^eventBlockingSync != eventDisableTiming {
-			return c.refuse(invalidValue, "the flags are %#x; a kernel's event takes cudaEventDisableTiming", flags)
+			return c.refuse(errcode.InvalidValue, "the flags are %#x; a kernel's event takes cudaEventDisableTiming", flags)
 		}
 		return c.create(c.events, args[0])
 	})
-	define("cudaStreamDestroy", 1, func(c call, args []uint64) Status { return c.destroy(c.streams, args[0], "stream") })
-	define("cudaEventDestroy", 1, func(c call, args []uint64) Status { return c.destroy(c.events, args[0], "event") })
+	define("cudaStreamDestroy", 1, func(c call, args []uint64) errcode.Code { return c.destroy(c.streams, args[0], "stream") })
+	define("cudaEventDestroy", 1, func(c call, args []uint64) errcode.Code { return c.destroy(c.events, args[0], "event") })
 	define("cudaEventRecord", 2, recordEvent)
 	define("cudaEventRecordWithFlags", 3, recordEvent)
 	define("cudaStreamWaitEvent", 3, waitForEvent)

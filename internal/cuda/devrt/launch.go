@@ -6,6 +6,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/arch"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/frontend/demangle"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -35,21 +36,21 @@ func dim3(cells []uint64) engine.Dim3 {
 }
 
 // kernelAt returns the kernel that a function's address stands for.
-func (c call) kernelAt(addr uint64) (Kernel, Status) {
+func (c call) kernelAt(addr uint64) (Kernel, errcode.Code) {
 	f := c.Launch.Kernel.Module.Addressed()[addr]
 	if f == nil || !f.Kernel {
-		return Kernel{}, c.refuse(invalidDeviceFunction, "%#x is not the address of a kernel, as device code takes it", addr)
+		return Kernel{}, c.refuse(errcode.InvalidDeviceFunction, "%#x is not the address of a kernel, as device code takes it", addr)
 	}
 	k, err := c.host.Kernel(f.Name)
 	if err != nil {
 		c.Abort(err)
-		return Kernel{}, invalidDeviceFunction
+		return Kernel{}, errcode.InvalidDeviceFunction
 	}
-	return k, Success
+	return k, errcode.Success
 }
 
 // newLaunch decodes a function's address, and the five cells of a grid, a block and dynamic shared memory.
-func (c call) newLaunch(function uint64, cells []uint64) (*Launch, Status) {
+func (c call) newLaunch(function uint64, cells []uint64) (*Launch, errcode.Code) {
 	k, status := c.kernelAt(function)
 	return &Launch{Kernel: k, Grid: dim3(cells), Block: dim3(cells[2:]), Shared: int(uint32(cells[4]))}, status
 }
@@ -57,7 +58,7 @@ func (c call) newLaunch(function uint64, cells []uint64) (*Launch, Status) {
 // newBuffer returns the address of a parameter buffer, or zero.
 func (c call) newBuffer(size uint64, l *Launch) uint64 {
 	if size > arch.MaxParamBytes {
-		c.remember(c.refuse(invalidValue, "a kernel cannot take %d bytes of parameters; the limit is %d", size, arch.MaxParamBytes))
+		c.remember(c.refuse(errcode.InvalidValue, "a kernel cannot take %d bytes of parameters; the limit is %d", size, arch.MaxParamBytes))
 		return 0
 	}
 	context := c.Launch.Kernel.Module.Context()
@@ -72,19 +73,19 @@ func (c call) newBuffer(size uint64, l *Launch) uint64 {
 }
 
 // takeBuffer frees a buffer, and returns it with its bytes still there.
-func (c call) takeBuffer(addr uint64) (*parameterBuffer, Status) {
+func (c call) takeBuffer(addr uint64) (*parameterBuffer, errcode.Code) {
 	buffer := c.buffers[addr]
 	if buffer == nil {
-		return nil, c.refuse(invalidValue, "%#x is no parameter buffer of this grid's, or has been launched already", addr)
+		return nil, c.refuse(errcode.InvalidValue, "%#x is no parameter buffer of this grid's, or has been launched already", addr)
 	}
 	buffer.Backing.Retain()
 	delete(c.buffers, addr)
 	buffer.free(c.place())
-	return buffer, Success
+	return buffer, errcode.Success
 }
 
 // launch launches l with the arguments in a buffer, which may be nil.
-func (c call) launch(l *Launch, buffer *parameterBuffer, stream uint64) Status {
+func (c call) launch(l *Launch, buffer *parameterBuffer, stream uint64) errcode.Code {
 	var params []byte
 	if buffer != nil {
 		l.Buffer = buffer.Backing
@@ -92,26 +93,26 @@ func (c call) launch(l *Launch, buffer *parameterBuffer, stream uint64) Status {
 	}
 	name := demangle.Name(l.Kernel.Func.Name)
 	if len(params) < l.Kernel.ParamBytes {
-		return c.refuse(invalidValue, "the parameter buffer has %s, and %s takes %d", memory.Bytes(uint64(len(params))), name, l.Kernel.ParamBytes)
+		return c.refuse(errcode.InvalidValue, "the parameter buffer has %s, and %s takes %d", memory.Bytes(uint64(len(params))), name, l.Kernel.ParamBytes)
 	}
 	l.Params = params[:l.Kernel.ParamBytes]
 	if err := c.host.Validate(l); err != nil {
 		c.host.Lose(l, c.misuse(err.Error(), "the kernel does not run, and only cudaGetLastError in this thread says so; the host hears nothing"))
-		return invalidConfiguration
+		return errcode.InvalidConfiguration
 	}
 	if limit := c.settings.PendingLaunches; c.held+c.tailLaunches >= limit {
 		c.host.Lose(l, c.misuse(fmt.Sprintf("%s is not launched, because %d launches are pending already", name, limit), pendingNote))
-		return pendingCountExceeded
+		return errcode.PendingCountExceeded
 	}
 	if f := c.checkPointers(l, name); f != nil {
 		c.host.Lose(l, f) // here the child would reach memory of its own instead
-		return Success
+		return errcode.Success
 	}
 	w := c.newWork()
 	w.Launch = l
 	status := c.submit(w, stream)
 	switch {
-	case status != Success:
+	case status != errcode.Success:
 	case w.Tail:
 		c.tailLaunches++
 	default:
@@ -154,13 +155,13 @@ func (c call) countLauncher() {
 
 func init() {
 	defineValue("cudaGetParameterBuffer", 2, func(c call, args []uint64) uint64 { return c.newBuffer(args[1], nil) })
-	define("cudaLaunchDevice", 8, func(c call, args []uint64) Status {
+	define("cudaLaunchDevice", 8, func(c call, args []uint64) errcode.Code {
 		l, status := c.newLaunch(args[0], args[2:])
 		var buffer *parameterBuffer
-		if status == Success && args[1] != 0 {
+		if status == errcode.Success && args[1] != 0 {
 			buffer, status = c.takeBuffer(args[1])
 		}
-		if status != Success {
+		if status != errcode.Success {
 			return status
 		}
 		return c.launch(l, buffer, args[7])
@@ -169,19 +170,19 @@ func init() {
 	// nvcc makes these two of kernel<<<...>>>(...).
 	defineValue("cudaGetParameterBufferV2", 6, func(c call, args []uint64) uint64 {
 		l, status := c.newLaunch(args[0], args[1:])
-		if c.remember(status) != Success {
+		if c.remember(status) != errcode.Success {
 			return 0
 		}
 		return c.newBuffer(uint64(l.Kernel.ParamBytes), l)
 	})
-	define("cudaLaunchDeviceV2", 2, func(c call, args []uint64) Status {
+	define("cudaLaunchDeviceV2", 2, func(c call, args []uint64) errcode.Code {
 		c.name = "cudaLaunchDevice"
 		buffer, status := c.takeBuffer(args[0])
 		switch {
-		case status != Success:
+		case status != errcode.Success:
 			return status
 		case buffer.launch == nil:
-			return c.refuse(invalidValue, "the buffer is not from cudaGetParameterBufferV2")
+			return c.refuse(errcode.InvalidValue, "the buffer is not from cudaGetParameterBufferV2")
 		}
 		return c.launch(buffer.launch, buffer, args[1])
 	})

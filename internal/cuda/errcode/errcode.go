@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// A Code is a CUDA error code, and an error itself.
+// A Code is a CUDA error code, which the runtime and the driver number alike. It is an error itself, and errors.Is finds it in an *Error.
 type Code int
 
 //go:embed codes.tsv

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
 
 // find returns the first node that matches, in g or in the graphs within it, or nil.
@@ -43,7 +44,7 @@ func unique(g *cuda.Graph) bool { return hasConditions(g) || find(g, isMemoryNod
 // Clone returns a copy of a graph, if there can be one.
 func Clone(g *cuda.Graph) (*cuda.Graph, error) {
 	if unique(g) || g.Parent != nil && is[*cuda.Conditional](g.Parent) {
-		return nil, cuda.Errorf(cuda.NotSupported, "a graph with memory or conditional nodes, or the body of one, cannot be copied")
+		return nil, errcode.Errorf(errcode.NotSupported, "a graph with memory or conditional nodes, or the body of one, cannot be copied")
 	}
 	return g.Clone(), nil
 }
@@ -53,9 +54,9 @@ func Child(parent, g *cuda.Graph, move bool) (*cuda.Graph, error) {
 	within := g == parent || find(g, func(n *cuda.Node) bool { return slices.Contains(cuda.Subgraphs(n.Work()), parent) }) != nil
 	switch {
 	case g.Parent != nil || move && hasConditions(g):
-		return nil, cuda.Errorf(cuda.NotSupported, "a graph that is within another, or has conditional nodes, cannot become a child")
+		return nil, errcode.Errorf(errcode.NotSupported, "a graph that is within another, or has conditional nodes, cannot become a child")
 	case move && within:
-		return nil, cuda.Errorf(cuda.InvalidValue, "a graph cannot be moved into itself")
+		return nil, errcode.Errorf(errcode.InvalidValue, "a graph cannot be moved into itself")
 	case move:
 		return g, nil
 	}
@@ -65,7 +66,7 @@ func Child(parent, g *cuda.Graph, move bool) (*cuda.Graph, error) {
 // CheckRemoval says why no node or edge can be taken out of a graph.
 func CheckRemoval(g *cuda.Graph) error {
 	if find(g, isMemoryNode) != nil {
-		return cuda.Errorf(cuda.NotSupported, "nothing can be removed from a graph with memory nodes")
+		return errcode.Errorf(errcode.NotSupported, "nothing can be removed from a graph with memory nodes")
 	}
 	return nil
 }
@@ -79,7 +80,7 @@ func CheckNode(g *cuda.Graph, work cuda.Work) error {
 		return checkExtent(w.Extent)
 	case *cuda.GraphAlloc, *cuda.GraphFree:
 		if g.Parent != nil && is[*cuda.Graph](g.Parent) {
-			return cuda.Errorf(cuda.NotSupported, "a memory node cannot be added to a child graph")
+			return errcode.Errorf(errcode.NotSupported, "a memory node cannot be added to a child graph")
 		}
 	}
 	return nil
@@ -87,7 +88,7 @@ func CheckNode(g *cuda.Graph, work cuda.Work) error {
 
 func checkExtent(e cuda.Extent) error {
 	if e.Empty() {
-		return cuda.Errorf(cuda.InvalidValue, "a node cannot copy or set no bytes")
+		return errcode.Errorf(errcode.InvalidValue, "a node cannot copy or set no bytes")
 	}
 	return nil
 }
@@ -98,9 +99,9 @@ func CheckEdge(from, to cuda.Work, data cuda.EdgeData) error {
 	_, toKernel := to.(*cuda.Launch)
 	switch {
 	case data.Port != check.AtEnd && !fromKernel:
-		return cuda.Errorf(cuda.InvalidValue, "only a kernel node has ports")
+		return errcode.Errorf(errcode.InvalidValue, "only a kernel node has ports")
 	case data.Programmatic && (!toKernel || data.Port == check.AtEnd), !data.Programmatic && data.Port == check.AtTrigger:
-		return cuda.Errorf(cuda.InvalidValue, "a programmatic edge goes from a kernel's port to a kernel, and only it can use the programmatic port")
+		return errcode.Errorf(errcode.InvalidValue, "a programmatic edge goes from a kernel's port to a kernel, and only it can use the programmatic port")
 	}
 	return nil
 }
@@ -161,15 +162,15 @@ func Instantiate(call cuda.Call, g *cuda.Graph, flags uint64) (*cuda.GraphExec, 
 	fromDevice := flags&DeviceLaunch != 0
 	switch {
 	case flags&^(deviceAutoFree|UseNodePriority) != 0 || flags&deviceAutoFree == deviceAutoFree:
-		return nil, InstantiateFailed, nil, cuda.Errorf(cuda.InvalidValue, "a graph cannot be instantiated with the flags %#x", flags)
+		return nil, InstantiateFailed, nil, errcode.Errorf(errcode.InvalidValue, "a graph cannot be instantiated with the flags %#x", flags)
 	case g.Parent != nil:
-		return nil, InstantiateFailed, nil, cuda.Errorf(cuda.NotSupported, "the graph is within another")
+		return nil, InstantiateFailed, nil, errcode.Errorf(errcode.NotSupported, "the graph is within another")
 	case g.Instances.Load() > 0 && unique(g):
-		return nil, InstantiateFailed, nil, cuda.Errorf(cuda.NotSupported, "a graph with memory or conditional nodes can have only one instance at a time")
+		return nil, InstantiateFailed, nil, errcode.Errorf(errcode.NotSupported, "a graph with memory or conditional nodes can have only one instance at a time")
 	case fromDevice && len(g.Nodes()) == 0:
-		return nil, InvalidStructure, nil, cuda.Errorf(cuda.InvalidValue, "a graph that the device launches cannot be empty")
+		return nil, InvalidStructure, nil, errcode.Errorf(errcode.InvalidValue, "a graph that the device launches cannot be empty")
 	case hasUnusedCondition(g):
-		return nil, ConditionUnused, nil, cuda.Errorf(cuda.InvalidValue, "the graph has a conditional handle that no node uses")
+		return nil, ConditionUnused, nil, errcode.Errorf(errcode.InvalidValue, "the graph has a conditional handle that no node uses")
 	}
 	unfit := func(n *cuda.Node) bool {
 		if fromDevice {
@@ -178,7 +179,7 @@ func Instantiate(call cuda.Call, g *cuda.Graph, flags uint64) (*cuda.GraphExec, 
 		return inBody(n) && !runsOnDevice(n) && !is[cuda.Empty](n) && !is[*cuda.Conditional](n)
 	}
 	if n := find(g, unfit); n != nil {
-		return nil, NodeNotSupported, n, cuda.Errorf(cuda.InvalidValue, "a conditional node's body, or a graph that the device launches, has a node that needs the host")
+		return nil, NodeNotSupported, n, errcode.Errorf(errcode.InvalidValue, "a conditional node's body, or a graph that the device launches, has a node that needs the host")
 	}
 	if _, err := g.Admit(call); err != nil {
 		return nil, InstantiateFailed, nil, err

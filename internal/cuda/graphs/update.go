@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
 
 // An UpdateResult says how an update went, numbered as in both APIs.
@@ -52,7 +53,7 @@ func Update(call cuda.Call, x *cuda.GraphExec, g *cuda.Graph) (Outcome, error) {
 func updateGraph(call cuda.Call, flags uint64, old, g *cuda.Graph) (Outcome, error) {
 	u := &update{flags: flags, partner: map[*cuda.Node]*cuda.Node{}}
 	if outcome := u.pairGraphs(old, g); outcome.Result != Updated {
-		return outcome, cuda.GraphUpdateFailure
+		return outcome, errcode.GraphUpdateFailure
 	}
 	if n, err := g.Admit(call); err != nil {
 		return Outcome{Result: UpdateFailed, Node: n}, err
@@ -186,7 +187,7 @@ func SetWork(x *cuda.GraphExec, call cuda.Call, original *cuda.Node, work cuda.W
 		return err
 	}
 	if change(x.Flags, n.Work(), work) != Updated || isMemoryNode(n) || is[*cuda.Conditional](n) {
-		return cuda.Errorf(cuda.InvalidValue, "a node of an instantiated graph cannot be changed so")
+		return errcode.Errorf(errcode.InvalidValue, "a node of an instantiated graph cannot be changed so")
 	}
 	if child, ok := work.(*cuda.Graph); ok {
 		_, err := updateGraph(call, x.Flags, n.Work().(*cuda.Graph), child)
@@ -204,5 +205,5 @@ func Switchable(x *cuda.GraphExec, original *cuda.Node) (*cuda.Node, error) {
 	case *cuda.Launch, *cuda.Task, *cuda.Copy, *cuda.Memset:
 		return x.Graph().Find(original)
 	}
-	return nil, cuda.Errorf(cuda.InvalidValue, "only a kernel, a copy or a memset can be disabled")
+	return nil, errcode.Errorf(errcode.InvalidValue, "only a kernel, a copy or a memset can be disabled")
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/symbols"
 	"github.com/ptxemu/ptxemu/internal/exec/wire"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -179,7 +180,7 @@ func TestFunctionsWithoutHandlersAreRefusedByName(t *testing.T) {
 		}
 		results, failures := play(t, nil, packets...)
 		for i, e := range batch {
-			refusal, _ := e.Library.family.Status(e, cuda.NotSupported)
+			refusal, _ := e.Library.family.Status(e, errcode.NotSupported)
 			if results[i] != refusal || failures[i] != e.symbol+" is not supported" {
 				t.Errorf("%s returns %d, and fails the run with %q", e.symbol, results[i], failures[i])
 			}

@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
 // unreportedCodes are answers rather than failures. compute-sanitizer's manual leaves out the first three too.
-var unreportedCodes = []cuda.Code{cuda.NotReady, cuda.PeerAccessAlreadyEnabled, cuda.PeerAccessNotEnabled, cuda.Success, unloading}
+var unreportedCodes = []errcode.Code{errcode.NotReady, errcode.PeerAccessAlreadyEnabled, errcode.PeerAccessNotEnabled, errcode.Success, errcode.Unloading}
 
 // reportAPIError makes a failed call a finding if the user asked for every one. A call that has a finding already
 // gets no second one, and nor does one that only repeats its context's sticky error.
@@ -18,7 +19,7 @@ func (c *Call) reportAPIError(err error) {
 	if c.System.APIErrors() != cuda.ReportAllAPIErrors || slices.Contains(unreportedCodes, code) {
 		return
 	}
-	if _, isCUDA := errors.AsType[cuda.Code](err); !isCUDA && code == cuda.Unknown { // another library's own status
+	if _, isCUDA := errors.AsType[errcode.Code](err); !isCUDA && code == errcode.Unknown { // another library's own status
 		return
 	}
 	if _, reported := errors.AsType[*finding.Finding](err); reported {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/wire"
 )
 
@@ -104,7 +105,7 @@ func (p *Process) submit(request wire.Request) error {
 	}
 	c := t.newCall(request, e)
 	c.AsyncParams = token[tokenSize:]
-	if _, status := c.run(request.Args); status != cuda.Success {
+	if _, status := c.run(request.Args); status != errcode.Success {
 		p.asyncLaunches.lateError.Store(int32(status))
 	}
 	return nil

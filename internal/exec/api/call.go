@@ -12,15 +12,13 @@ import (
 	"time"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/hostmem"
 	"github.com/ptxemu/ptxemu/internal/exec/symbols"
 	"github.com/ptxemu/ptxemu/internal/exec/wire"
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
-
-// unloading is a code that package cuda does not return.
-const unloading cuda.Code = 4
 
 // A thread is one host thread of the program. Only the goroutine that serves it uses it.
 type thread struct {
@@ -154,12 +152,12 @@ func (t *thread) dispatch(request wire.Request) (reply wire.Order, err error) {
 	return c.reply(result, status), err
 }
 
-func (c *Call) reply(result uint64, status cuda.Code) wire.Order {
+func (c *Call) reply(result uint64, status errcode.Code) wire.Order {
 	reply := wire.Order{Op: wire.Return, Words: [7]uint64{result}}
-	if status == cuda.NotReady { // an answer, not an error
-		status = cuda.Success
+	if status == errcode.NotReady { // an answer, not an error
+		status = errcode.Success
 	}
-	status = cmp.Or(status, cuda.Code(c.asyncLaunches.lateError.Swap(0)))
+	status = cmp.Or(status, errcode.Code(c.asyncLaunches.lateError.Swap(0)))
 	if c.Entry.Library.SetsLastError {
 		reply.Words[wire.LastErrorWord] = uint64(status)
 	}
@@ -169,7 +167,7 @@ func (c *Call) reply(result uint64, status cuda.Code) wire.Order {
 	if !c.Entry.noInit && c.started.Load() {
 		reply.Words[wire.InitialisedWord] = 1
 	}
-	if status != cuda.Success || !c.Entry.neutral {
+	if status != errcode.Success || !c.Entry.neutral {
 		reply.Words[wire.DropTemplatesWord] = 1
 	} else if c.template != nil {
 		reply.Payload, _ = binary.Append(nil, binary.NativeEndian, c.template) // its size is fixed
@@ -178,11 +176,11 @@ func (c *Call) reply(result uint64, status cuda.Code) wire.Order {
 }
 
 // run returns the C function's result, and its status. For most, they are the same.
-func (c *Call) run(raw []byte) (result uint64, status cuda.Code) {
+func (c *Call) run(raw []byte) (result uint64, status errcode.Code) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			c.Server.Fail(fmt.Errorf("a bug in ptxemu's %s: %v\n%s", c.Entry.symbol, cause, debug.Stack()))
-			status = cuda.Unknown
+			status = errcode.Unknown
 			result, _ = c.Entry.Library.family.Status(c.Entry, status)
 		}
 	}()
@@ -219,10 +217,10 @@ func (c *Call) handle(raw []byte) ([]reflect.Value, error) {
 	case !e.run.IsValid():
 		return nil, c.Unsupported(e.symbol)
 	case c.gone.Load() && e.run.Type().NumOut() == 1:
-		return nil, unloading
+		return nil, errcode.Unloading
 	case e.noInit || e.deferred:
 	case e.Library.ExplicitContext && !e.starts && !c.started.Load() && !c.Forked:
-		return nil, cuda.Errorf(cuda.NotInitialized, "cuInit has not been called") // which programs ask in order to find out
+		return nil, errcode.Errorf(errcode.NotInitialized, "cuInit has not been called") // which programs ask in order to find out
 	default:
 		c.started.Store(true)
 		if c.visible == nil || c.googleTest != nil { // the orders that follow reuse the request's buffer
@@ -279,21 +277,21 @@ func (c *Call) Unsupported(what string) error {
 		where = " (called at " + at[0].Short() + ")"
 	}
 	c.Fail(fmt.Errorf("%s is not supported%s", what, where))
-	return cuda.NotSupported
+	return errcode.NotSupported
 }
 
 // Misuse refuses the call with a finding: its arguments cannot be right.
-func (c *Call) Misuse(code cuda.Code, format string, args ...any) error {
+func (c *Call) Misuse(code errcode.Code, format string, args ...any) error {
 	return c.Refuse(code, &finding.Finding{Kind: finding.APIMisuse, Message: fmt.Sprintf(format, args...)})
 }
 
 // Refuse fails the call with a finding, unless an earlier failure may be why the program has bad arguments.
-func (c *Call) Refuse(code cuda.Code, f *finding.Finding) error {
+func (c *Call) Refuse(code errcode.Code, f *finding.Finding) error {
 	if current := c.Current(); current != nil && current.Err() != nil {
 		return current.Err()
 	}
 	c.Host.BlameFailedCall(c.Site, f)
-	return &cuda.Error{Code: code, Cause: f}
+	return &errcode.Error{Code: code, Cause: f}
 }
 
 // Symbol returns the address that a symbol of a stand-in library has in the program, or zero.
@@ -308,7 +306,7 @@ func (t *thread) Print(text string) error { return printTo(t.Give, stdout, []byt
 func (c *Call) CopyToProgram(data []byte) (uint64, error) {
 	addr, err := c.Give(wire.Order{Op: wire.Allocate, Words: [7]uint64{uint64(len(data))}})
 	if err != nil || addr == 0 {
-		return 0, cuda.OutOfMemory
+		return 0, errcode.OutOfMemory
 	}
 	c.Write(addr, data)
 	return addr, c.Failure
@@ -339,7 +337,7 @@ func (c *Call) NewFile(token uint64) (int32, error) {
 func (c *Call) FileToken(fd int32) (uint64, error) {
 	token, err := c.Program.FileToken(fd, c.Give)
 	if err != nil {
-		return 0, cuda.InvalidValue
+		return 0, errcode.InvalidValue
 	}
 	return token, nil
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
 
 // Current returns the thread's current context, or nil.
@@ -29,16 +30,16 @@ func (c *Call) Context() (*cuda.Context, error) {
 	switch {
 	case c.Forked:
 		c.Server.Note("a process called CUDA after being forked from one that had used it; as on a GPU, its calls fail")
-		return nil, cuda.NotInitialized
+		return nil, errcode.NotInitialized
 	case c.runsCallbacks:
 		return nil, c.refuseInCallback()
 	case c.Current() != nil && c.Current().Active():
 	case c.Current() != nil && c.Entry.Library.ExplicitContext:
-		return nil, cuda.Errorf(cuda.ContextDestroyed, "the primary context has been reset or released, and not retained since")
+		return nil, errcode.Errorf(errcode.ContextDestroyed, "the primary context has been reset or released, and not retained since")
 	case c.Current() != nil:
 		c.Primary(c.Current().Device)
 	case c.Entry.Library.ExplicitContext:
-		return nil, cuda.InvalidContext
+		return nil, errcode.InvalidContext
 	default:
 		first, err := c.defaultDevice()
 		if err != nil {
@@ -50,7 +51,7 @@ func (c *Call) Context() (*cuda.Context, error) {
 }
 
 func (c *Call) refuseInCallback() error {
-	return c.Misuse(cuda.NotPermitted, "a callback may not call CUDA")
+	return c.Misuse(errcode.NotPermitted, "a callback may not call CUDA")
 }
 
 // IdleContext returns the context that Context would, but does not make it current or active.

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/ptxemu/ptxemu/alloctable"
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
@@ -54,13 +54,13 @@ func (c *Call) segmentationFault(addr uint64, inFree bool) {
 // badArgument refuses a call that is given a pointer to host memory which it cannot read or write.
 func (c *Call) badArgument(cause error, operation string, addr uint64, size int) error {
 	if errors.Is(cause, os.ErrProcessDone) {
-		return unloading
+		return errcode.Unloading
 	}
 	if f := c.hostAccess(addr); f != nil {
-		return c.Refuse(cuda.InvalidValue, f)
+		return c.Refuse(errcode.InvalidValue, f)
 	}
 	if addr == 0 {
-		return c.Misuse(cuda.InvalidValue, "a pointer argument is null")
+		return c.Misuse(errcode.InvalidValue, "a pointer argument is null")
 	}
-	return c.Misuse(cuda.InvalidValue, "cannot %s %s at %#x, where an argument points", operation, memory.Bytes(uint64(size)), addr)
+	return c.Misuse(errcode.InvalidValue, "cannot %s %s at %#x, where an argument points", operation, memory.Bytes(uint64(size)), addr)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
 
 // handles is a process's table of the objects that it knows by number. The runtime and the driver share it,
@@ -106,10 +106,10 @@ func ResolveWith[T any](resolve func(*Call, uint64) (*T, error)) {
 }
 
 // nullCodes holds the error for a null handle, of the kinds whose error is not InvalidHandle.
-var nullCodes = map[reflect.Type]cuda.Code{}
+var nullCodes = map[reflect.Type]errcode.Code{}
 
 // NullIsInvalidValue makes InvalidValue the error for a null *T.
-func NullIsInvalidValue[T any]() { nullCodes[reflect.TypeFor[*T]()] = cuda.InvalidValue }
+func NullIsInvalidValue[T any]() { nullCodes[reflect.TypeFor[*T]()] = errcode.InvalidValue }
 
 // LookUp returns the *T in the table of handles.
 func LookUp[T any](c *Call, n uint64) (*T, error) {
@@ -135,9 +135,9 @@ func (c *Call) lookUpKind(kind reflect.Type, n uint64) (any, error) {
 		return object, nil
 	case n == 0:
 		// Wrappers commonly destroy a null handle, and ignore the answer.
-		return nil, cmp.Or(nullCodes[kind], cuda.InvalidHandle)
+		return nil, cmp.Or(nullCodes[kind], errcode.InvalidHandle)
 	case object == nil && stale:
-		return nil, c.Misuse(cuda.InvalidHandle, "its %s has been destroyed", noun)
+		return nil, c.Misuse(errcode.InvalidHandle, "its %s has been destroyed", noun)
 	}
-	return nil, c.Misuse(cuda.InvalidHandle, "%#x is no %s of this process", n, noun)
+	return nil, c.Misuse(errcode.InvalidHandle, "%#x is no %s of this process", n, noun)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/hostmem"
 	"github.com/ptxemu/ptxemu/internal/exec/wire"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -32,7 +33,7 @@ func (c *Call) CheckHost(operation string, addr, size uint64) error {
 		return nil
 	}
 	c.Host.Blame(c.Site, f)
-	return &cuda.Error{Code: cuda.InvalidValue, Cause: f}
+	return &errcode.Error{Code: errcode.InvalidValue, Cause: f}
 }
 
 // WatchRegistered makes it a finding to release the memory that the call has registered at addr, until it is unregistered.

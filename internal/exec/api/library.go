@@ -23,7 +23,7 @@ type Family struct {
 	Libraries []*Library
 
 	// Status returns the status for a handler's error, which may be nil, and the status's name. Errors from
-	// decoding the arguments and from package cuda have a cuda.Code, which it translates.
+	// decoding the arguments and from package cuda have an errcode.Code, which it translates.
 	Status func(e *Entry, err error) (status uint64, name string)
 
 	// Admit, if set, may refuse a call before its arguments are looked at.

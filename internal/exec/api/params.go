@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/shim"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -144,7 +144,7 @@ func (p Ptr[T]) Load(c *Call) (value T, err error) {
 // LoadAll returns the array of n values that p points to.
 func (p Ptr[T]) LoadAll(c *Call, n uint64) ([]T, error) {
 	if n > MaxArrayBytes/uint64(reflect.TypeFor[T]().Size()) {
-		return nil, c.Misuse(cuda.InvalidValue, "%d is too many elements for an array argument", n)
+		return nil, c.Misuse(errcode.InvalidValue, "%d is too many elements for an array argument", n)
 	}
 	values := make([]T, n)
 	if !isHandle[T]() {
@@ -199,7 +199,7 @@ type Out[T any] struct {
 // Decode checks the pointer.
 func (p *Out[T]) Decode(c *Call, addr uint64) error {
 	if addr == 0 {
-		return c.Misuse(cuda.InvalidValue, "the pointer for its result is null")
+		return c.Misuse(errcode.InvalidValue, "the pointer for its result is null")
 	}
 	if addr >= memory.Lowest && addr < memory.Highest { // refused before the call has made anything to leak
 		if _, err := c.Program.ReadAt(make([]byte, 1), int64(addr)); err != nil {
@@ -238,7 +238,7 @@ func (p Out[T]) OrZero(value T, err error) error {
 // StoreString stores text in a buffer of the given size, cut short if need be.
 func StoreString(to Out[byte], size int32, text string) error {
 	if size <= 0 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return to.Set(append([]byte(text[:min(len(text), int(size)-1)]), 0)...)
 }
@@ -274,7 +274,7 @@ func (c *Call) ReadString(addr uint64, limit int) ([]byte, error) {
 			return nil, c.badArgument(err, "read", addr+uint64(len(text)), 1)
 		}
 	}
-	return nil, c.Misuse(cuda.InvalidValue, "a string argument is longer than %d bytes", limit)
+	return nil, c.Misuse(errcode.InvalidValue, "a string argument is longer than %d bytes", limit)
 }
 
 // Bool returns a condition as C has it.

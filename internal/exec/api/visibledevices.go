@@ -10,10 +10,8 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/device"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 )
-
-// noDevice is cudaErrorNoDevice and CUDA_ERROR_NO_DEVICE.
-const noDevice cuda.Code = 100
 
 // A visibility is the devices that a process sees, in the order of its ordinals, or why it sees none.
 type visibility struct {
@@ -35,7 +33,7 @@ func (c *Call) initialise() error {
 		c.visible = stored.(*visibility)
 	}
 	if c.visible.err != nil && c.Entry.Library.ExplicitContext && c.Entry.Name != "cuInit" {
-		return cuda.NotInitialized
+		return errcode.NotInitialized
 	}
 	return c.visible.err
 }
@@ -90,12 +88,12 @@ func selectDevices(all []*cuda.Device, setting string) (selected []*cuda.Device,
 			break
 		}
 		if slices.Contains(selected, d) {
-			return nil, cuda.InvalidDevice
+			return nil, errcode.InvalidDevice
 		}
 		selected = append(selected, d)
 	}
 	if len(selected) == 0 {
-		return nil, noDevice
+		return nil, errcode.NoDevice
 	}
 	return selected, nil
 }
@@ -144,7 +142,7 @@ func (c *Call) Devices() []*cuda.Device {
 func (c *Call) DeviceAt(ordinal int32) (*cuda.Device, error) {
 	devices := c.Devices()
 	if ordinal < 0 || int(ordinal) >= len(devices) {
-		return nil, &cuda.Error{Code: cuda.InvalidDevice, Cause: fmt.Errorf("there is no device %d: the process sees %d", ordinal, len(devices))}
+		return nil, &errcode.Error{Code: errcode.InvalidDevice, Cause: fmt.Errorf("there is no device %d: the process sees %d", ordinal, len(devices))}
 	}
 	return devices[ordinal], nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/frontend/load"
 	"github.com/ptxemu/ptxemu/internal/frontend/signature"
@@ -140,7 +141,7 @@ func (o *Outcome) run(ctx context.Context, j *job.Job, options Options) error {
 
 // cause strips CUDA's error code, which means nothing to someone who made no CUDA call.
 func cause(err error) error {
-	if coded, ok := errors.AsType[*cuda.Error](err); ok && coded.Cause != nil {
+	if coded, ok := errors.AsType[*errcode.Error](err); ok && coded.Cause != nil {
 		return coded.Cause
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/arrays"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -49,7 +50,7 @@ func (kind CopyKind) newArrayCopy(c *api.Call, to, from locator, extent cuda.Ext
 	}
 	cp, err := kind.newCopy(c, dst, src, extent)
 	if err == nil && !extent.Empty() && (cmp.Or(dst.Side, cp.Dst.Side) != cp.Dst.Side || cmp.Or(src.Side, cp.Src.Side) != cp.Src.Side) {
-		return nil, c.Misuse(cuda.InvalidDirection, "the cudaMemcpyKind says that a CUDA array is on the host")
+		return nil, c.Misuse(errcode.InvalidDirection, "the cudaMemcpyKind says that a CUDA array is on the host")
 	}
 	return cp, err
 }

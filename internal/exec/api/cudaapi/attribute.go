@@ -7,6 +7,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -59,7 +60,7 @@ func (s attributeSet) get(ids []uint32, id uint32) (attributeValue, error) {
 	value, given := s[id]
 	switch {
 	case !slices.Contains(ids, id):
-		return value, cuda.InvalidValue
+		return value, errcode.InvalidValue
 	case given:
 	case id == attributeSyncPolicy:
 		value[0] = math.MaxUint32 // none of the policies
@@ -72,7 +73,7 @@ func (s attributeSet) get(ids []uint32, id uint32) (attributeValue, error) {
 // with returns a set with one more attribute, which must be one of ids.
 func (s attributeSet) with(c *api.Call, ids []uint32, id uint32, value attributeValue) (attributeSet, error) {
 	if !slices.Contains(ids, id) || !value.suits(c, id) {
-		return nil, cuda.Errorf(cuda.InvalidValue, "attribute %d cannot be set here, or not to that value", id)
+		return nil, errcode.Errorf(errcode.InvalidValue, "attribute %d cannot be set here, or not to that value", id)
 	}
 	if id == attributePriority {
 		value[0] = uint32(min(max(int32(value[0]), cuda.GreatestPriority), cuda.LeastPriority))
@@ -123,7 +124,7 @@ func attributesOfStream(c *api.Call, s *cuda.Stream) attributeSet {
 func attributesOfNode(n *cuda.Node) (attributeSet, error) {
 	l, ok := n.Work().(*cuda.Launch)
 	if !ok {
-		return nil, cuda.InvalidValue
+		return nil, errcode.InvalidValue
 	}
 	all, _ := l.Tag.(attributeSet)
 	return all, nil
@@ -140,7 +141,7 @@ func setAttributes(l *cuda.Launch, all attributeSet) {
 func setAttributesOfNode(c *api.Call, n *cuda.Node, all attributeSet) error {
 	old, ok := n.Work().(*cuda.Launch)
 	if !ok {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	l := *old
 	setAttributes(&l, all)
@@ -169,7 +170,7 @@ func init() {
 	})
 	define(inBoth("StreamCopyAttributes"), func(c *api.Call, dst, src *cuda.Stream) error {
 		if dst.Context() != src.Context() {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		c.Settings.Store(streamAttributes{dst}, attributesOfStream(c, src))
 		return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/arrays"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -39,7 +40,7 @@ func (b batchCopy) Work(c *api.Call) (*cuda.Copy, error) {
 	for _, o := range []batchOperand{b.src, b.dst} {
 		if rowLength, layerHeight := o.words[1], o.words[2]; o.kind != arrayOperand &&
 			(o.kind != pointerOperand || rowLength != 0 && rowLength < b.extent.Width || layerHeight != 0 && layerHeight < b.extent.Height) {
-			return nil, c.Misuse(cuda.InvalidValue, "an operand is of no known type, or its rows or layers are smaller than the copy's")
+			return nil, c.Misuse(errcode.InvalidValue, "an operand is of no known type, or its rows or layers are smaller than the copy's")
 		}
 	}
 	p := Copy3D{src: b.src.end(b.extent), dst: b.dst.end(b.extent), extent: b.extent, kind: copyDefault}
@@ -79,9 +80,9 @@ func (a copyAttributes) submit(c *api.Call, s *cuda.Stream) func(*cuda.Copy, err
 		case err != nil:
 			return err
 		case a.order < inStreamOrder || a.order > atAnyTime || a.flags > preferOverlap || max(uint32(a.src.kind), uint32(a.dst.kind)) > lastLocation:
-			return c.Misuse(cuda.InvalidValue, "a copy has no valid srcAccessOrder, or has flags or a location that do not exist")
+			return c.Misuse(errcode.InvalidValue, "a copy has no valid srcAccessOrder, or has flags or a location that do not exist")
 		case cp.Empty():
-			return c.Misuse(cuda.InvalidValue, "a copy of a batch cannot be empty")
+			return c.Misuse(errcode.InvalidValue, "a copy of a batch cannot be empty")
 		}
 		cp.SourceAtCall = a.order == duringCall
 		cp.SourceInOrder = a.order == inStreamOrder
@@ -92,10 +93,10 @@ func (a copyAttributes) submit(c *api.Call, s *cuda.Stream) func(*cuda.Copy, err
 // submitBatch calls submit for each of a batch's copies. CUDA 12 is told the index of one that fails.
 func submitBatch(c *api.Call, s *cuda.Stream, count uint64, failed api.Ptr[uint64], submit func(i uint64) error) error {
 	if s == s.Context().DefaultStream() || count == 0 {
-		return c.Misuse(cuda.InvalidValue, "a batch cannot be empty, nor go in the legacy default stream")
+		return c.Misuse(errcode.InvalidValue, "a batch cannot be empty, nor go in the legacy default stream")
 	}
 	if isCaptured(s) {
-		return c.Misuse(cuda.CaptureUnsupported, "a batch of copies cannot be captured")
+		return c.Misuse(errcode.CaptureUnsupported, "a batch of copies cannot be captured")
 	}
 	for i := range count {
 		if err := submit(i); err != nil {
@@ -116,7 +117,7 @@ func linearBatch(c *api.Call, dsts, srcs, sizes api.Ptr[uint64], count uint64, l
 		return err
 	}
 	if kinds == 0 || first[0] != 0 || first[kinds-1] >= count || !slices.IsSorted(first) || len(slices.Compact(slices.Clone(first))) < len(first) {
-		return c.Misuse(cuda.InvalidValue, "the indices of a batch's attributes must start at zero, rise, and be those of its copies")
+		return c.Misuse(errcode.InvalidValue, "the indices of a batch's attributes must start at zero, rise, and be those of its copies")
 	}
 	return submitBatch(c, s, count, failed, func(i uint64) error {
 		next, _ := slices.BinarySearch(first, i+1)

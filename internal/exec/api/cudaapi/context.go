@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -24,7 +25,7 @@ type namedContext struct{ *cuda.Context }
 
 func (p *namedContext) Decode(c *api.Call, n uint64) (err error) {
 	if n == 0 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	p.Context, err = api.LookUp[cuda.Context](c, n)
 	return err
@@ -35,7 +36,7 @@ type givenContext struct{ namedContext }
 
 func (p *givenContext) Decode(c *api.Call, n uint64) error {
 	if n == 0 {
-		return cuda.InvalidContext
+		return errcode.InvalidContext
 	}
 	return p.namedContext.Decode(c, n)
 }
@@ -50,7 +51,7 @@ const (
 
 func checkContextFlags(flags uint32) error {
 	if flags > deviceFlags || bits.OnesCount32(flags&scheduleFlags) > 1 {
-		return cuda.Errorf(cuda.InvalidValue, "a context cannot have the flags %#x", flags)
+		return errcode.Errorf(errcode.InvalidValue, "a context cannot have the flags %#x", flags)
 	}
 	return nil
 }
@@ -175,14 +176,14 @@ func init() {
 	define("cuCtxGetId", func(_ *api.Call, context *cuda.Context, id api.Out[uint64]) error { return id.Set(context.ID) })
 	define("cuCtxGetApiVersion", func(_ *api.Call, context *cuda.Context, version api.Out[uint32]) error {
 		if !context.Active() {
-			return cuda.InvalidContext
+			return errcode.InvalidContext
 		}
 		return version.Set(contextAPIVersion)
 	})
 	define("cuCtxSynchronize_v2", func(c *api.Call, context addedContext) error { return context.Synchronize(c.Site) })
 	define("cuCtxEnablePeerAccess", func(_ *api.Call, context api.Current, peer givenContext, flags uint32) error {
 		if flags != 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return context.EnablePeer(peer.Context)
 	})
@@ -220,7 +221,7 @@ func definePrimaryContexts() {
 	})
 	define("cuDevicePrimaryCtxSetFlags cuDevicePrimaryCtxSetFlags_v2", func(c *api.Call, d api.Device, flags uint32) error {
 		if flags&deviceMapHost != 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return setContextFlags(c.Host.Primary(d.Device), flags)
 	})

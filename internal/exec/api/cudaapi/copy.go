@@ -5,6 +5,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/arrays"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -32,7 +33,7 @@ var copySides = map[CopyKind]struct{ src, dst cuda.Side }{
 // newCopy returns a copy with the sides that the kind gives its two ends.
 func (kind CopyKind) newCopy(c *api.Call, dst, src cuda.Place, extent cuda.Extent) (*cuda.Copy, error) {
 	if kind > copyDefault && !extent.Empty() {
-		return nil, c.Misuse(cuda.InvalidDirection, "%d is no cudaMemcpyKind", kind)
+		return nil, c.Misuse(errcode.InvalidDirection, "%d is no cudaMemcpyKind", kind)
 	}
 	if sides, stated := copySides[kind]; stated {
 		src.Side, dst.Side = sides.src, sides.dst
@@ -59,9 +60,9 @@ func SymbolCopy(c *api.Call, toSymbol bool, symbol *memory.Region, addr, size, o
 		return nil, err
 	case size == 0:
 	case !symbol.Holds(symbol.Base+offset, size):
-		return nil, c.Refuse(cuda.InvalidValue, symbol.Object().OutOfBounds(finding.Access{Operation: operation, Address: symbol.Base + offset, Size: size}))
+		return nil, c.Refuse(errcode.InvalidValue, symbol.Object().OutOfBounds(finding.Access{Operation: operation, Address: symbol.Base + offset, Size: size}))
 	case toSymbol && cp.Dst.Side == cuda.HostSide, !toSymbol && cp.Src.Side == cuda.HostSide:
-		return nil, c.Misuse(cuda.InvalidDirection, "the cudaMemcpyKind says that %s is on the host", symbol.Object().Title())
+		return nil, c.Misuse(errcode.InvalidDirection, "the cudaMemcpyKind says that %s is on the host", symbol.Object().Title())
 	}
 	return cp, nil
 }
@@ -94,9 +95,9 @@ func within(c *api.Call, p cuda.Place, x, y, z uint64, e cuda.Extent) (cuda.Plac
 	case e.Empty():
 		return p, nil
 	case p.Pitch != 0 && (x > p.Pitch || e.Width > p.Pitch-x):
-		return p, c.Misuse(cuda.InvalidValue, "rows of %s from offset %d do not fit in a pitch of %d", memory.Bytes(e.Width), x, p.Pitch)
+		return p, c.Misuse(errcode.InvalidValue, "rows of %s from offset %d do not fit in a pitch of %d", memory.Bytes(e.Width), x, p.Pitch)
 	case p.Rows != 0 && (y > p.Rows || e.Height > p.Rows-y):
-		return p, c.Misuse(cuda.InvalidValue, "%d rows from row %d do not fit in a height of %d", e.Height, y, p.Rows)
+		return p, c.Misuse(errcode.InvalidValue, "%d rows from row %d do not fit in a height of %d", e.Height, y, p.Rows)
 	}
 	p.Pitch = cmp.Or(p.Pitch, x+e.Width)
 	p.Rows = cmp.Or(p.Rows, y+e.Height)
@@ -109,9 +110,9 @@ func checkPitch(c *api.Call, pitch, rows uint64, e cuda.Extent) error {
 	switch {
 	case e.Empty():
 	case (e.Height > 1 || e.Depth > 1) && pitch < e.Width:
-		return c.Misuse(cuda.InvalidPitch, "rows of %s do not fit in a pitch of %d", memory.Bytes(e.Width), pitch)
+		return c.Misuse(errcode.InvalidPitch, "rows of %s do not fit in a pitch of %d", memory.Bytes(e.Width), pitch)
 	case e.Depth > 1 && rows < e.Height:
-		return c.Misuse(cuda.InvalidPitch, "layers of %d rows do not fit in a height of %d", e.Height, rows)
+		return c.Misuse(errcode.InvalidPitch, "layers of %d rows do not fit in a height of %d", e.Height, rows)
 	}
 	return nil
 }
@@ -143,7 +144,7 @@ func (e copyEnd) locator(c *api.Call, extent cuda.Extent) (find locator, unit ui
 	case err != nil:
 		return nil, 0, err
 	case a != nil && l.addr != 0:
-		return nil, 0, c.Misuse(cuda.InvalidValue, "one end of the copy is given both an array and a pointer")
+		return nil, 0, c.Misuse(errcode.InvalidValue, "one end of the copy is given both an array and a pointer")
 	case a != nil:
 		unit = a.Format.Size()
 		return inArray(c, a, e.x*unit, e.y, e.z), unit, nil
@@ -176,9 +177,9 @@ func (p Copy3D) Work(c *api.Call) (*cuda.Copy, error) {
 	case err != nil:
 		return nil, err
 	case dstUnit != 0 && srcUnit != 0 && dstUnit != srcUnit:
-		return nil, c.Misuse(cuda.InvalidValue, "the arrays have texels of %d and %d bytes", dstUnit, srcUnit)
+		return nil, c.Misuse(errcode.InvalidValue, "the arrays have texels of %d and %d bytes", dstUnit, srcUnit)
 	case srcUnit != 0 && (kind == hostToHost || kind == hostToDevice):
-		return nil, c.Misuse(cuda.InvalidValue, "the cudaMemcpyKind says that the source, a CUDA array, is on the host")
+		return nil, c.Misuse(errcode.InvalidValue, "the cudaMemcpyKind says that the source, a CUDA array, is on the host")
 	case dstUnit != 0 && kind == hostToHost: // the runtime corrects what the kind says of an array that is written
 		kind = hostToDevice
 	case dstUnit != 0 && kind == deviceToHost:
@@ -244,7 +245,7 @@ func init() {
 	})
 	define("cudaMemset3D cudaMemset3DAsync", func(c *api.Call, dst pitchedPtr, value uint8, extent cuda.Extent, q queue) error {
 		if extent.Height > max(dst.height, 1) && !extent.Empty() {
-			return c.Misuse(cuda.InvalidValue, "layers of %d rows do not fit in a height of %d", extent.Height, dst.height)
+			return c.Misuse(errcode.InvalidValue, "layers of %d rows do not fit in a height of %d", extent.Height, dst.height)
 		}
 		return q.fill(c, cuda.Place{Addr: dst.addr, Pitch: dst.pitch, Rows: dst.height}, extent, value)
 	})

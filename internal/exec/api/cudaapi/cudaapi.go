@@ -7,6 +7,7 @@ import (
 	_ "embed" // for the lists of functions and the C sources
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/mempool"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
@@ -22,13 +23,6 @@ var (
 	runtimeSource string
 	//go:embed c/driver.c
 	driverSource string
-)
-
-// Codes that package cuda does not return.
-const (
-	invalidConfiguration cuda.Code = 9
-	outOfResources       cuda.Code = 701
-	invalidFunction      cuda.Code = 98
 )
 
 // Family is the runtime and the driver, whose functions often differ only in their names.
@@ -76,7 +70,7 @@ func init() {
 // noFlags refuses the flags of a function that has none yet.
 func noFlags[T uint32 | uint64](flags T) error {
 	if flags != 0 {
-		return cuda.Errorf(cuda.InvalidValue, "the flags must be zero, and are %#x", flags)
+		return errcode.Errorf(errcode.InvalidValue, "the flags must be zero, and are %#x", flags)
 	}
 	return nil
 }
@@ -85,7 +79,7 @@ func cudaStatus(e *api.Entry, err error) (uint64, string) {
 	code := cuda.CodeOf(err)
 	if runtimeMajor(e) == 0 {
 		if code.DriverName() == "" { // the runtime has finer codes for some bad arguments
-			code = cuda.InvalidValue
+			code = errcode.InvalidValue
 		}
 		return uint64(code), code.DriverName()
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/device"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -31,14 +32,14 @@ func deviceByBusID(c *api.Call, ordinal api.Out[int32], id string) error {
 	if n, _ := fmt.Sscanf(id, "%x:%x:%x", &domain, &bus, &slot); n == 2 { // the domain is left out
 		domain, bus, slot = 0, domain, bus
 	} else if n < 2 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	for _, d := range c.Devices() {
 		if busID(c.Host.View(d)) == formatBusID(domain, bus, slot) {
 			return ordinal.Set(c.OrdinalOf(d))
 		}
 	}
-	return cuda.InvalidDevice
+	return errcode.InvalidDevice
 }
 
 func init() {
@@ -58,7 +59,7 @@ func init() {
 		if err := api.StoreString(id, size, text); err != nil || int(size) > len(text) {
 			return err
 		}
-		return cuda.Errorf(cuda.InvalidValue, "the identifier has been cut short")
+		return errcode.Errorf(errcode.InvalidValue, "the identifier has been cut short")
 	})
 	define("cudaDeviceGetByPCIBusId cuDeviceGetByPCIBusId", deviceByBusID)
 	define("cudaChooseDevice", func(_ *api.Call, ordinal api.Out[int32], _ api.In[byte]) error { return ordinal.Set(0) }) // all are alike
@@ -105,7 +106,7 @@ func init() {
 	define("cudaDeviceFlushGPUDirectRDMAWrites cuFlushGPUDirectRDMAWrites", func(_ *api.Call, context api.Current, target, scope uint32) error {
 		const toOwner, toAllDevices = 100, 200
 		if target != 0 || scope != toOwner && scope != toAllDevices {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return context.Err()
 	})
@@ -157,7 +158,7 @@ func definePeers() {
 	})
 	define("cudaDeviceEnablePeerAccess", func(c *api.Call, context api.Current, peer api.Device, flags uint32) error {
 		if flags != 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return context.EnablePeer(c.Primary(peer.Device))
 	})
@@ -168,12 +169,12 @@ func definePeers() {
 		const performanceRank, access, nativeAtomics, arrayAccess, onlyPartialAtomics = 1, 2, 3, 4, 5
 		switch {
 		case d == peer:
-			return cuda.InvalidDevice
+			return errcode.InvalidDevice
 		case attribute == access, attribute == nativeAtomics, attribute == arrayAccess:
 			return value.Set(1)
 		case attribute == performanceRank, attribute == onlyPartialAtomics:
 			return value.Set(0)
 		}
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	})
 }

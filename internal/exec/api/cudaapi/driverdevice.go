@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/ptxemu/ptxemu/internal/arch"
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -38,5 +38,5 @@ func init() {
 	})
 	define("cuDeviceGetExecAffinitySupport", func(_ *api.Call, supported api.Out[int32], _ uint32, _ api.Device) error { return supported.Set(0) })
 	// Only Windows has one, and programs ask in order to find out.
-	define("cuDeviceGetLuid", func(*api.Call) error { return cuda.NotSupported })
+	define("cuDeviceGetLuid", func(*api.Call) error { return errcode.NotSupported })
 }

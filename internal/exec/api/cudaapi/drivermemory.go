@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/arrays"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -35,7 +36,7 @@ func (e driverEnd) place(c *api.Call, extent cuda.Extent) (cuda.Place, error) {
 	case memoryDevice:
 	case memoryArray:
 		if e.array == 0 {
-			return p, cuda.InvalidValue
+			return p, errcode.InvalidValue
 		}
 		a, err := api.Handle[arrays.Array](e.array).Get(c)
 		if err != nil {
@@ -45,7 +46,7 @@ func (e driverEnd) place(c *api.Call, extent cuda.Extent) (cuda.Place, error) {
 	case memoryUnified:
 		p.Side = cuda.EitherSide
 	default:
-		return p, c.Misuse(cuda.InvalidValue, "%d is no CUmemorytype", e.kind)
+		return p, c.Misuse(errcode.InvalidValue, "%d is no CUmemorytype", e.kind)
 	}
 	return within(c, p, e.x, e.y, e.z, extent)
 }
@@ -100,10 +101,10 @@ type ElementMemset struct {
 func (m ElementMemset) Work(c *api.Call) (*cuda.Memset, error) {
 	overflow, width := bits.Mul64(m.width, uint64(m.size))
 	if m.size != 1 && m.size != 2 && m.size != 4 || overflow != 0 {
-		return nil, c.Misuse(cuda.InvalidValue, "a row cannot have %d elements of %d bytes", m.width, m.size)
+		return nil, c.Misuse(errcode.InvalidValue, "a row cannot have %d elements of %d bytes", m.width, m.size)
 	}
 	if m.height > 1 && m.pitch%uint64(m.size) != 0 {
-		return nil, c.Misuse(cuda.InvalidValue, "a pitch of %d is no multiple of the elements' %d bytes", m.pitch, m.size)
+		return nil, c.Misuse(errcode.InvalidValue, "a pitch of %d is no multiple of the elements' %d bytes", m.pitch, m.size)
 	}
 	return &cuda.Memset{
 		Tag: m, Dst: cuda.Place{Addr: m.dst, Pitch: m.pitch}, Extent: cuda.Extent{Width: width, Height: m.height, Depth: 1},
@@ -122,13 +123,13 @@ func (m ElementMemset) submit(c *api.Call, q queue) error {
 func init() {
 	define("cuMemAlloc_v2", func(c *api.Call, context api.Current, addr api.Out[uint64], size uint64) error {
 		if size == 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return addr.OrZero(allocate(c, context, alloctable.Device, size, 0))
 	})
 	define("cuMemAllocPitch_v2", func(c *api.Call, context api.Current, addr, pitch api.Out[uint64], width, height uint64, element uint32) error {
 		if width == 0 || height == 0 || !slices.Contains([]uint32{4, 8, 16}, element) {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		base, distance, err := allocRows(c, context, width, height)
 		return cmp.Or(addr.From(base, err), pitch.From(distance, err))
@@ -136,7 +137,7 @@ func init() {
 	define("cuMemGetAddressRange_v2", func(c *api.Call, _ api.Current, base, size api.Ptr[uint64], addr uint64) error {
 		info, ok := c.Host.Pointer(addr)
 		if !ok {
-			return cuda.NotFound
+			return errcode.NotFound
 		}
 		base.Store(c, info.Region.Base)
 		size.Store(c, info.Region.Size)

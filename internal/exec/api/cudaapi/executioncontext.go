@@ -2,6 +2,7 @@ package cudaapi
 
 import (
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -11,7 +12,7 @@ func init() {
 		return result.Set(c.Primary(d.Device))
 	})
 	define("cudaExecutionCtxDestroy", func(c *api.Call, _ namedContext) error {
-		return c.Misuse(cuda.InvalidValue, "a device's own execution context cannot be destroyed")
+		return c.Misuse(errcode.InvalidValue, "a device's own execution context cannot be destroyed")
 	})
 	define("cudaExecutionCtxGetDevice", func(c *api.Call, ordinal api.Out[int32], context namedContext) error {
 		return ordinal.Set(c.OrdinalOf(context.Device))

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/funcattr"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
@@ -20,7 +21,7 @@ const (
 
 func atMost(value, limit uint32) error {
 	if value > limit {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return nil
 }
@@ -68,7 +69,7 @@ func init() {
 	})
 	define("cudaFuncGetParamInfo cuFuncGetParamInfo cuKernelGetParamInfo", func(c *api.Call, f *cuda.Function, i uint64, offset api.Out[uint64], size api.Ptr[uint64]) error {
 		if i >= uint64(len(f.Params)) {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		size.Store(c, uint64(f.Params[i].Size))
 		return offset.Set(uint64(f.Params[i].Offset))
@@ -93,7 +94,7 @@ func activeBlocks(_ *api.Call, blocks api.Out[int32], f *cuda.Function, threads 
 
 func bestBlock(c *api.Call, grid, block api.Out[int32], f *cuda.Function, sharedFor, shared uint64, limit int32, flags uint32) (err error) {
 	if limit < 0 || flags > cachingOverride {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	blocks, threads := f.BestBlock(int(limit), func(threads int) uint64 {
 		if sharedFor != 0 && err == nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/mempool"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
@@ -37,7 +38,7 @@ const (
 // allowed has the forms that the memory was made for.
 func exportShareable(c *api.Call, result uint64, form, allowed uint32, flags uint64, export func() allocs.Handle) error {
 	if form&allowed == 0 || flags != 0 {
-		return cuda.Errorf(cuda.InvalidValue, "the memory was not made to be shared by that type of handle, or the flags are not zero")
+		return errcode.Errorf(errcode.InvalidValue, "the memory was not made to be shared by that type of handle, or the flags are not zero")
 	}
 	switch form {
 	case shareFile:
@@ -50,7 +51,7 @@ func exportShareable(c *api.Call, result uint64, form, allowed uint32, flags uin
 		c.Write(result, api.BytesOf([]ipcHandle{{Handle: export()}}))
 		return nil
 	}
-	return cuda.InvalidValue
+	return errcode.InvalidValue
 }
 
 // importShareable is exportShareable's opposite. A descriptor is passed in place of the pointer.
@@ -63,14 +64,14 @@ func importShareable(c *api.Call, shareable uint64, form uint32) (allocs.Handle,
 		h, err := api.Ptr[ipcHandle](shareable).Load(c)
 		return h.Handle, err
 	}
-	return 0, cuda.InvalidValue
+	return 0, errcode.InvalidValue
 }
 
 func init() {
 	for name, pooled := range map[string]bool{"IpcGetMemHandle": false, "MemPoolExportPointer": true} {
 		define(inBoth(name), func(c *api.Call, context api.Current, result api.Out[ipcHandle], addr uint64) error {
 			if info, _ := c.Host.Pointer(addr); pooled != (info.Pool != nil) || pooled && info.Pool.HandleTypes == 0 {
-				return cuda.InvalidValue
+				return errcode.InvalidValue
 			}
 			return result.From(toIPC(context.Export(addr)))
 		})
@@ -78,7 +79,7 @@ func init() {
 	define(inBoth("IpcOpenMemHandle")+" cuIpcOpenMemHandle_v2", func(c *api.Call, context api.Current, addr api.Out[uint64], h ipcHandle, flags uint32) error {
 		const lazyPeerAccess = 1
 		if flags != lazyPeerAccess {
-			return c.Misuse(cuda.InvalidValue, "the flags must be cudaIpcMemLazyEnablePeerAccess, and are %d", flags)
+			return c.Misuse(errcode.InvalidValue, "the flags must be cudaIpcMemLazyEnablePeerAccess, and are %d", flags)
 		}
 		return importMemory(c, context, addr, nil, h)
 	})

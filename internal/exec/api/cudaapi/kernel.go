@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/funcattr"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
@@ -128,7 +129,7 @@ type loadedFunction struct{ *cuda.Function }
 func (p *loadedFunction) Decode(c *api.Call, n uint64) (err error) {
 	if object, _ := c.ObjectOf(n); runtimeMajor(c.Entry) == 0 {
 		if _, isKernel := object.(*kernel); isKernel {
-			return c.Misuse(cuda.InvalidHandle, "a CUkernel is given for a CUfunction; call cuKernelGetFunction first")
+			return c.Misuse(errcode.InvalidHandle, "a CUkernel is given for a CUfunction; call cuKernelGetFunction first")
 		}
 	}
 	p.Function, err = functionIn(c, n, nil)

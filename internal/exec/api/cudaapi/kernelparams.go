@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
@@ -33,8 +34,8 @@ func (p KernelParams) workIn(c *api.Call, context *cuda.Context) (*cuda.Launch, 
 	}
 	l := &cuda.Launch{Function: f, Grid: p.grid.engine(), Block: p.block.engine(), Shared: int(min(p.shared, math.MaxInt32))}
 	l.Params, err = readParams(c, f, p.args, p.extra)
-	if errors.Is(err, outOfResources) { // which only a launch gives for a buffer that is too long
-		err = cuda.InvalidValue.Because(err)
+	if errors.Is(err, errcode.LaunchOutOfResources) { // which only a launch gives for a buffer that is too long
+		err = errcode.InvalidValue.Because(err)
 	}
 	return l, err
 }

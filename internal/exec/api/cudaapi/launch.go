@@ -9,6 +9,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/engine"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -55,7 +56,7 @@ func (config launchConfig) launch(c *api.Call, f *cuda.Function, all attributeSe
 	}
 	setAttributes(l, all)
 	if err == nil && all[attributePreferredCluster][0] != 0 && l.Cluster.Count() == 0 && f.RequiredCluster().Count() == 0 {
-		err = c.Misuse(cuda.InvalidClusterSize, "a launch with a preferred size of cluster must have a regular one too")
+		err = c.Misuse(errcode.InvalidClusterSize, "a launch with a preferred size of cluster must have a regular one too")
 	}
 	return l, events, err
 }
@@ -67,7 +68,7 @@ func launchEvent(c *api.Call, id uint32, v attributeValue) (*cuda.Record, error)
 		return nil, err
 	}
 	if !e.NoTiming || e.Interprocess {
-		return nil, c.Misuse(cuda.NotSupported, "a launch's event must have timing disabled, and not be an interprocess one")
+		return nil, c.Misuse(errcode.NotSupported, "a launch's event must have timing disabled, and not be an interprocess one")
 	}
 	record := &cuda.Record{Event: e, External: v[2] == externalEvent}
 	record.Port, record.Programmatic = check.AtTrigger, id == attributeProgrammaticEvent
@@ -82,9 +83,9 @@ func checkInternal(c *api.Call, s *cuda.Stream, events []*cuda.Record) error {
 	if !slices.ContainsFunc(events, func(r *cuda.Record) bool { return r.External }) {
 		return nil
 	}
-	code := cuda.NotSupported
+	code := errcode.NotSupported
 	if !isCaptured(s) {
-		code = cuda.IllegalState
+		code = errcode.IllegalState
 	}
 	return c.Misuse(code, "a launch's event cannot be an external one")
 }
@@ -104,7 +105,7 @@ func readParams(c *api.Call, f *cuda.Function, args, extra api.Ptr[uint64]) ([]b
 		copy(params, c.AsyncParams)
 		return params, nil
 	case args != 0 && extra != 0:
-		return nil, c.Misuse(cuda.InvalidValue, "the arguments are given both as pointers and as a buffer")
+		return nil, c.Misuse(errcode.InvalidValue, "the arguments are given both as pointers and as a buffer")
 	case extra != 0:
 		return params, readPacked(c, params, extra)
 	}
@@ -132,7 +133,7 @@ func readPacked(c *api.Call, params []byte, extra api.Ptr[uint64]) error {
 	for ; ; extra += 16 {
 		key, err := extra.Load(c)
 		if err == nil && key > extraSize {
-			err = c.Misuse(cuda.InvalidValue, "%#x is no key of a launch's extra options", key)
+			err = c.Misuse(errcode.InvalidValue, "%#x is no key of a launch's extra options", key)
 		}
 		if err == nil && key != extraEnd {
 			options[key], err = (extra + 8).Load(c)
@@ -154,9 +155,9 @@ func readPacked(c *api.Call, params []byte, extra api.Ptr[uint64]) error {
 	mismatch := fmt.Sprintf("the kernel has %d bytes of parameters, and is given %d", len(params), size)
 	switch {
 	case size > uint64(len(params)):
-		return c.Misuse(outOfResources, "%s; leave out any padding at the end", mismatch)
+		return c.Misuse(errcode.LaunchOutOfResources, "%s; leave out any padding at the end", mismatch)
 	case size == 0 && len(params) > 0:
-		return c.Misuse(cuda.InvalidValue, "%s", mismatch)
+		return c.Misuse(errcode.InvalidValue, "%s", mismatch)
 	case size < uint64(len(params)): // a GPU launches it all the same
 		c.Host.Blame(c.Site, &finding.Finding{Kind: finding.APIMisuse, Message: mismatch})
 	}
@@ -193,11 +194,11 @@ func launchKernel(c *api.Call, function uint64, config launchConfig, args api.Ke
 	}
 	misfit := runtimeMajor(c.Entry) == 12 && !config.fits()
 	if misfit && isCaptured(stream) { // the driver is not asked, so the capture survives
-		return c.Misuse(invalidConfiguration, "%v", l.Validate())
+		return c.Misuse(errcode.InvalidConfiguration, "%v", l.Validate())
 	}
 	err = stream.Submit(c.Site, l)
-	if misfit && errors.Is(err, cuda.InvalidValue) {
-		return invalidConfiguration
+	if misfit && errors.Is(err, errcode.InvalidValue) {
+		return errcode.InvalidConfiguration
 	}
 	if extra == 0 {
 		c.AllowRepeats(f)

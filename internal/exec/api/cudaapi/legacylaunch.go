@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -28,7 +29,7 @@ func legacyLaunchOf(c *api.Call, f *cuda.Function) *legacyLaunch {
 func legacyParam(c *api.Call, f *cuda.Function, offset, size uint32) ([]byte, error) {
 	params := legacyLaunchOf(c, f).params[:]
 	if uint64(offset)+uint64(size) > uint64(len(params)) {
-		return nil, c.Misuse(cuda.InvalidValue, "%d bytes at offset %d do not fit in a kernel's parameters", size, offset)
+		return nil, c.Misuse(errcode.InvalidValue, "%d bytes at offset %d do not fit in a kernel's parameters", size, offset)
 	}
 	return params[offset : offset+size], nil
 }
@@ -36,7 +37,7 @@ func legacyParam(c *api.Call, f *cuda.Function, offset, size uint32) ([]byte, er
 func init() {
 	define("cuFuncSetBlockShape", func(c *api.Call, f *cuda.Function, x, y, z uint32) error {
 		if !(launchConfig{grid: dim3{1, 1, 1}, block: dim3{x, y, z}}).fits() {
-			return c.Misuse(cuda.InvalidValue, "a block cannot be (%d,%d,%d)", x, y, z)
+			return c.Misuse(errcode.InvalidValue, "a block cannot be (%d,%d,%d)", x, y, z)
 		}
 		legacyLaunchOf(c, f).block = dim3{x, y, z}
 		return nil

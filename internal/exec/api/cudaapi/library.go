@@ -19,6 +19,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/frontend/cubin"
 	"github.com/ptxemu/ptxemu/internal/frontend/fatbin"
@@ -105,7 +106,7 @@ func (l *library) kernel(name string) *kernel {
 // moduleFunction returns the kernel that the program asks a module for. There may be none of that name.
 func moduleFunction(c *api.Call, m *cuda.Module, name string) (*cuda.Function, error) {
 	if name == "" {
-		return nil, cuda.InvalidValue
+		return nil, errcode.InvalidValue
 	}
 	f, err := m.Function(name)
 	if err != nil && slices.Contains(entryNames(m.IR), name) {
@@ -185,7 +186,7 @@ var ptxStart = regexp.MustCompile(`^(\s|//.*|/\*(?s:.*?)\*/)*\.version`)
 // parseModule returns the module in a file's bytes.
 func parseModule(c *api.Call, name string, data []byte) (*ir.Module, error) {
 	if len(data) == 0 {
-		return nil, cuda.Errorf(cuda.InvalidImage, "%s is empty", name)
+		return nil, errcode.Errorf(errcode.InvalidImage, "%s is empty", name)
 	}
 	m, err := codeLoader(c).Module(name, data)
 	return m, unreadable(c, err, data)
@@ -231,7 +232,7 @@ func wrappedCode(program api.Program, at uint64) (all []arch.Code) {
 func readWrapped(c *api.Call, name string, at uint64) (*ir.Module, error) {
 	addrs, linked, err := readWrapper(c.Program, at)
 	if err != nil {
-		return nil, c.Misuse(cuda.InvalidValue, "cannot read the fatbin's wrapper at %#x", at)
+		return nil, c.Misuse(errcode.InvalidValue, "cannot read the fatbin's wrapper at %#x", at)
 	}
 	fatbins := make([][]byte, len(addrs))
 	for i, addr := range addrs {
@@ -276,7 +277,7 @@ func readCode(c *api.Call, addr uint64) ([]byte, error) {
 	case cubin.Is(data[:n]):
 		size := cubin.Size(data)
 		if size > load.MaxSize {
-			return nil, cannotRun(c, &cuda.Error{Code: cuda.InvalidImage, Cause: fmt.Errorf("a cubin of %d bytes is too large", size)})
+			return nil, cannotRun(c, &errcode.Error{Code: errcode.InvalidImage, Cause: fmt.Errorf("a cubin of %d bytes is too large", size)})
 		}
 		data = make([]byte, size)
 		return data, c.Read(addr, data)
@@ -287,7 +288,7 @@ func readCode(c *api.Call, addr uint64) ([]byte, error) {
 	}
 	size, err := fatbin.Size(data[:n])
 	if err != nil {
-		return nil, cannotRun(c, &cuda.Error{Code: cuda.InvalidImage, Cause: err})
+		return nil, cannotRun(c, &errcode.Error{Code: errcode.InvalidImage, Cause: err})
 	}
 	data = make([]byte, size)
 	return data, c.Read(addr, data)
@@ -303,13 +304,13 @@ func unreadable(c *api.Call, err error, data []byte) error {
 	case badPTX && data != nil && utf8.Valid(data) && !definition.Match(data):
 		c.Server.Note("%s refused the program's PTX: %v", c.Site.Name, err)
 		if !ptxStart.Match(data) {
-			return &cuda.Error{Code: cuda.InvalidImage, Cause: err}
+			return &errcode.Error{Code: errcode.InvalidImage, Cause: err}
 		}
 	case badPTX:
 		c.Fail(err)
 	default:
 		c.Fail(errors.New(strings.Replace(err.Error(), ".ptx: ", ": ", 1))) // it is named for PTX that it turns out not to have
-		return &cuda.Error{Code: cuda.NoBinaryForGPU, Cause: err}
+		return &errcode.Error{Code: errcode.NoBinaryForGPU, Cause: err}
 	}
 	return err
 }
@@ -326,7 +327,7 @@ func readFile(c *api.Call, path string) (*ir.Module, error) {
 // readBytes returns a file of device code that the program names.
 func readBytes(c *api.Call, path string) ([]byte, error) {
 	if path == "" {
-		return nil, cuda.InvalidValue
+		return nil, errcode.InvalidValue
 	}
 	data, err := load.Read(c.Program.Path(path))
 	if err == nil {
@@ -335,7 +336,7 @@ func readBytes(c *api.Call, path string) ([]byte, error) {
 	if info, statErr := os.Stat(c.Program.Path(path)); statErr == nil && info.Size() > load.MaxSize {
 		c.Fail(err)
 	}
-	return nil, &cuda.Error{Code: cuda.FileNotFound, Cause: err}
+	return nil, &errcode.Error{Code: errcode.FileNotFound, Cause: err}
 }
 
 // An imageCount is how many images a process has loaded from memory.
@@ -378,7 +379,7 @@ func init() {
 	})
 	define("cudaLibraryGetKernel cuLibraryGetKernel", func(_ *api.Call, result api.Out[*kernel], l *library, name string) error {
 		if f := l.source.Func(name); f == nil || !f.Kernel {
-			return cuda.NotFound
+			return errcode.NotFound
 		}
 		return result.Set(l.kernel(name))
 	})
@@ -399,7 +400,7 @@ func init() {
 				return err
 			}
 			if r, _ := m.Variable(name); r != nil && r.Kind != alloctable.Managed && strings.HasSuffix(c.Entry.Name, "Managed") {
-				return cuda.NotFound
+				return errcode.NotFound
 			}
 			return storeVariable(c, addr, size, m, name)
 		})
@@ -411,7 +412,7 @@ func init() {
 // storeVariable stores the address and the size of a module's variable.
 func storeVariable(c *api.Call, addr, size api.Ptr[uint64], m *cuda.Module, name string) error {
 	if name == "" || addr == 0 && size == 0 || slices.Contains(entryNames(m.IR), name) {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	r, err := m.Variable(name)
 	if err == nil {

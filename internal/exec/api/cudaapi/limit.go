@@ -1,7 +1,7 @@
 package cudaapi
 
 import (
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/limits"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
@@ -17,7 +17,7 @@ const maxL2FetchGranularity = 128
 func getLimit(_ *api.Call, context api.Current, value api.Out[uint64], id uint32) error {
 	switch limit := limits.ID(id); {
 	case limit > lastLimit:
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	case limit == limitGraphicsEnabled:
 		return value.From(0, context.Err())
 	default:
@@ -29,12 +29,12 @@ func setLimit(c *api.Call, context api.Current, id uint32, value uint64) error {
 	limit := limits.ID(id)
 	switch {
 	case limit > lastLimit, limit == limits.L2FetchGranularity && value > maxL2FetchGranularity:
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	case limit == limits.Shared, limit == limitGraphicsEnabled:
-		return cuda.NotPermitted
+		return errcode.NotPermitted
 	case limit == limits.PersistingL2:
 		if value > limits.MaxPersistingL2(c.Host.Card()) {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 	}
 	return context.SetLimit(limit, limits.Adjust(limit, value))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -38,7 +39,7 @@ func locationOf(ordinal int32) location {
 func (l location) ordinal(c *api.Call) (int, error) {
 	switch {
 	case l.kind <= locationInvalid || l.kind > lastLocation:
-		return 0, cuda.InvalidValue
+		return 0, errcode.InvalidValue
 	case l.kind != locationDevice:
 		return allocs.LocationHost, nil
 	}
@@ -60,7 +61,7 @@ func advise(c *api.Call, context api.Current, addr, size uint64, advice uint32, 
 	where, err := l.ordinal(c)
 	switch {
 	case advice < setReadMostly || advice > unsetAccessedBy:
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	case err != nil && (advice == setPreferred || advice >= setAccessedBy):
 		return err
 	}
@@ -105,7 +106,7 @@ func rangeAttribute(c *api.Call, context api.Current, result api.Ptr[int32], res
 	const intSize = 4
 	isArray := attribute == rangeAccessedBy && resultSize%intSize == 0 && resultSize > 0 && resultSize <= api.MaxArrayBytes
 	if attribute < rangeReadMostly || attribute > rangePrefetchedID || result == 0 || resultSize != intSize && !isArray {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	values := slices.Repeat([]int32{allocs.LocationNone}, int(resultSize/intSize))
 	err := context.Advise(c.Site, addr, size, func(a *allocs.Advice) {
@@ -160,7 +161,7 @@ func init() {
 			place, placeErr := places.LoadAll(c, placeCount)
 			first, firstErr := firsts.LoadAll(c, placeCount)
 			if err := cmp.Or(placeErr, firstErr); err != nil || placeCount == 0 || first[0] != 0 {
-				return cmp.Or[error](err, cuda.InvalidValue)
+				return cmp.Or[error](err, errcode.InvalidValue)
 			}
 			return eachRange(c, addrs, sizes, count, func(i, addr, size uint64) error {
 				next, _ := slices.BinarySearch(first, i+1)
@@ -173,7 +174,7 @@ func init() {
 	// A card with concurrent managed access lets anything use managed memory, however it is attached.
 	define("cudaStreamAttachMemAsync cuStreamAttachMemAsync", func(c *api.Call, s *cuda.Stream, addr, size uint64, flags uint32) error {
 		if flags != attachGlobal && flags != attachHost && (flags != attachSingle || s == s.Context().DefaultStream()) {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return s.Context().Advise(c.Site, addr, max(size, 1), ignoreAdvice)
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -33,7 +34,7 @@ type OwnerContext struct{ api.Current }
 // Decode finds the current context, or else any.
 func (p *OwnerContext) Decode(c *api.Call, n uint64) error {
 	err := p.Current.Decode(c, n)
-	if errors.Is(err, cuda.InvalidContext) {
+	if errors.Is(err, errcode.InvalidContext) {
 		p.Context = AnyContext(c)
 		return nil
 	}
@@ -110,20 +111,20 @@ func init() {
 	define("cudaMalloc3D", func(c *api.Call, context api.Current, result api.Out[pitchedPtr], extent cuda.Extent) error {
 		overflow, rows := bits.Mul64(extent.Height, extent.Depth)
 		if overflow != 0 {
-			return cuda.OutOfMemory
+			return errcode.OutOfMemory
 		}
 		addr, pitch, err := allocRows(c, context, extent.Width, rows)
 		return result.From(pitchedPtr{addr: addr, pitch: pitch, width: extent.Width, height: extent.Height}, err)
 	})
 	define("cudaMallocManaged cuMemAllocManaged", func(c *api.Call, context api.Current, addr api.Out[uint64], size uint64, flags uint32) error {
 		if flags != attachGlobal && flags != attachHost {
-			return c.Misuse(cuda.InvalidValue, "the flags must attach the memory globally or to the host, and are %d", flags)
+			return c.Misuse(errcode.InvalidValue, "the flags must attach the memory globally or to the host, and are %d", flags)
 		}
 		return addr.OrZero(allocate(c, context, alloctable.Managed, size, flags))
 	})
 	pin := func(c *api.Call, context api.Current, addr api.Out[uint64], size uint64, flags uint32) error {
 		if flags > hostFlags {
-			return cmp.Or[error](c.Host.CheckUnsafeCall(c.Site), cuda.InvalidValue)
+			return cmp.Or[error](c.Host.CheckUnsafeCall(c.Site), errcode.InvalidValue)
 		}
 		return addr.OrZero(allocate(c, context, alloctable.Pinned, size, flags))
 	}
@@ -133,10 +134,10 @@ func init() {
 	})
 	define("cudaHostRegister cuMemHostRegister cuMemHostRegister_v2", func(c *api.Call, context api.Current, addr, size uint64, flags uint32) error {
 		if flags > registerFlags {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		if _, known := c.Host.Pointer(addr); !known && (flags&registerIO != 0 || !c.Program.Allows(addr, size, flags&registerReadOnly == 0)) {
-			return cuda.Errorf(cuda.InvalidValue, "some of the %d bytes at %#x are not mapped, or not as the flags say", size, addr)
+			return errcode.Errorf(errcode.InvalidValue, "some of the %d bytes at %#x are not mapped, or not as the flags say", size, addr)
 		}
 		if err := context.Register(c.Site, addr, size, flags); err != nil {
 			return err
@@ -158,14 +159,14 @@ func init() {
 	})
 	define("cudaHostGetDevicePointer cuMemHostGetDevicePointer_v2", func(c *api.Call, _ api.Current, result api.Out[uint64], addr uint64, flags uint32) error {
 		if a := attributesOfPointer(c, addr); flags != 0 || a.kind != memoryHost && a.kind != memoryManaged {
-			return result.OrZero(0, cuda.InvalidValue)
+			return result.OrZero(0, errcode.InvalidValue)
 		}
 		return result.Set(addr)
 	})
 	define("cudaHostGetFlags cuMemHostGetFlags", func(c *api.Call, _ api.Current, flags api.Out[uint32], addr uint64) error {
 		info, ok := c.Host.Pointer(addr)
 		if !ok || attributesOfPointer(c, addr).kind != memoryHost || info.Pool != nil {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return flags.Set(info.Flags&hostFlags | hostMapped)
 	})

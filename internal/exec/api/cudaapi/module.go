@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 	"github.com/ptxemu/ptxemu/internal/frontend/load"
@@ -52,7 +53,7 @@ func (o jitOptions) open(c *api.Call) (jitLog, error) {
 		return jitLog{}, err
 	}
 	if len(keys) > 0 && slices.Max(keys) > lastJITOption {
-		return jitLog{}, cuda.InvalidValue
+		return jitLog{}, errcode.InvalidValue
 	}
 	var logs [2]jitLog
 	for i, key := range keys {
@@ -154,7 +155,7 @@ func init() {
 	})
 	define("cuModuleUnload", func(c *api.Call, m *cuda.Module) error {
 		if _, ofLibrary := c.Settings.Load(libraryOf{m}); ofLibrary {
-			return c.Misuse(cuda.NotPermitted, "the module is a library's; unload that with cuLibraryUnload")
+			return c.Misuse(errcode.NotPermitted, "the module is a library's; unload that with cuLibraryUnload")
 		}
 		c.Forget(m)
 		for _, f := range m.Functions() {
@@ -207,9 +208,9 @@ func (l *linker) add(c *api.Call, kind uint32, name string, data []byte, options
 	case err != nil:
 		return err
 	case kind > lastInput:
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	case kind != inputPTX && ptxStart.Match(data):
-		return c.Misuse(cuda.InvalidImage, "%s is PTX, and is given to the linker as another kind of input", name)
+		return c.Misuse(errcode.InvalidImage, "%s is PTX, and is given to the linker as another kind of input", name)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -231,14 +232,14 @@ func (l *linker) complete(c *api.Call, image api.Out[uint64], size api.Ptr[uint6
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.modules) == 0 {
-		return l.log.report(c, &cuda.Error{Code: cuda.InvalidValue, Cause: errors.New("there is nothing to link")})
+		return l.log.report(c, &errcode.Error{Code: errcode.InvalidValue, Cause: errors.New("there is nothing to link")})
 	}
 	linked, err := syntax.Link(c.Site.Name, l.modules...)
 	if err == nil {
 		err = lower.Validate(linked, c.Host.Card())
 	}
 	if err != nil {
-		return l.log.report(c, &cuda.Error{Code: cuda.Unknown, Cause: unreadable(c, err, nil)})
+		return l.log.report(c, &errcode.Error{Code: errcode.Unknown, Cause: unreadable(c, err, nil)})
 	}
 	data := load.Bundle(l.modules)
 	addr, err := c.CopyToProgram(data)
@@ -266,7 +267,7 @@ func defineLinker() {
 			return err
 		}
 		if size == 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		if size > load.MaxSize {
 			return c.Unsupported(fmt.Sprintf("linking an input of %d bytes", size))

@@ -2,6 +2,7 @@ package cudaapi
 
 import (
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -34,9 +35,9 @@ func AllocWork(c *api.Call, at api.Ptr[AllocParams]) (*cuda.GraphAlloc, error) {
 	d, err := params.properties.device(c)
 	switch {
 	case err != nil || params.size == 0:
-		return nil, cuda.InvalidValue
+		return nil, errcode.InvalidValue
 	case d == nil || params.properties.forms != 0:
-		return nil, cuda.Errorf(cuda.NotSupported, "a graph's memory can be neither the host's nor shared")
+		return nil, errcode.Errorf(errcode.NotSupported, "a graph's memory can be neither the host's nor shared")
 	}
 	grants, err := params.grants.LoadAll(c, params.grantCount)
 	if err != nil {
@@ -44,7 +45,7 @@ func AllocWork(c *api.Call, at api.Ptr[AllocParams]) (*cuda.GraphAlloc, error) {
 	}
 	peers, err := accessOf(grants, func(where location, protection memory.Protection) (*cuda.Device, error) {
 		if protection != memory.ReadWrite {
-			return nil, cuda.Errorf(cuda.NotSupported, "a graph's memory can only be opened to reading and writing")
+			return nil, errcode.Errorf(errcode.NotSupported, "a graph's memory can only be opened to reading and writing")
 		}
 		return where.device(c)
 	})

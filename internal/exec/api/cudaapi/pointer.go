@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/ptxemu/ptxemu/alloctable"
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/memory"
 )
@@ -97,7 +97,7 @@ func pointerAttribute(c *api.Call, attribute uint32, addr uint64) (value any, kn
 func StoreNumber(c *api.Call, addr uint64, value any) error {
 	data, err := binary.Append(nil, binary.NativeEndian, value)
 	if err != nil {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	c.Write(addr, data)
 	return nil
@@ -107,7 +107,7 @@ func init() {
 	define("cuPointerGetAttribute", func(c *api.Call, result uint64, attribute uint32, addr uint64) error {
 		value, known := pointerAttribute(c, attribute, addr)
 		if !known {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return StoreNumber(c, result, value)
 	})
@@ -116,12 +116,12 @@ func init() {
 		results, resultsErr := resultsAt.LoadAll(c, uint64(count))
 		err := cmp.Or(attributesErr, resultsErr)
 		if count == 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		for i := 0; i < len(attributes) && err == nil; i++ {
 			value, _ := pointerAttribute(c, attributes[i], addr)
 			if value == nil {
-				return cuda.InvalidValue
+				return errcode.InvalidValue
 			}
 			err = StoreNumber(c, results[i], value)
 		}
@@ -129,10 +129,10 @@ func init() {
 	})
 	define("cuPointerSetAttribute", func(c *api.Call, always api.In[uint32], attribute uint32, addr uint64) error {
 		if _, known := c.Host.Pointer(addr); !known || attribute != pointerSyncMemops {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		if virtual(c).Reservation(addr).Size > 0 {
-			return cuda.NotSupported
+			return errcode.NotSupported
 		}
 		c.Host.SetSyncMemops(addr, always.Value != 0)
 		return nil

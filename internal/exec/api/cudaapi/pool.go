@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/mempool"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -29,7 +30,7 @@ func currentPool(c *api.Call, d *cuda.Device) *mempool.Pool {
 
 func setPool(d *cuda.Device, pool *mempool.Pool) error {
 	if pool.Device != d {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return pool.MakeCurrent()
 }
@@ -71,12 +72,12 @@ func init() {
 		p := properties.Value
 		d, err := p.device(c)
 		switch {
-		case errors.Is(err, cuda.NotSupported):
+		case errors.Is(err, errcode.NotSupported):
 			return err
 		case err != nil || p.location.kind == locationCurrentNode || p.forms&^(shareFile|shareFabric) != 0 || p.reserved != [len(p.reserved)]byte{}:
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		case p.location.kind == locationHost && p.forms != 0:
-			return cuda.Errorf(cuda.InvalidValue, "a pool of the host's can be shared only if it names a NUMA node")
+			return errcode.Errorf(errcode.InvalidValue, "a pool of the host's can be shared only if it names a NUMA node")
 		}
 		pool := c.Host.Pools().New(d, p.limit)
 		pool.HandleTypes = p.forms
@@ -107,11 +108,11 @@ func init() {
 		}
 		access, err := accessOf(grants, func(where location, protection memory.Protection) (*cuda.Device, error) {
 			if where.kind != locationDevice || protection == memory.ReadOnly {
-				return nil, cuda.NotSupported
+				return nil, errcode.NotSupported
 			}
 			d, err := where.device(c)
 			if err == nil && d == pool.Device && protection == memory.NoAccess {
-				err = cuda.Errorf(cuda.InvalidDevice, "a pool's own device cannot lose access to it")
+				err = errcode.Errorf(errcode.InvalidDevice, "a pool's own device cannot lose access to it")
 			}
 			return d, err
 		})
@@ -123,7 +124,7 @@ func init() {
 	define("cudaMemPoolGetAccess cuMemPoolGetAccess", func(c *api.Call, flags api.Out[uint32], pool *mempool.Pool, where api.In[location]) error {
 		d, err := where.Value.device(c)
 		if err != nil || where.Value.kind == locationCurrentNode {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return flags.Set(accessFlags[pool.Access(d)])
 	})
@@ -134,10 +135,10 @@ func init() {
 func poolLocation(c *api.Call, where location, kind uint32) (*cuda.Device, error) {
 	d, err := allocationHead{kind: kind, location: where}.device(c)
 	switch {
-	case errors.Is(err, cuda.InvalidDevice):
-		return nil, cuda.InvalidValue
+	case errors.Is(err, errcode.InvalidDevice):
+		return nil, errcode.InvalidValue
 	case err == nil && where.kind == locationCurrentNode:
-		return nil, cuda.NotSupported
+		return nil, errcode.NotSupported
 	}
 	return d, err
 }
@@ -148,7 +149,7 @@ func defineDevicePools() {
 		define(inBoth("DeviceGet"+which+"MemPool"), func(c *api.Call, result api.Out[*mempool.Pool], ordinal int32) error {
 			d, err := c.DeviceAt(ordinal)
 			if err != nil && which == "" {
-				return cuda.InvalidValue
+				return errcode.InvalidValue
 			}
 			return result.From(find(c, d), err)
 		})
@@ -160,7 +161,7 @@ func defineDevicePools() {
 	define(inBoth("DeviceSetMemPool"), func(c *api.Call, ordinal int32, pool *mempool.Pool) error {
 		d, err := c.DeviceAt(ordinal)
 		if err != nil {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return setPool(d, pool)
 	})
@@ -177,7 +178,7 @@ func defineDevicePools() {
 	for verb, use := range map[string]func(*api.Call, *mempool.Pool, int32, uint64) error{"Get": getPoolAttribute, "Set": setPoolAttribute} {
 		define(inBoth("Device"+verb+"GraphMemAttribute"), func(c *api.Call, d api.Device, attribute uint32, value uint64) error {
 			if attribute >= uint32(len(attributes)) {
-				return cuda.InvalidValue
+				return errcode.InvalidValue
 			}
 			_, _, pool := c.Host.Pools().Of(d.Device)
 			return use(c, pool, int32(attributes[attribute]), value)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/vendors"
 	"github.com/ptxemu/ptxemu/internal/exec/wire"
@@ -42,7 +42,7 @@ func spelling(name string, version int, perThread bool) (symbol string, ok bool)
 
 func findEntryPoint(c *api.Call, name string, result api.Out[uint64], version int32, flags uint64, status api.Ptr[int32]) (err error) {
 	if flags > searchFlags || version > newestHeaders {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	var addr uint64
 	outcome := int32(entryNotFound)
@@ -63,7 +63,7 @@ func stop(c *api.Call, reason error) error {
 		c.Fail(reason)
 		_, _ = c.Give(wire.Order{Op: wire.Stop}) // which is never answered
 	}
-	return cuda.NotSupported
+	return errcode.NotSupported
 }
 
 func init() {
@@ -73,7 +73,7 @@ func init() {
 	})
 	define("cuGetProcAddress", func(c *api.Call, name string, result api.Out[uint64], version int32, flags uint64) error {
 		if symbol, _ := spelling(name, int(version), false); symbol == "" {
-			return cmp.Or[error](result.Set(0), cuda.NotFound)
+			return cmp.Or[error](result.Set(0), errcode.NotFound)
 		}
 		return findEntryPoint(c, name, result, version, flags, 0)
 	})
@@ -87,7 +87,7 @@ func init() {
 	define("ptxemuRefuse", func(c *api.Call, name string) error { return c.Unsupported(name) })
 	// A call that the library has answered by itself is passed on only to be traced.
 	define("ptxemuTrace", func(c *api.Call, name string, status int32) error {
-		_, answer := cudaStatus(c.Entry, cuda.Code(status))
+		_, answer := cudaStatus(c.Entry, errcode.Code(status))
 		c.TraceLocalCall(name, answer)
 		return nil
 	})
@@ -97,15 +97,15 @@ func init() {
 
 	const unrecognised = "unrecognized error code"
 	define("cudaGetErrorName", func(c *api.Call, code int32) (uint64, error) {
-		return c.CString(cmp.Or(cuda.Code(code).RuntimeName(), unrecognised))
+		return c.CString(cmp.Or(errcode.Code(code).RuntimeName(), unrecognised))
 	})
-	define("cudaGetErrorString", func(c *api.Call, code int32) (uint64, error) { return c.CString(cuda.Code(code).Error()) })
-	for name, text := range map[string]func(cuda.Code) string{"cuGetErrorName": cuda.Code.DriverName, "cuGetErrorString": cuda.Code.Error} {
+	define("cudaGetErrorString", func(c *api.Call, code int32) (uint64, error) { return c.CString(errcode.Code(code).Error()) })
+	for name, text := range map[string]func(errcode.Code) string{"cuGetErrorName": errcode.Code.DriverName, "cuGetErrorString": errcode.Code.Error} {
 		define(name, func(c *api.Call, code int32, result api.Out[uint64]) error {
-			if cuda.Code(code).DriverName() == "" {
-				return cmp.Or[error](result.Set(0), cuda.InvalidValue)
+			if errcode.Code(code).DriverName() == "" {
+				return cmp.Or[error](result.Set(0), errcode.InvalidValue)
 			}
-			return result.From(c.CString(text(cuda.Code(code))))
+			return result.From(c.CString(text(errcode.Code(code))))
 		})
 	}
 }

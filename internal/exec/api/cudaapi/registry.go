@@ -8,6 +8,7 @@ import (
 	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/arch"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/frontend/ir"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -124,7 +125,7 @@ func init() {
 		var f *fatbinary
 		_ = locked(c, func(r *registry) { f = r.fatbins[handle] })
 		if f == nil {
-			return 0, cuda.InvalidHandle
+			return 0, errcode.InvalidHandle
 		}
 		if _, err := f.module(c); err != nil {
 			return 0, err
@@ -146,13 +147,13 @@ func init() {
 func resolveKernel(c *api.Call, n uint64) (*kernel, error) {
 	if l, name, ok := registeredSymbol(c, n); ok {
 		if registryOf(c).isVariable(n) {
-			return nil, c.Misuse(cuda.InvalidHandle, "%s is a variable, not a kernel", name)
+			return nil, c.Misuse(errcode.InvalidHandle, "%s is a variable, not a kernel", name)
 		}
 		return l.kernel(name), refuseLibtorch(c, n, name)
 	}
 	k, err := api.LookUp[kernel](c, n)
 	if err != nil && runtimeMajor(c.Entry) != 0 && (n == 0 || c.Entry.Name == "cudaGetKernel" || c.Entry.Name == "cudaGetFuncBySymbol") {
-		err = &cuda.Error{Code: invalidFunction, Cause: err}
+		err = &errcode.Error{Code: errcode.InvalidDeviceFunction, Cause: err}
 	}
 	return k, err
 }
@@ -165,7 +166,7 @@ func resolveVariable(c *api.Call, addr uint64) (*memory.Region, error) {
 		if info, ok := c.Host.Pointer(addr); ok && info.Region.Base == addr && info.Region.Name != "" && info.Region.Kind == alloctable.Managed {
 			return info.Region, nil
 		}
-		return nil, c.Misuse(cuda.InvalidSymbol, "%#x is no __device__ or __constant__ variable; "+
+		return nil, c.Misuse(errcode.InvalidSymbol, "%#x is no __device__ or __constant__ variable; "+
 			"pass the variable itself, not its address or its name in quotes", addr)
 	}
 	m, err := l.module(c)
@@ -174,7 +175,7 @@ func resolveVariable(c *api.Call, addr uint64) (*memory.Region, error) {
 	}
 	r, err := m.Variable(name)
 	if err != nil {
-		return nil, cuda.InvalidSymbol
+		return nil, errcode.InvalidSymbol
 	}
 	return r, nil
 }

@@ -2,6 +2,7 @@ package cudaapi
 
 import (
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -14,7 +15,7 @@ const (
 func resolveStream(c *api.Call, n uint64) (*cuda.Stream, error) {
 	context, err := c.Context()
 	switch {
-	case n > perThreadStream && (err == nil || err == cuda.InvalidContext): //nolint:errorlint // context returns the bare code
+	case n > perThreadStream && (err == nil || err == errcode.InvalidContext): //nolint:errorlint // context returns the bare code
 		return api.LookUp[cuda.Stream](c, n)
 	case err != nil:
 		return nil, err
@@ -48,7 +49,7 @@ func (q *queue) Decode(c *api.Call, n uint64) (err error) {
 // HostFunction returns the work of calling function(data) in the program.
 func HostFunction(c *api.Call, function, data uint64) (*cuda.Callback, error) {
 	if function == 0 {
-		return nil, c.Misuse(cuda.InvalidValue, "the function to call is null")
+		return nil, c.Misuse(errcode.InvalidValue, "the function to call is null")
 	}
 	p := c.Process
 	return &cuda.Callback{Func: func(error) { p.CallBack(function, data) }, Tag: HostCall{function, data}}, nil
@@ -65,7 +66,7 @@ const (
 
 func createStream(_ *api.Call, context api.Current, result api.Out[*cuda.Stream], flags uint32, priority int32) error {
 	if flags > streamNonBlocking {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return result.From(context.NewStream(cuda.StreamOptions{NonBlocking: flags != 0, Priority: int(priority)}))
 }
@@ -81,7 +82,7 @@ func init() {
 	})
 	define("cudaStreamDestroy cuStreamDestroy cuStreamDestroy_v2", func(c *api.Call, n api.Handle[cuda.Stream]) error {
 		if n <= perThreadStream {
-			return cuda.InvalidHandle
+			return errcode.InvalidHandle
 		}
 		s, err := n.Get(c)
 		if err != nil {
@@ -113,7 +114,7 @@ func init() {
 			return err
 		}
 		if function == 0 || flags != 0 {
-			return c.Misuse(cuda.InvalidValue, "the callback may not be null, and the flags must be zero")
+			return c.Misuse(errcode.InvalidValue, "the callback may not be null, and the flags must be zero")
 		}
 		if err := s.Uncaptured(c.Site); err != nil {
 			return err
@@ -145,7 +146,7 @@ func defineStreamQueries() {
 func defineEvents() {
 	create := func(_ *api.Call, context api.Current, result api.Out[*cuda.Event], flags uint32) error {
 		if flags > eventFlags {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return result.From(context.NewEvent(cuda.EventOptions{NoTiming: flags&eventNoTiming != 0, Interprocess: flags&eventInterprocess != 0}))
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/isa/tensormap"
 )
@@ -57,9 +57,9 @@ func init() {
 		case err != nil:
 			return err
 		case !card.HasPackedTensorMaps():
-			return c.Misuse(cuda.NotSupported, "an %s card has no im2col::w modes, which came with sm_100", card)
+			return c.Misuse(errcode.NotSupported, "an %s card has no im2col::w modes, which came with sm_100", card)
 		case mode > 1:
-			return c.Misuse(cuda.InvalidValue, "%d is no CUtensorMapIm2ColWideMode", mode)
+			return c.Misuse(errcode.InvalidValue, "%d is no CUtensorMapIm2ColWideMode", mode)
 		}
 		m.Mode = tensormap.Im2colW + tensormap.Mode(mode)
 		if m.Mode == tensormap.Im2colW128 {
@@ -76,7 +76,7 @@ func init() {
 			return err
 		}
 		if address == 0 {
-			return c.Misuse(cuda.InvalidValue, "the new address is null")
+			return c.Misuse(errcode.InvalidValue, "the new address is null")
 		}
 		m.Address = address
 		if err := checkTensorMap(c, &m); err != nil {
@@ -101,11 +101,11 @@ func newTensorMap(c *api.Call, a tensorArgs) (*tensormap.Map, error) {
 	const promotions = 4
 	switch card := c.Host.Card(); {
 	case !card.HasTensorMaps():
-		return nil, c.Misuse(cuda.NotSupported, "an %s card has no tensor maps, which came with sm_90", card)
+		return nil, c.Misuse(errcode.NotSupported, "an %s card has no tensor maps, which came with sm_90", card)
 	case a.rank < 1 || a.rank > tensormap.MaxRank:
-		return nil, c.Misuse(cuda.InvalidValue, "the tensor's rank is %d, and must be from 1 to %d", a.rank, tensormap.MaxRank)
+		return nil, c.Misuse(errcode.InvalidValue, "the tensor's rank is %d, and must be from 1 to %d", a.rank, tensormap.MaxRank)
 	case a.promotion >= promotions:
-		return nil, c.Misuse(cuda.InvalidValue, "%d is no CUtensorMapL2promotion", a.promotion)
+		return nil, c.Misuse(errcode.InvalidValue, "%d is no CUtensorMapL2promotion", a.promotion)
 	}
 	saturate := func(value uint32) uint8 { return uint8(min(value, math.MaxUint8)) }
 	m := &tensormap.Map{
@@ -140,7 +140,7 @@ func setCorner(c *api.Call, corner []int16, values ...int32) error {
 	for i, value := range values {
 		corner[i] = int16(value)
 		if int32(corner[i]) != value {
-			return c.Misuse(cuda.InvalidValue, "a corner of the box is %d, which does not fit in 16 bits", value)
+			return c.Misuse(errcode.InvalidValue, "a corner of the box is %d, which does not fit in 16 bits", value)
 		}
 	}
 	return nil
@@ -155,7 +155,7 @@ func encodeTensorMap(c *api.Call, result api.Out[tensormap.Map], m *tensormap.Ma
 
 func checkTensorMap(c *api.Call, m *tensormap.Map) error {
 	if err := m.Check(c.Host.Card()); err != nil {
-		return c.Misuse(cuda.InvalidValue, "the tensor map is invalid: %v", err)
+		return c.Misuse(errcode.InvalidValue, "the tensor map is invalid: %v", err)
 	}
 	return nil
 }

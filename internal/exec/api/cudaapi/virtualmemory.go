@@ -6,6 +6,7 @@ import (
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/allocs"
 	"github.com/ptxemu/ptxemu/internal/cuda/device"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/vmm"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/memory"
@@ -44,7 +45,7 @@ func accessOf(grants []accessDesc, check func(location, memory.Protection) (*cud
 	for _, g := range grants {
 		protection, ok := protectionOf(g.flags)
 		if !ok {
-			return nil, cuda.InvalidValue
+			return nil, errcode.InvalidValue
 		}
 		d, err := check(g.location, protection)
 		if err != nil {
@@ -74,13 +75,13 @@ func (h allocationHead) device(c *api.Call) (*cuda.Device, error) {
 	switch h.kind {
 	case allocationPinned:
 		if h.forms&shareWindows != 0 {
-			return nil, cuda.InvalidValue
+			return nil, errcode.InvalidValue
 		}
 		return h.location.device(c)
 	case allocationManaged:
 		return nil, c.Unsupported("a pool of managed memory")
 	}
-	return nil, cuda.InvalidValue
+	return nil, errcode.InvalidValue
 }
 
 // physicalProperties is CUmemAllocationProp.
@@ -112,7 +113,7 @@ func init() {
 	// The driver too is free to ignore the hint.
 	define("cuMemAddressReserve", func(c *api.Call, addr api.Out[uint64], size, align, hint, flags uint64) error {
 		if flags != 0 || hint%vmm.Granularity != 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return addr.From(virtual(c).Reserve(size, align))
 	})
@@ -123,7 +124,7 @@ func init() {
 			return err
 		}
 		if p := properties.Value; p.windows != 0 || p.compression > genericCompression || p.reserved != 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		if d == nil {
 			return c.Unsupported("mapping the host's memory with cuMemCreate")
@@ -159,15 +160,15 @@ func init() {
 	define("cuMemSetAccess", func(c *api.Call, addr, size uint64, list api.Ptr[accessDesc], count uint64) error {
 		grants, err := list.LoadAll(c, count)
 		if err != nil || count == 0 {
-			return cmp.Or[error](err, cuda.InvalidValue)
+			return cmp.Or[error](err, errcode.InvalidValue)
 		}
 		access, err := accessOf(grants, func(where location, _ memory.Protection) (*cuda.Device, error) {
 			d, err := where.device(c)
 			switch {
 			case err != nil || where.kind == locationCurrentNode:
-				return nil, cuda.InvalidValue
+				return nil, errcode.InvalidValue
 			case d == nil:
-				return nil, cuda.NotSupported // the host cannot reach a device's memory
+				return nil, errcode.NotSupported // the host cannot reach a device's memory
 			}
 			return d, nil
 		})
@@ -181,7 +182,7 @@ func init() {
 	define("cuMemGetAccess", func(c *api.Call, flags api.Out[uint64], where api.In[location], addr uint64) error {
 		d, err := where.Value.device(c)
 		if err != nil || where.Value.kind == locationCurrentNode {
-			return cuda.InvalidDevice
+			return errcode.InvalidDevice
 		}
 		protection, err := virtual(c).Access(addr, d)
 		if info, allocated := c.Host.Pointer(addr); err != nil && allocated && info.Device == d { // it is no mapping

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/shim"
 )
@@ -70,10 +71,7 @@ func Register(l *Library) *Library {
 	return l
 }
 
-// noDevice is the code of a call in a process that sees no device.
-const noDevice cuda.Code = 100
-
-// errExecution marks an error as coming from the work or its stream, whatever its cuda.Code.
+// errExecution marks an error as coming from the work or its stream, whatever its errcode.Code.
 var errExecution = errors.New("the work failed")
 
 func (s *Statuses) status(_ *api.Entry, err error) (uint64, string) {
@@ -82,13 +80,13 @@ func (s *Statuses) status(_ *api.Entry, err error) (uint64, string) {
 	case own || err == nil:
 	case errors.Is(err, errExecution):
 		status = s.ExecutionFailed
-	case code == cuda.InvalidHandle || code == cuda.NotInitialized || code == noDevice:
+	case code == errcode.InvalidHandle || code == errcode.NotInitialized || code == errcode.NoDevice:
 		status = s.BadHandle
-	case code == cuda.InvalidValue:
+	case code == errcode.InvalidValue:
 		status = s.InvalidValue
-	case code == cuda.NotSupported:
+	case code == errcode.NotSupported:
 		status = s.NotSupported
-	case code == cuda.OutOfMemory:
+	case code == errcode.OutOfMemory:
 		status = s.AllocFailed
 	default:
 		status = s.ExecutionFailed
@@ -99,7 +97,7 @@ func (s *Statuses) status(_ *api.Entry, err error) (uint64, string) {
 // Invalid refuses a call whose arguments cannot be right, with an api-misuse finding and the status that the real
 // library returns. The text names the argument: "lda is 4, but A has 8 rows".
 func Invalid(c *api.Call, status Status, format string, args ...any) error {
-	return fmt.Errorf("%w: %w", status, c.Misuse(cuda.InvalidValue, format, args...))
+	return fmt.Errorf("%w: %w", status, c.Misuse(errcode.InvalidValue, format, args...))
 }
 
 // DefineProperty defines a function such as cublasGetProperty, given the major, minor and patch level in CUDA 12 and 13.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
@@ -73,7 +74,7 @@ func (q *Queue) submit(c *api.Call, w Work) error {
 	case err := <-outcome:
 		return err
 	default: // the work was skipped
-		return cuda.LaunchFailure
+		return errcode.LaunchFailure
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/shim"
 )
@@ -75,11 +76,11 @@ func statusOf(err error) status {
 		return s
 	}
 	switch cuda.CodeOf(err) {
-	case cuda.Success:
+	case errcode.Success:
 		return success
-	case cuda.InvalidValue:
+	case errcode.InvalidValue:
 		return invalidArgument
-	case cuda.NotSupported:
+	case errcode.NotSupported:
 		return notSupported
 	}
 	return unknownError

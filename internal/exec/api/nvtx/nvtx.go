@@ -6,6 +6,7 @@ import (
 	_ "embed" // for the C source
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/suballoc"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/shim"
@@ -62,7 +63,7 @@ type stridedArray[T any] struct{ count, stride, first uint64 }
 // each calls f with every element and its index.
 func (a stridedArray[T]) each(c *api.Call, f func(i uint64, element T) error) error {
 	if a.count > api.MaxArrayBytes {
-		return c.Misuse(cuda.InvalidValue, "%d is too many elements for a batch", a.count)
+		return c.Misuse(errcode.InvalidValue, "%d is too many elements for a batch", a.count)
 	}
 	for i := range a.count {
 		element, err := api.Ptr[T](a.first + i*a.stride).Load(c)

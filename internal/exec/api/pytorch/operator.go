@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -44,7 +45,7 @@ func step(c *api.Call, name string, handle streamHandle, kind stepKind, run func
 	if handle == inReplay {
 		running := api.ProcessState[replay](c).running.Load()
 		if running == nil {
-			return cuda.IllegalState
+			return errcode.IllegalState
 		}
 		return run(running)
 	}
@@ -89,7 +90,7 @@ func readTensors(c *api.Call, name string, stream streamHandle, list api.Ptr[uin
 		return err
 	}
 	if len(contents) < len(tensors) {
-		return cuda.NotReady
+		return errcode.NotReady
 	}
 	for i, t := range tensors {
 		c.Write(t.packed, contents[i])

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -24,7 +25,7 @@ func loadTensors(c *api.Call, list api.Ptr[uint64], length uint64) (tensors []te
 	words, err := list.LoadAll(c, length)
 	for err == nil && len(words) > 0 {
 		if len(words) < headerWords || words[3] > uint64(len(words)-headerWords)/dimensionWords {
-			return nil, cuda.InvalidValue
+			return nil, errcode.InvalidValue
 		}
 		t := tensor{addr: words[0], packed: words[1], width: words[2], dimensions: make([]dimension, words[3])}
 		words = words[headerWords:]
@@ -50,7 +51,7 @@ func checkArray(c *api.Call, addr uint64, factors ...uint64) error {
 	size := uint64(1)
 	for _, factor := range factors {
 		if factor == 0 || factor > maxArrayBytes/size {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		size *= factor
 	}

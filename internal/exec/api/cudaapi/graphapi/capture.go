@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/graphs"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/api/cudaapi"
@@ -11,7 +12,7 @@ import (
 
 func beginCapture(c *api.Call, s *cuda.Stream, g *cuda.Graph, after []cuda.Edge, mode cuda.CaptureMode) error {
 	if mode > cuda.CaptureRelaxed {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return s.BeginCapture(c.Site, mode, g, after)
 }
@@ -21,7 +22,7 @@ type captureDependencies struct{ stream *cuda.Stream }
 
 func captureInfo(c *api.Call, s *cuda.Stream, status api.Out[uint32], id api.Ptr[uint64], graph api.Ptr[*cuda.Graph], nodes, data, count api.Ptr[uint64]) error {
 	if nodes == 0 && data != 0 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	info, err := s.Capture()
 	if err != nil || info.Status != cuda.Capturing {
@@ -34,7 +35,7 @@ func captureInfo(c *api.Call, s *cuda.Stream, status api.Out[uint32], id api.Ptr
 	if nodes != 0 {
 		earlier, described := ends(info.Dependencies, true)
 		if data == 0 && hasData(described) {
-			return cuda.LossyQuery
+			return errcode.LossyQuery
 		}
 		// The nodes are followed by their edges' data.
 		addr, err := cudaapi.ResultBuffer(c, captureDependencies{s}, n*(api.HandleSize+len(edgeData{})))
@@ -75,7 +76,7 @@ func updateCaptureDependencies(c *api.Call, s *cuda.Stream, list api.Ptr[*cuda.N
 		return err
 	}
 	if replace > 1 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return s.SetCaptureDependencies(edges, replace != 0)
 }

@@ -3,6 +3,7 @@ package graphapi
 import (
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/conditional"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 )
 
@@ -36,7 +37,7 @@ func conditionalWork(c *api.Call, at api.Ptr[conditionalParams]) (*cuda.Conditio
 func createCondition(_ *api.Call, result api.Out[uint64], g *cuda.Graph, initial, flags uint32) error {
 	const assignDefault = 1
 	if flags > assignDefault {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return result.Set(g.NewCondition(initial, flags == assignDefault))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/graphs"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/api/cudaapi"
@@ -34,7 +35,7 @@ func loadEdgeData(c *api.Call, at api.Ptr[edgeData], count uint64) ([]cuda.EdgeD
 	var all []cuda.EdgeData
 	for _, data := range given {
 		if check.Port(data[edgeFromPort]) >= check.Ports || data != (edgeData{edgeFromPort: data[edgeFromPort], edgeType: data[edgeType] & 1}) {
-			return nil, cuda.InvalidValue
+			return nil, errcode.InvalidValue
 		}
 		all = append(all, cuda.EdgeData{Port: check.Port(data[edgeFromPort]), Programmatic: data[edgeType] != 0})
 	}
@@ -60,10 +61,10 @@ func storeList[T any](c *api.Call, to api.Ptr[T], countAt api.Ptr[uint64], value
 		return 0, err
 	}
 	if room == 0 {
-		return 0, cuda.InvalidValue
+		return 0, errcode.InvalidValue
 	}
 	if room > api.MaxArrayBytes/api.HandleSize {
-		return 0, c.Misuse(cuda.InvalidValue, "the array is said to have room for %d elements", room)
+		return 0, c.Misuse(errcode.InvalidValue, "the array is said to have room for %d elements", room)
 	}
 	padded := make([]T, room)
 	n := copy(padded, values)
@@ -94,7 +95,7 @@ func storeEdges(c *api.Call, g *cuda.Graph, from, to api.Ptr[*cuda.Node], data a
 	sources, described := ends(edges, true)
 	targets, _ := ends(edges, false)
 	if (from == 0) != (to == 0) {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	if to != 0 {
 		room, err := count.Load(c)
@@ -112,11 +113,11 @@ func storeEdges(c *api.Call, g *cuda.Graph, from, to api.Ptr[*cuda.Node], data a
 // storeEnds is storeList for one end of each of some edges, with their data. That may not be left out unless it is the default.
 func storeEnds(c *api.Call, to api.Ptr[*cuda.Node], data api.Ptr[edgeData], count api.Ptr[uint64], nodes []*cuda.Node, described []edgeData) error {
 	if to == 0 && data != 0 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	n, err := storeList(c, to, count, nodes)
 	if data == 0 && hasData(described[:n]) {
-		return cuda.LossyQuery
+		return errcode.LossyQuery
 	}
 	data.Store(c, described[:n]...)
 	return err
@@ -142,13 +143,13 @@ func forgetNode(c *api.Call, n *cuda.Node) {
 func init() {
 	define(inBoth("GraphCreate"), func(c *api.Call, result api.Out[*cuda.Graph], flags uint32) error {
 		if flags != 0 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return result.Set(c.System.NewGraph())
 	})
 	define(inBoth("GraphDestroy"), func(c *api.Call, g *cuda.Graph) error {
 		if g.Parent != nil {
-			return c.Misuse(cuda.InvalidValue, "the graph is within another, which owns it")
+			return c.Misuse(errcode.InvalidValue, "the graph is within another, which owns it")
 		}
 		forgetGraph(c, g)
 		return nil
@@ -182,8 +183,7 @@ func init() {
 		return err
 	})
 	define(inBoth("GraphDebugDotPrint"), func(c *api.Call, g *cuda.Graph, path string) error {
-		const operatingSystem cuda.Code = 304
-		return operatingSystem.Because(os.WriteFile(c.Program.Path(path), dotText(c, g), 0o666))
+		return errcode.OperatingSystem.Because(os.WriteFile(c.Program.Path(path), dotText(c, g), 0o666))
 	})
 	defineEdges()
 	defineGraphIDs()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/cuda/graphs"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/api/cudaapi"
@@ -119,7 +120,7 @@ func workFor(c *api.Call, g *cuda.Graph, work cuda.Work) (cuda.Work, error) {
 func setNode(c *api.Call, n *cuda.Node, work cuda.Work) error {
 	switch work.(type) {
 	case *cuda.GraphAlloc, *cuda.GraphFree, *cuda.Conditional:
-		return cuda.Errorf(cuda.NotSupported, "the parameters of a memory or conditional node cannot be changed")
+		return errcode.Errorf(errcode.NotSupported, "the parameters of a memory or conditional node cannot be changed")
 	}
 	work, err := workFor(c, n.Graph, cudaapi.WithAttributes(n, work))
 	if err != nil {
@@ -167,7 +168,7 @@ func defineGetter[W cuda.Work, T any](names string, describe func(*api.Call, *cu
 	define(names, func(c *api.Call, n *cuda.Node, result api.Out[T]) error {
 		work, ok := n.Work().(W)
 		if !ok {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		return result.From(describe(c, n, work))
 	})
@@ -178,7 +179,7 @@ type nodeEvent struct{ *cuda.Event }
 
 func (p *nodeEvent) Decode(c *api.Call, n uint64) (err error) {
 	if n == 0 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	p.Event, err = api.LookUp[cuda.Event](c, n)
 	return err
@@ -212,7 +213,7 @@ func genericNodeWork(c *api.Call, at uint64) (cuda.Work, error) {
 	union := words[nodeUnionOffset/8 : len(words)-1]
 	first := union[0]
 	if words[0] != uint64(kind) || words[1] != 0 || words[len(words)-1] != 0 || kind == nodeEmpty && slices.Max(union) != 0 {
-		return nil, c.Misuse(cuda.InvalidValue, "the reserved bytes of the node's parameters are not zero")
+		return nil, c.Misuse(errcode.InvalidValue, "the reserved bytes of the node's parameters are not zero")
 	}
 	driver := c.Entry.Library.Major == 0
 	at += nodeUnionOffset
@@ -254,14 +255,14 @@ func genericNodeWork(c *api.Call, at uint64) (cuda.Work, error) {
 	case kind < uint32(len(nodeTypeNames)):
 		return nil, c.Unsupported("a graph's " + nodeTypeNames[kind] + " node")
 	}
-	return nil, cuda.InvalidValue
+	return nil, errcode.InvalidValue
 }
 
 func init() {
 	define(inBoth("GraphNodeGetType"), func(c *api.Call, n *cuda.Node, result api.Out[uint32]) error {
 		kind, major := typeOfNode(n), c.Entry.Library.Major
 		if kind == nodeBatch && major != 0 || kind == nodeConditional && major == 12 {
-			return cuda.Errorf(cuda.Unknown, "the runtime has no answer for a %s node", nodeTypeNames[kind])
+			return errcode.Errorf(errcode.Unknown, "the runtime has no answer for a %s node", nodeTypeNames[kind])
 		}
 		return result.Set(kind)
 	})

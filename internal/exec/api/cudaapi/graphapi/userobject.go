@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/api/cudaapi"
 )
@@ -98,7 +99,7 @@ type referenceCount int32
 func (p *referenceCount) Decode(_ *api.Call, n uint64) error {
 	*p = referenceCount(n)
 	if *p <= 0 {
-		return cuda.InvalidValue
+		return errcode.InvalidValue
 	}
 	return nil
 }
@@ -108,7 +109,7 @@ func init() {
 		const noDestructorSync = 1
 		destroy, err := cudaapi.HostFunction(c, destructor, data)
 		if err != nil || references == 0 || flags != noDestructorSync {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		destroy.Always = true
 		o := &userObject{destroy: destroy}
@@ -125,7 +126,7 @@ func init() {
 	})
 	define(inBoth("GraphRetainUserObject"), func(c *api.Call, g *cuda.Graph, o *userObject, count referenceCount, move uint32) error {
 		if move > 1 {
-			return cuda.InvalidValue
+			return errcode.InvalidValue
 		}
 		if move == 0 {
 			o.references.Add(int64(count))

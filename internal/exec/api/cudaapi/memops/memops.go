@@ -3,6 +3,7 @@ package memops
 
 import (
 	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/api/cudaapi"
 )
@@ -41,7 +42,7 @@ func (v operation) work(c *api.Call) (cuda.Work, error) {
 	waits, writes := v.kind == wait32 || v.kind == wait64, v.kind == write32 || v.kind == write64
 	switch {
 	case v.kind == flushRemoteWrites, waits && v.flags&flushFlag != 0:
-		return nil, cuda.Errorf(cuda.NotSupported, "no card that is emulated can flush remote writes")
+		return nil, errcode.Errorf(errcode.NotSupported, "no card that is emulated can flush remote writes")
 	case waits && v.flags <= uint32(cuda.WaitNor):
 		return &cuda.WaitValue{Addr: v.addr, Size: size, Value: v.value, Condition: cuda.Condition(v.flags)}, nil
 	case writes && v.flags == 0:
@@ -49,9 +50,9 @@ func (v operation) work(c *api.Call) (cuda.Work, error) {
 	case v.kind == memoryBarrier && v.barrierScope <= lastBarrierScope:
 		return cuda.Empty{}, nil
 	case waits, writes, v.kind == memoryBarrier:
-		return nil, cuda.Errorf(cuda.InvalidValue, "the operation cannot have those flags")
+		return nil, errcode.Errorf(errcode.InvalidValue, "the operation cannot have those flags")
 	}
-	return nil, c.Misuse(cuda.InvalidValue, "%d is no CUstreamBatchMemOpType", v.kind)
+	return nil, c.Misuse(errcode.InvalidValue, "%d is no CUstreamBatchMemOpType", v.kind)
 }
 
 // newBatch returns the work of some operations, which are its Tag.
@@ -69,7 +70,7 @@ func newBatch(c *api.Call, operations ...operation) (*cuda.Batch, error) {
 
 func loadBatch(c *api.Call, count uint32, list api.Ptr[operation], flags uint32) (*cuda.Batch, error) {
 	if count > maxOperations || flags != 0 {
-		return nil, c.Misuse(cuda.InvalidValue, "a batch can have at most %d operations, and no flags", maxOperations)
+		return nil, c.Misuse(errcode.InvalidValue, "a batch can have at most %d operations, and no flags", maxOperations)
 	}
 	operations, err := list.LoadAll(c, uint64(count))
 	if err != nil {
@@ -89,7 +90,7 @@ type NodeParams struct {
 // Work returns the work that the parameters describe.
 func (p NodeParams) Work(c *api.Call) (*cuda.Batch, error) {
 	if p.context == 0 {
-		return nil, c.Misuse(cuda.InvalidValue, "the node's parameters name no context")
+		return nil, c.Misuse(errcode.InvalidValue, "the node's parameters name no context")
 	}
 	return loadBatch(c, p.count, p.list, p.flags)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/arrays"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/exec/api/cudaapi"
 )
@@ -70,7 +71,7 @@ func init() {
 	})
 	define("cudaGetMipmappedArrayLevel cuMipmappedArrayGetLevel", func(c *api.Call, a api.Out[*arrays.Array], m *arrays.Mipmap, level uint32) error {
 		if level >= uint32(len(m.Levels)) {
-			return cuda.InvalidValue // programs count the levels this way
+			return errcode.InvalidValue // programs count the levels this way
 		}
 		return a.Set(m.Levels[level])
 	})
@@ -82,7 +83,7 @@ func init() {
 	define(`cudaArrayGetPlane cuArrayGetPlane cudaArrayGetSparseProperties cuArrayGetSparseProperties cudaArrayGetMemoryRequirements
 		cuArrayGetMemoryRequirements cudaMipmappedArrayGetSparseProperties cuMipmappedArrayGetSparseProperties
 		cudaMipmappedArrayGetMemoryRequirements cuMipmappedArrayGetMemoryRequirements`, func(*api.Call) error {
-		return cuda.Errorf(cuda.InvalidValue, "the array is an ordinary one")
+		return errcode.Errorf(errcode.InvalidValue, "the array is an ordinary one")
 	})
 	define("cudaGetChannelDesc", func(_ *api.Call, f api.Out[channelDesc], a *arrays.Array) error {
 		return f.Set(nameOf(a.Format).runtime)

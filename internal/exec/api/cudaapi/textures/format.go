@@ -3,7 +3,7 @@ package textures
 import (
 	"fmt"
 
-	"github.com/ptxemu/ptxemu/internal/cuda"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/isa/texture"
 )
@@ -94,7 +94,7 @@ func (d channelDesc) format(c *api.Call) (texture.Format, error) {
 	case ok:
 		return n.Format, nil
 	case known || d.kind == noChannels || d.kind > lastKind:
-		return n.Format, c.Misuse(cuda.InvalidChannels, "no format has channels of %v bits and kind %d: there are 1, 2 or 4, all alike", d.bits, d.kind)
+		return n.Format, c.Misuse(errcode.InvalidChannels, "no format has channels of %v bits and kind %d: there are 1, 2 or 4, all alike", d.bits, d.kind)
 	}
 	return n.Format, c.Unsupported(fmt.Sprintf("the compressed, packed or video cudaChannelFormatKind %d", d.kind))
 }
@@ -106,7 +106,7 @@ func (d driverFormat) format(c *api.Call) (texture.Format, error) {
 	case ok:
 		return n.Format, nil
 	case known || d.code < firstPackedCode || d.code > lastCode:
-		return n.Format, c.Misuse(cuda.InvalidValue, "CUarray_format %#x cannot have %d channels", d.code, d.channels)
+		return n.Format, c.Misuse(errcode.InvalidValue, "CUarray_format %#x cannot have %d channels", d.code, d.channels)
 	}
 	return n.Format, c.Unsupported(fmt.Sprintf("the compressed, packed or video CUarray_format %#x", d.code))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/arrays"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/isa/texture"
 )
@@ -54,7 +55,7 @@ func (r resource[F]) layout(c *api.Call, context api.Current) (l texture.Layout,
 		}
 		return arrays.PitchedLayout(context.Context, c.Site, f, r.target, r.width, r.height, r.pitch)
 	}
-	return l, c.Misuse(cuda.InvalidValue, "%d is no resource type", r.kind)
+	return l, c.Misuse(errcode.InvalidValue, "%d is no resource type", r.kind)
 }
 
 // withFormat returns the resource with the other API's description of its format. Only linear and pitched memory have one.
@@ -81,7 +82,7 @@ func (v view) apply(c *api.Call, l *texture.Layout) error {
 	}
 	const lastFormat = 0x22
 	if v.format == 0 || v.format > lastFormat {
-		return c.Misuse(cuda.InvalidValue, "a view cannot have the format %d", v.format)
+		return c.Misuse(errcode.InvalidValue, "a view cannot have the format %d", v.format)
 	}
 	if int(v.format) > slices.IndexFunc(formatNames, func(n formatName) bool { return n.Normalised }) {
 		return c.Unsupported("a block-compressed resource view")
@@ -91,15 +92,15 @@ func (v view) apply(c *api.Call, l *texture.Layout) error {
 	sameExtent := v.extent.Width == uint64(whole.Width) && max(v.extent.Height, 1) == uint64(whole.Height) && (!flat || v.extent.Depth == 0)
 	switch {
 	case l.Shape != texture.Buffer && !sameExtent:
-		return c.Misuse(cuda.InvalidValue, "a view of %d x %d x %d must have the extent of its resource", v.extent.Width, v.extent.Height, v.extent.Depth)
+		return c.Misuse(errcode.InvalidValue, "a view of %d x %d x %d must have the extent of its resource", v.extent.Width, v.extent.Height, v.extent.Depth)
 	case !l.Layered && v.lastLayer != 0:
-		return c.Misuse(cuda.InvalidValue, "a view has layers, and its resource has none")
+		return c.Misuse(errcode.InvalidValue, "a view has layers, and its resource has none")
 	case format.Size() != l.Format.Size():
-		return c.Misuse(cuda.InvalidValue, "a view with texels of %d bytes cannot show those of %d", format.Size(), l.Format.Size())
+		return c.Misuse(errcode.InvalidValue, "a view with texels of %d bytes cannot show those of %d", format.Size(), l.Format.Size())
 	case v.firstLevel > v.lastLevel || v.lastLevel >= uint32(len(l.Levels)):
-		return c.Misuse(cuda.InvalidValue, "a view cannot have levels %d to %d of %d", v.firstLevel, v.lastLevel, len(l.Levels))
+		return c.Misuse(errcode.InvalidValue, "a view cannot have levels %d to %d of %d", v.firstLevel, v.lastLevel, len(l.Levels))
 	case l.Layered && (v.firstLayer > v.lastLayer || int64(v.lastLayer) >= l.Levels[0].Slices/slicesPerLayer):
-		return c.Misuse(cuda.InvalidValue, "a view cannot have layers %d to %d of %d", v.firstLayer, v.lastLayer, l.Levels[0].Slices/slicesPerLayer)
+		return c.Misuse(errcode.InvalidValue, "a view cannot have layers %d to %d of %d", v.firstLayer, v.lastLayer, l.Levels[0].Slices/slicesPerLayer)
 	}
 	l.Format = format
 	l.Levels = l.Levels[v.firstLevel : v.lastLevel+1]

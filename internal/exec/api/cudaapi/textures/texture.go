@@ -3,8 +3,8 @@ package textures
 import (
 	"cmp"
 
-	"github.com/ptxemu/ptxemu/internal/cuda"
 	"github.com/ptxemu/ptxemu/internal/cuda/arrays"
+	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/api"
 	"github.com/ptxemu/ptxemu/internal/isa/texture"
 )
@@ -52,9 +52,9 @@ func (s runtimeSampler) describe(c *api.Call, l *texture.Layout) (d driverSample
 	floats := f.Number == texture.Float || f.Normalised || s.asFloat != 0 && f.Narrow()
 	switch {
 	case s.filter != 0 && !floats && l.Shape != texture.Buffer:
-		return d, c.Misuse(cuda.InvalidFilter, "linear filtering needs floating-point results, and the texture gives integers")
+		return d, c.Misuse(errcode.InvalidFilter, "linear filtering needs floating-point results, and the texture gives integers")
 	case s.asFloat != 0 && !f.Narrow():
-		return d, c.Misuse(cuda.InvalidNorm, "cudaReadModeNormalizedFloat is only for integers of 8 or 16 bits")
+		return d, c.Misuse(errcode.InvalidNorm, "cudaReadModeNormalizedFloat is only for integers of 8 or 16 bits")
 	}
 	d = driverSampler{
 		address: s.address, filter: s.filter, anisotropy: s.anisotropy, levelFilter: s.levelFilter,
@@ -80,9 +80,9 @@ func (s driverSampler) sampler(c *api.Call, l *texture.Layout) (*texture.Sampler
 	}
 	switch {
 	case max(s.address[0], s.address[1], s.address[2]) > texture.Border || max(s.filter, s.levelFilter) > 1:
-		return nil, c.Misuse(cuda.InvalidValue, "the texture's descriptor has an address mode or a filter mode that does not exist")
+		return nil, c.Misuse(errcode.InvalidValue, "the texture's descriptor has an address mode or a filter mode that does not exist")
 	case s.flags >= seamless<<1:
-		return nil, c.Misuse(cuda.InvalidValue, "a texture cannot have the flags %#x", s.flags)
+		return nil, c.Misuse(errcode.InvalidValue, "a texture cannot have the flags %#x", s.flags)
 	case s.flags&seamless != 0 && s.filter != 0 && l.Shape == texture.Cube:
 		return nil, c.Unsupported("seamless filtering of a cubemap")
 	}
@@ -129,7 +129,7 @@ func createTexture[F formatDesc, S samplerDesc](c *api.Call, context api.Current
 
 func createSurface[F formatDesc](c *api.Call, context api.Current, result api.Out[uint64], r api.In[resource[F]]) error {
 	if r.Value.kind != arrayResource {
-		return c.Misuse(cuda.InvalidValue, "a surface's resource must be a CUDA array")
+		return c.Misuse(errcode.InvalidValue, "a surface's resource must be a CUDA array")
 	}
 	l, err := r.Value.layout(c, context)
 	if err != nil {
