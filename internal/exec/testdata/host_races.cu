@@ -260,11 +260,21 @@ SCENARIO(string_beside) {
             REQUIRE(!strcmp(h, same) && !strncmp(same, h, 999) && !strcasecmp(h, same) && !memcmp(h, same, length));
             REQUIRE(!strchr(h, 'y') && strrchr(h, 'x') == h + length - 1 && !strstr(h, "xy") && !strpbrk(h, "ab"));
             REQUIRE(memchr(h, 0, 999) == h + length && memrchr(h - 100, 'x', 102) == h + 1 && wcslen((wchar_t *)h) == length / 4);
-            found = strcpy(copy, h), found = strncat(copy, h, 500);
+            found = strcpy(copy, h), found = strncat(copy, h, 500), found = stpcpy(copy, h), found = stpncpy(copy, h, 500);
+            REQUIRE(sscanf(h, "%s", copy) == 1);
             REQUIRE(snprintf(copy, sizeof copy, "%s.", h) == length + 1);
         }
     }
     sink = strlen(hemmedIn(1000, 5, !wrong));  // string_beside
+}
+
+// In glibc, the code of these lies just after that of memcpy or memset.
+SCENARIO(string_in_the_same_vector) {
+    static char copy[100], *volatile found;
+    char *h = hemmedIn(1024, 3);
+    found = stpcpy(copy, h), found = stpncpy(copy, h, 50), found = (char *)memrchr(h - 40, 'x', 43);
+    REQUIRE(sscanf(h, "%s", copy) == 1);
+    found = stpcpy(copy, hemmedIn(1024, 3, !wrong));  // string_in_the_same_vector
 }
 
 SCENARIO(string_printed) {

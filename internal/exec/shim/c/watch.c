@@ -343,7 +343,7 @@ static struct reply judge(word address, const ucontext_t *context) {
     word pc = ptxemu_pc(context), flags = ptxemu_fault_is_write(context) ? WRITES : 0;
     if (within(pc, libc_code) && pc - memcpy_code > LONGEST_MEMCPY && pc - memset_code > LONGEST_MEMCPY) flags |= IN_LIBC;
     if (ptxemu_in_lock_function()) flags &= ~IN_LIBC;
-    if (!(flags & WRITES) && ptxemu_read_in_string_function() && (flags & IN_LIBC || within(pc, own_code))) flags = CHECKED_LATER;
+    if (!(flags & WRITES) && ptxemu_read_in_string_function() && (within(pc, libc_code) || within(pc, own_code))) flags = CHECKED_LATER;
     if (!ptxemu_can_step(context)) flags |= CANNOT_STEP;
     word kind = flags & (WRITES | CHECKED_LATER);
     const struct clearance *known = clearance_for(address, kind);
