@@ -112,6 +112,7 @@ func newStep(c *Context, call Call, w Work) (step, error) {
 	case *Record:
 		c = work.Event.ctx
 	}
+	call.inGraph = true
 	err := w.check(c, call)
 	c.keepHostObjects(call, w)
 	return step{ctx: c, call: call, work: w, layout: c.process.heaps.Layout()}, err

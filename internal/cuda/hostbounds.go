@@ -27,7 +27,7 @@ func (cp *Copy) checkHostEnds(c *Context, call Call, dst, src memcopy.Endpoint) 
 }
 
 func (c *Context) checkHostEnd(call Call, a finding.Access) (*hostend.End, error) {
-	e, f := hostend.Check(call.Host, c.process.hooks.Memory, a)
+	e, f := hostend.Check(call.Host, c.process.hooks.Memory, a, call.inGraph)
 	switch {
 	case f != nil && e == nil:
 		c.process.blame(call, f)

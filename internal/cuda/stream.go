@@ -139,7 +139,8 @@ func (s *Stream) submit(call Call, w Work) error {
 		}
 		return err
 	}
-	call.forLater = s.capture != nil
+	call.inGraph = s.capture != nil
+	call.forLater = call.inGraph
 	if err := w.check(c, call); err != nil {
 		c.sys.blameRefusal(w, err)
 		if _, isLaunch := w.(*Launch); isLaunch && s.capture != nil {

@@ -216,7 +216,8 @@ type Call struct {
 	// Caller is the host thread, with its own mode of capture.
 	Caller CaptureOwner
 
-	forLater bool         // the work goes in a graph that has yet to be instantiated
+	inGraph  bool         // the work goes in a graph
+	forLater bool         // and that has yet to be instantiated
 	child    *child       // set if a kernel makes the call
 	operand  *operand.Use // set while a task's operand is checked
 	advice   string       // as in check.Operation

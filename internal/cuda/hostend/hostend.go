@@ -12,8 +12,8 @@ import (
 // A Checker knows the objects in the program's own memory, as one call sees them. It is used under the System's lock.
 type Checker interface {
 	// CheckHost returns the finding for an access that leaves its object or outlives it. Otherwise it returns the
-	// object, if that can come to an end.
-	CheckHost(a finding.Access) (Object, *finding.Finding)
+	// object, if that can come to an end. later says that a graph will make the access, by when a vector may have grown.
+	CheckHost(a finding.Access, later bool) (Object, *finding.Finding)
 
 	// Locate says whether an address is in an object whose pages can be watched, and whether that is on the caller's stack.
 	Locate(addr uint64) (known, onStack bool)
@@ -45,11 +45,11 @@ type End struct {
 
 // Check returns the end that makes an access, or nil if there is nothing to watch, and the finding for a bad access.
 // A finding with no end means that the copy cannot go ahead. by may be nil.
-func Check(by Checker, host memcopy.Memory, a finding.Access) (*End, *finding.Finding) {
+func Check(by Checker, host memcopy.Memory, a finding.Access, later bool) (*End, *finding.Finding) {
 	if by == nil {
 		return nil, nil
 	}
-	object, f := by.CheckHost(a)
+	object, f := by.CheckHost(a, later)
 	if object == nil && f == nil {
 		return nil, nil
 	}

@@ -28,7 +28,7 @@ func (c *Call) CheckHost(operation string, addr, size uint64) error {
 	if c.Site.Host == nil || size == 0 {
 		return nil
 	}
-	_, f := c.Site.Host.CheckHost(finding.Access{Operation: operation, Address: addr, Size: size})
+	_, f := c.Site.Host.CheckHost(finding.Access{Operation: operation, Address: addr, Size: size}, false)
 	if f == nil {
 		return nil
 	}

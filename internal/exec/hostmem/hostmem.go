@@ -120,14 +120,14 @@ func (c *Caller) Locate(addr uint64) (known, onStack bool) {
 }
 
 // CheckHost implements cuda.HostChecker.
-func (c *Caller) CheckHost(a finding.Access) (cuda.HostObject, *finding.Finding) {
+func (c *Caller) CheckHost(a finding.Access, later bool) (cuda.HostObject, *finding.Finding) {
 	p := c.process
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !c.introduced() {
 		return nil, nil
 	}
-	object, f := c.checkObject(a)
+	object, f := c.checkObject(a, later)
 	if f == nil {
 		f = p.checkShadow(a)
 	}
@@ -137,7 +137,7 @@ func (c *Caller) CheckHost(a finding.Access) (cuda.HostObject, *finding.Finding)
 	return object, nil
 }
 
-func (c *Caller) checkObject(a finding.Access) (cuda.HostObject, *finding.Finding) {
+func (c *Caller) checkObject(a finding.Access, later bool) (cuda.HostObject, *finding.Finding) {
 	p := c.process
 	if c.onStack(a.Address) {
 		// A thread's stack may itself be a heap block or a global, but its frames say more.
@@ -150,7 +150,7 @@ func (c *Caller) checkObject(a finding.Access) (cuda.HostObject, *finding.Findin
 	}
 	if b, found := p.heap.find(a.Address); found {
 		object, f := p.checkBlock(b, a)
-		if f == nil {
+		if f == nil && !later {
 			f = c.checkVector(b, a)
 		}
 		return object, f

@@ -276,6 +276,16 @@ APART void right_vectors(void) {
     struct { char *begin, *next, *end; } arena;
     arena.begin = arena.next = (char *)malloc(100), arena.end = arena.begin + 100;
     upload(arena.next, 100);
+
+    std::vector<int> batch; /* which is filled only once its graphs are made */
+    batch.reserve(16);
+    void *node;
+    must(cudaGraphCreate(&graph, 0) || cudaGraphAddMemcpyNode1D(&node, graph, NULL, 0, device, batch.data(), 64, UP));
+    begin();
+    must(cudaMemcpyAsync(device, batch.data(), 64, UP, stream));
+    end();
+    batch.resize(16);
+    launch();
 }
 
 APART void past_local_in_lambda(void) {
