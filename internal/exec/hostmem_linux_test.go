@@ -82,6 +82,14 @@ func TestHostStackBugsInOtherBuilds(t *testing.T) {
 	run(t, bare, "graph_of_dead_frame").expect(t, 1, "after its function has returned")
 }
 
+func TestCallsThatTwoBlocksShare(t *testing.T) {
+	t.Parallel()
+	program := hostMemoryProgram(t, "-g -O2")
+	for _, name := range []string{"right_merged_waits", "right_merged_launches"} {
+		run(t, "--check", "race", program, name).expect(t, 0).printed(t, "done\n")
+	}
+}
+
 func TestHostMemoryBugsUnderAddressSanitizer(t *testing.T) {
 	t.Parallel()
 	program := hostMemoryProgram(t, "-g -fsanitize=address")

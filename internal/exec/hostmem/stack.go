@@ -262,7 +262,7 @@ func (c *Caller) EndedSinceLaunch(unwaited func(addr uint64) bool) (ended []Ende
 	defer c.process.mu.Unlock()
 	now := c.readStack()
 	for o, a := range c.launched {
-		if now != nil && o.ending(now) != "" {
+		if now != nil && o.ending(now) != "" && !o.mayShareCall(now) {
 			ended = append(ended, Ended{a, o.object().Title(), o.ending(now)})
 			delete(c.launched, o)
 		}
@@ -271,6 +271,14 @@ func (c *Caller) EndedSinceLaunch(unwaited func(addr uint64) bool) (ended []Ende
 	return ended
 }
 
+// mayShareCall reports whether only the scope of an optimised call says that the object has ended. Many paths end in the same wait,
+// so it may have been merged even with one that is outside any block.
+func (o *stackObject) mayShareCall(now *stack) bool {
+	return o.ending(now) == blockEnded && o.thread.process.localsAt(o.frames[0].pc).Optimised
+}
+
+const blockEnded = "its block has ended"
+
 // ending says how the object's life has ended, or returns "" unless the stack shows that it has.
 func (o *stackObject) ending(now *stack) string {
 	own := o.frames[0]
@@ -278,7 +286,7 @@ func (o *stackObject) ending(now *stack) string {
 	i := slices.IndexFunc(now.frames, func(f frame) bool { return f.cfa == own.cfa && o.thread.process.sameFunction(f, own) })
 	if i >= 0 {
 		if f := now.frames[i]; o.variable != nil && f.function == own.function && o.outOfScope(f) {
-			return "its block has ended"
+			return blockEnded
 		}
 		return ""
 	}
@@ -297,9 +305,14 @@ func (o *stackObject) outOfScope(now frame) bool {
 	if locals == nil || locals.InScope(o.variable) {
 		return false
 	}
-	for i := range locals.Variables { // the compiler may have copied the block, as when it inlines a function twice
-		if v := &locals.Variables[i]; locals.InScope(v) && v.Name == o.variable.Name && v.From == o.variable.From && v.Offset == o.variable.Offset {
-			return false
+	before := o.thread.process.localsAt(o.frames[0].pc)
+	for i := range locals.Variables {
+		switch v := &locals.Variables[i]; {
+		case !locals.InScope(v):
+		case v.Name == o.variable.Name && v.From == o.variable.From && v.Offset == o.variable.Offset:
+			return false // the compiler has copied the block, as when it inlines a function twice
+		case locals.Optimised && !before.InScope(v):
+			return false // it may have merged the block's last calls with those of v's
 		}
 	}
 	return true
