@@ -533,7 +533,7 @@ template <class Work> static cudaGraphExec_t captured(Work work) {
     return exec;
 }
 
-SCENARIO(graph_reads_a_vector) {
+AMD64_SCENARIO(graph_reads_a_vector) {
     std::vector<int> h(N + 1);
     cudaGraphExec_t exec = captured([&] { upload(h.data()); });
     for (int round = 0; round < 3; round++) {
@@ -545,10 +545,21 @@ SCENARIO(graph_reads_a_vector) {
     wait();
 }
 
-SCENARIO(graph_writes_a_global) {
+AMD64_SCENARIO(graph_writes_a_global) {
     cudaGraphLaunch(captured([] { download(global); }), stream);
     waitIfRight();
     REQUIRE(global[3] == 7);  // graph_writes_a_global
+}
+
+// None of these system calls is wrapped.
+AMD64_SCENARIO(graph_beside_system_calls) {
+    struct alignas(4096) Job { int result[N]; utsname names; timespec pause = {0, 1000}; int status; } *job = new Job;
+    cudaGraphLaunch(captured([&] { download(job->result); }), stream);
+    REQUIRE(!uname(&job->names) && !nanosleep(&job->pause, nullptr));
+    if (fork() == 0) _exit(0);
+    REQUIRE(wait(&job->status) > 0);
+    waitIfRight();
+    REQUIRE(job->result[3] == 7);  // graph_beside_system_calls
 }
 
 SCENARIO(graph_beside_a_thread) {

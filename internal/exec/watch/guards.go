@@ -17,6 +17,10 @@ import (
 // process's mappings, of which Linux allows 65,530 by default.
 const maxRuns = 1 << 14
 
+// maxDispatched is how many pages may be protected with wire.Dispatched before pageable memory is given no more.
+// The library opens and closes them all at each step, and has room for twice as many.
+const maxDispatched = 32
+
 // guards works out which pages are protected: those that the checker wants, less those that must be open.
 type guards struct {
 	checker  *hostrace.Checker
@@ -26,10 +30,8 @@ type guards struct {
 	// wholePagesOnly, if set, says why the only pages to be protected are those that no correct program touches.
 	wholePagesOnly string
 
-	// stackInUse, if set, says why the pages that frames lie on cannot be protected.
-	stackInUse string
-
-	threaded bool
+	// undispatched, if set, says what the process does that keeps some of its system calls from being caught, or its stack in use.
+	undispatched string
 
 	wanted    map[uint64]wish
 	edges     map[uint64]struct{} // the wanted pages that registered memory shares with the program's other objects
@@ -40,10 +42,11 @@ type guards struct {
 
 	placements map[*memory.Region]placement
 
-	applied map[uint64]hostrace.Guard
-	dirty   map[uint64]struct{}
-	due     []wire.Protection
-	runs    int
+	applied    map[uint64]hostrace.Guard
+	dispatched map[uint64]struct{} // the pages that are protected with wire.Dispatched
+	dirty      map[uint64]struct{}
+	due        []wire.Protection
+	runs       int
 }
 
 type wish struct {
@@ -72,6 +75,7 @@ func newGuards(checker *hostrace.Checker) guards {
 		checker: checker, pageSize: uint64(os.Getpagesize()),
 		wanted: map[uint64]wish{}, edges: map[uint64]struct{}{}, reprieves: map[uint64]reprieve{},
 		placements: map[*memory.Region]placement{}, applied: map[uint64]hostrace.Guard{}, dirty: map[uint64]struct{}{},
+		dispatched: map[uint64]struct{}{},
 	}
 }
 
@@ -135,21 +139,19 @@ func (g *guards) restrict(process string) {
 	}
 }
 
-// spareStack sets stackInUse.
-func (g *guards) spareStack(process string) {
-	if g.stackInUse == "" {
-		g.stackInUse = "it shares a page with the frames of a stack, and the process " + process + "; use cudaMallocHost"
+// endDispatch sets undispatched.
+func (g *guards) endDispatch(process string) {
+	if g.undispatched == "" {
+		g.undispatched = process
 		maps.Copy(g.dirty, g.edges)
 	}
 }
 
-// noteThread says that the process has a second thread.
-func (g *guards) noteThread() {
-	if !g.threaded {
-		g.threaded = true
-		g.spareStack("has a second thread")
-		maps.Copy(g.dirty, g.edges)
-	}
+// needsDispatch reports whether a wanted page may be protected only while every system call is caught. A program that has registered
+// nothing must not find that a call of libc's fails on the objects beside a graph's pageable memory.
+func (g *guards) needsDispatch(page uint64) bool {
+	_, edge := g.edges[page]
+	return g.holdsFrames(page) || edge && g.wanted[page].region.Kind == alloctable.Host
 }
 
 // holdsFrames reports whether a wanted page is one that registered memory shares with the frames of a stack.
@@ -217,13 +219,13 @@ func (g *guards) forgetReprieves() {
 // whyOpen says why a wanted page cannot be protected, or returns "".
 func (g *guards) whyOpen(page uint64) string {
 	r := g.wanted[page].region
-	_, edge := g.edges[page]
+	_, dispatched := g.dispatched[page]
 	switch {
 	case hostrace.SharesPages(r) && !g.placements[r].protectable:
 		return "the pages of its mapping cannot be protected; use cudaMallocHost"
-	case g.stackInUse != "" && g.holdsFrames(page):
-		return g.stackInUse
-	case g.threaded && edge && r.Kind == alloctable.Host: // a thread may be waiting on a lock there
+	case g.undispatched != "" && g.holdsFrames(page):
+		return "it shares a page with the frames of a stack, and the process " + g.undispatched + "; use cudaMallocHost"
+	case r.Kind == alloctable.Host && g.needsDispatch(page) && (g.undispatched != "" || !dispatched && len(g.dispatched) >= maxDispatched):
 		return "it shares a page with pageable memory that a graph copies; give it pages of its own"
 	case g.wholePagesOnly != "" && !g.checker.Footprint(page).Whole:
 		return g.wholePagesOnly
@@ -265,16 +267,20 @@ func (g *guards) plan() (gaps []gap) {
 				guard = before
 			}
 		}
-		if guard == before {
+		_, wasDispatched := g.dispatched[page]
+		dispatched := guard != hostrace.GuardNothing && g.needsDispatch(page)
+		if guard == before && dispatched == wasDispatched {
 			continue
 		}
 		g.runs += g.runsAt(page, guard) - g.runsAt(page, before)
 		g.applied[page] = guard
 		allows := allowed[guard]
+		delete(g.dispatched, page)
 		if guard == hostrace.GuardNothing {
 			delete(g.applied, page)
-		} else if g.holdsFrames(page) {
-			allows |= wire.OnStack
+		} else if dispatched {
+			g.dispatched[page] = struct{}{}
+			allows |= wire.Dispatched
 		}
 		if last := len(g.due) - 1; last >= 0 && g.due[last].To == page && g.due[last].Allows == allows {
 			g.due[last].To += g.pageSize

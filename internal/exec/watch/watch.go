@@ -107,8 +107,8 @@ func (w *Watch) updateOrder() (order wire.Order, due bool) {
 	defer w.mu.Unlock()
 	w.refresh(checker)
 	g := &w.guards
-	if g.stackInUse == "" && w.host.HasCallbacks() { // before any runs, since only a lone thread can change such pages
-		g.spareStack("uses callbacks")
+	if g.undispatched == "" && w.host.HasCallbacks() { // before any runs, since only a lone thread can change such pages
+		g.endDispatch("uses callbacks")
 		w.stale = w.stale || len(g.edges) > 0
 	}
 	if w.stale && !g.begun {
@@ -181,10 +181,10 @@ func (w *Watch) Serve(request wire.WatchRequest, site cuda.Call) wire.Order {
 		g.restrict("was started without ptxemu's LD_PRELOAD")
 	}
 	if request.Flags&wire.WatchThreaded != 0 {
-		g.noteThread()
+		g.endDispatch("has a second thread")
 	}
 	if request.Flags&wire.WatchNeedsStack != 0 {
-		g.spareStack("handles signals, or its system calls cannot be caught")
+		g.endDispatch("handles signals, or its system calls cannot be caught")
 	}
 	g.spareSignalStack(request.SignalStack)
 	w.steps += request.Steps
