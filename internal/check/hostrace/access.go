@@ -71,6 +71,14 @@ func (c *Checker) Check(a Access) (v Verdict) {
 	return v
 }
 
+// Written reports whether work that the host has not waited for writes any of some bytes of one page.
+func (c *Checker) Written(addr, size uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	from, to := c.clearRound(Access{Addr: addr})
+	return addr < from || to < addr+size
+}
+
 // concerns reports whether the access would conflict with the source's, on the same bytes.
 func (s *source) concerns(a Access) bool { return (a.Writes || s.writes) && s.pending() }
 

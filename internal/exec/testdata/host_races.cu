@@ -562,6 +562,16 @@ AMD64_SCENARIO(graph_beside_system_calls) {
     REQUIRE(job->result[3] == 7);  // graph_beside_system_calls
 }
 
+// Its page stays open, and has the result on it too.
+SCENARIO(graph_refilled_beside_its_result) {
+    struct alignas(4096) Job { int input[N], result[N]; } *job = new Job();
+    std::thread([] {}).join();
+    cudaGraphLaunch(captured([&] { upload(job->input), download(job->result); }), stream);
+    waitIfRight();
+    job->input[9] = 1;
+    cudaStreamSynchronize(stream);  // graph_refilled_beside_its_result
+}
+
 SCENARIO(graph_beside_a_thread) {
     std::vector<int> h(LARGE);
     cudaGraphLaunch(captured([&] { download(h.data(), LARGE * sizeof(int)); }), stream);

@@ -45,7 +45,7 @@ type Watch struct {
 	stale     bool // the library has yet to hear of some change
 	race      *finding.Finding
 	guards    guards
-	snapshots map[uint64][]byte // of the gaps that work only reads, by page
+	snapshots map[uint64][]byte // of the gaps that work only reads or that are pageable, by page
 	evicted   map[uint64]breach // the gaps that it writes, by page, with what to report if the host touches them
 	reported  map[string]bool   // the causes of the breaches so far
 	steps     uint64
