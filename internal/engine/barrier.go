@@ -46,7 +46,7 @@ func (op *barrierOp) Run(b Dispatch) {
 	}
 	if count == 0 && op.Dst == nil && b.Active.Count == b.Live.Count && (b.barriers == nil || b.barriers[id].arrived == 0) {
 		if b.diverged && id == 0 {
-			b.causes().outOfStep = false
+			clear(b.causes().outOfStep)
 		}
 		if len(b.onSync) > 0 {
 			b.announceSync(Sync{Kind: BarrierArrive, ID: int(id), Threads: b.Active})
@@ -130,9 +130,15 @@ func (b *Block) arrive(id, w int) {
 
 func (b *Block) complete(id int) {
 	bar := &b.barriers[id]
+	b.pass(id, &bar.sleepers)
+	bar.sleepers, bar.arrived = lanes.Set{}, 0
+}
+
+// pass lets some of a barrier's sleepers go on.
+func (b *Block) pass(id int, threads *lanes.Set) {
 	var aligned, reducers []*group
 	for _, g := range b.groups {
-		if some, _ := g.Test(&bar.sleepers.Words, 0); !some {
+		if some, _ := g.Test(&threads.Words, 0); !some {
 			continue
 		}
 		op := g.barrier()
@@ -143,48 +149,66 @@ func (b *Block) complete(id int) {
 			aligned = append(aligned, g)
 		}
 	}
-	b.checkAlignment(id, aligned)
-	b.reduce(reducers, &bar.sleepers)
-	b.announceSync(Sync{Kind: BarrierRelease, ID: id, Threads: &bar.sleepers, Counted: bar.expected > 0})
-	b.release(&bar.sleepers, 1)
-	bar.sleepers, bar.arrived = lanes.Set{}, 0
+	if len(aligned) > 1 || len(aligned) > 0 && b.diverged {
+		b.checkAlignment(id, aligned, threads)
+	}
+	b.reduce(reducers, threads)
+	b.announceSync(Sync{Kind: BarrierRelease, ID: id, Threads: threads, Counted: b.barriers[id].expected > 0})
+	b.release(threads, 1)
 }
 
-// checkAlignment reports groups that have met at a barrier by different instructions, or by different calls, which would be
-// the same if they were inlined. Only barrier 0 can be __syncthreads. Kernels that give their warps roles meet at the others
-// from each role's branch on purpose, so there only a warp that has parted is reported.
-func (b *Block) checkAlignment(id int, groups []*group) {
-	inStep := len(groups) > 0
-	for i, g := range groups {
-		for _, earlier := range groups[:i] {
-			if (earlier.inst() != g.inst() || earlier.frame != g.frame) && (id == 0 && b.shareBlock(earlier, g) || shareWarp(earlier, g)) {
-				b.divergentBarrier(earlier, g, "threads of one block wait at different barriers")
+// An arrival is the part of a group at a barrier that is in one of the fused blocks.
+type arrival struct {
+	*group
+	thread int // the lowest
+}
+
+// checkAlignment judges the groups in which some threads have met at a barrier, for each of the fused blocks.
+func (b *Block) checkAlignment(id int, groups []*group, threads *lanes.Set) {
+	arrivals := make([]arrival, 0, len(groups))
+	for block := range b.blocks {
+		if _, met := b.lowestIn(block, threads); !met {
+			continue
+		}
+		arrivals = arrivals[:0]
+		for _, g := range groups {
+			if t, some := b.lowestIn(block, &g.Set); some {
+				arrivals = append(arrivals, arrival{g, t})
+			}
+		}
+		if b.checkPlaces(id, arrivals) && id == 0 && b.checkTrips(block, arrivals) && b.diverged {
+			delete(b.causes().outOfStep, block)
+		}
+	}
+}
+
+// checkPlaces reports arrivals at a barrier by different instructions, or by different calls, which would be the same if they were
+// inlined. It returns whether there are none. Only barrier 0 can be __syncthreads. Kernels that give their warps roles meet at
+// the others from each role's branch on purpose, so there only a warp that has parted is reported.
+func (b *Block) checkPlaces(id int, arrivals []arrival) bool {
+	inStep := true
+	for i, a := range arrivals {
+		for _, earlier := range arrivals[:i] {
+			if (earlier.inst() != a.inst() || earlier.frame != a.frame) && (id == 0 || shareWarp(earlier.group, a.group)) {
+				b.divergentBarrier(earlier, a, "threads of one block wait at different barriers")
 				inStep = false
 			}
 		}
 	}
-	if inStep && id == 0 && len(groups) > 1 {
-		inStep = b.checkTrips(groups)
-	}
-	if inStep && b.diverged && id == 0 {
-		b.causes().outOfStep = false
-	}
+	return inStep
 }
 
-// checkTrips reports groups that have met at one barrier on different trips round a loop, and returns whether there are none.
-func (b *Block) checkTrips(groups []*group) bool {
-	var first [lanes.MaxWarps]struct { // of each of the fused blocks
-		*group
-		thread int
+// checkTrips reports a block's arrivals at one barrier on different trips round a loop, and returns whether there are none.
+func (b *Block) checkTrips(block int, arrivals []arrival) bool {
+	if len(arrivals) < 2 {
+		return true
 	}
-	for _, g := range groups {
-		for w := range g.Warps() {
-			t := w*lanes.Warp + bits.TrailingZeros32(g.Words[w])
-			switch earlier := &first[t/b.shape.Count()]; {
-			case earlier.group == nil:
-				earlier.group, earlier.thread = g, t
-			case earlier.group != g && g.onDifferentTrips(earlier.thread, t):
-				b.divergentBarrier(earlier.group, g, "threads of one block reach a barrier on different trips round a loop")
+	lo, hi := b.warpsOf(block)
+	for _, a := range arrivals[1:] {
+		for w := lo; w < hi; w++ {
+			t := w*lanes.Warp + bits.TrailingZeros32(a.Words[w])
+			if a.Words[w] != 0 && a.onDifferentTrips(arrivals[0].thread, t) {
+				b.divergentBarrier(arrivals[0], arrival{a.group, t}, "threads of one block reach a barrier on different trips round a loop")
 				return false
 			}
 		}
@@ -242,25 +266,24 @@ func (b *Block) reduce(groups []*group, threads *lanes.Set) {
 // Diverged reports whether the block's threads have been reported for waiting at different barriers.
 func (b *Block) Diverged() bool { return b.diverged }
 
-// divergentBarrier reports two groups at different barriers, or at different runs of one. The block's threads are out of step from then on, so
-// further divergences follow from that one, until they all meet at one barrier again.
-func (b *Block) divergentBarrier(one, other *group, message string) {
+// divergentBarrier reports two arrivals at different barriers, or at different runs of one. Their block's threads are out of step from then on,
+// so further divergences follow from that one, until they all meet at one barrier again.
+func (b *Block) divergentBarrier(one, other arrival, message string) {
 	if b.Launch.SkipSync {
 		return
 	}
 	f := &finding.Finding{
 		Kind: finding.Sync, Message: message,
-		Locations: b.place(other.frame, other.pc, other.Lowest(), finding.RoleOther),
+		Locations: b.place(other.frame, other.pc, other.thread, finding.RoleOther),
 		Notes:     []string{"every thread of a block that has not exited must reach the same __syncthreads; move it out of the branch"},
 	}
-	c := b.causes()
-	if c.outOfStep {
-		finding.Attribute(f, c.divergence)
-	}
-	e := b.record(b.place(one.frame, one.pc, one.Lowest(), finding.RoleAccess), f)
-	if !c.outOfStep && !e.Suppressed {
-		c.divergence = f
-		c.outOfStep = true
+	c, block := b.causes(), one.thread/b.shape.Count()
+	e := b.record(b.place(one.frame, one.pc, one.thread, finding.RoleAccess), Following(c.outOfStep[block], f))
+	if c.outOfStep[block] == nil && !e.Suppressed {
+		if c.outOfStep == nil {
+			c.outOfStep = map[int]*finding.Finding{}
+		}
+		c.divergence, c.outOfStep[block] = f, f
 		b.diverged = true
 	}
 }

@@ -44,8 +44,8 @@ type blockCauses struct {
 	kills    []*Kill
 	byThread map[int]*Kill
 
-	divergence *finding.Finding // the latest divergent barrier that followed from no other
-	outOfStep  bool             // the threads have not all met at one barrier since
+	divergence *finding.Finding         // the latest divergent barrier that followed from no other
+	outOfStep  map[int]*finding.Finding // that of each of the fused blocks whose threads have not all met at one barrier since
 }
 
 func (b *Block) causes() *blockCauses { return Attached[blockCauses](b, (*blockCauses)(nil)) }
@@ -169,7 +169,8 @@ func (b *Block) Position(t int) (*Frame, *lower.Inst) {
 // threadIndex is the inverse of Thread. It reports false for a thread of another block.
 func (b *Block) threadIndex(thread finding.Thread) (int, bool) {
 	x, y, z := thread.Thread[0], thread.Thread[1], thread.Thread[2]
-	return x + b.shape[0]*(y+b.shape[1]*z), thread.Block == b.ID
+	block := b.indexOf(thread) - b.Index
+	return block*b.shape.Count() + x + b.shape[0]*(y+b.shape[1]*z), block >= 0 && block < b.blocks
 }
 
 // Following returns f, attributed to cause if there is one.

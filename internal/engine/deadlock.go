@@ -96,6 +96,7 @@ func (w *worker) stall() {
 }
 
 // groupLocations returns where the block's groups are, those that wait first, and describes them in details.
+// Of fused blocks, it takes the first that has not finished.
 func (b *Block) groupLocations(role finding.Role, details *[]string) (locations []finding.Location) {
 	type spot struct {
 		*lower.Inst
@@ -103,12 +104,14 @@ func (b *Block) groupLocations(role finding.Role, details *[]string) (locations 
 	}
 	counts := map[spot]int{}
 	var firsts []*group
-	for _, g := range b.groups {
-		if g.Count == 0 {
+	for _, whole := range b.groups {
+		if whole.Count == 0 {
 			continue
 		}
-		if counts[spot{g.inst(), g.state}] == 0 {
-			firsts = append(firsts, g)
+		g := *whole
+		g.Set = b.partIn(b.Live.Lowest()/b.shape.Count(), &whole.Set)
+		if g.Count > 0 && counts[spot{g.inst(), g.state}] == 0 {
+			firsts = append(firsts, &g)
 		}
 		counts[spot{g.inst(), g.state}] += g.Count
 	}
@@ -132,10 +135,7 @@ func (b *Block) describeWait(g *group, count int, place []finding.Location) stri
 		}
 		outermost = at
 	}
-	text := fmt.Sprintf("%d of the %d threads of block %v ", count, b.blocks*b.shape.Count(), b.ID)
-	if b.blocks > 1 {
-		text += fmt.Sprintf("and the next %d ", b.blocks-1)
-	}
+	text := fmt.Sprintf("%d of the %d threads of block %v ", count, b.shape.Count(), Dim3(b.Thread(g.Lowest()).Block))
 	if g.state != waiting {
 		return text + "spin at " + outermost.Short()
 	}

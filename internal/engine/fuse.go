@@ -1,13 +1,14 @@
 package engine
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
 )
 
 // Where a kernel's blocks never wait for each other, several that are neighbours in x are fused into one Block, and each
-// dispatch goes that much further. Each has a part of the Block's shared memory, and a barrier waits for them all.
+// dispatch goes that much further. Each has a part of the Block's shared memory, and a barrier waits for all that can reach it.
 
 // A Fusion is how a kernel's blocks can be fused.
 type Fusion struct {
@@ -43,13 +44,50 @@ func (r *run) fusedBlocks() int {
 	return max(n, 1)
 }
 
-// shareBlock reports whether two groups have threads of the same one of the fused blocks.
-func (b *Block) shareBlock(one, other *group) bool {
-	blocksOf := func(g *group) (blocks uint32) {
-		for w := range g.Warps() {
-			blocks |= 1 << (w * lanes.Warp / b.shape.Count())
+// warpsOf returns the range of warps of one of the fused blocks.
+func (b *Block) warpsOf(block int) (lo, hi int) {
+	n := (b.shape.Count() + lanes.Warp - 1) / lanes.Warp
+	return block * n, (block + 1) * n
+}
+
+// lowestIn returns the lowest of some threads that is in one of the fused blocks, if any is.
+func (b *Block) lowestIn(block int, threads *lanes.Set) (int, bool) {
+	for w, hi := b.warpsOf(block); w < hi; w++ {
+		if word := threads.Words[w]; word != 0 {
+			return w*lanes.Warp + bits.TrailingZeros32(word), true
 		}
-		return blocks
 	}
-	return blocksOf(one)&blocksOf(other) != 0
+	return 0, false
+}
+
+// partIn returns those of some threads that are in one of the fused blocks.
+func (b *Block) partIn(block int, threads *lanes.Set) (part lanes.Set) {
+	for w, hi := b.warpsOf(block); w < hi; w++ {
+		part.AddWord(w, threads.Words[w])
+	}
+	return part
+}
+
+// passWholeBlocks completes __syncthreads in those of the fused blocks whose threads are all there, and reports whether any are.
+// It is for when nothing else can run: the other blocks may be polling for these, or be stuck.
+func (b *Block) passWholeBlocks() bool {
+	if b.blocks == 1 || b.barriers == nil || b.barriers[0].sleepers.Count == 0 {
+		return false
+	}
+	bar := &b.barriers[0]
+	var whole lanes.Set
+	for block := range b.blocks {
+		if live := b.partIn(block, &b.Live); live.Count > 0 && live.Within(&bar.sleepers) {
+			whole.Union(&live)
+		}
+	}
+	if whole.Count == 0 {
+		return false
+	}
+	b.pass(0, &whole)
+	bar.sleepers.Remove(&whole)
+	for range whole.Warps() {
+		bar.arrived -= lanes.Warp
+	}
+	return true
 }

@@ -86,3 +86,58 @@ func TestFusingHidesNoBug(t *testing.T) {
 	OTHER:
 		bar.sync 0;`).finds(t, finding.Sync, 0, "different barriers")
 }
+
+func TestFusedBlocksMayPollOneAnother(t *testing.T) {
+	// Each block waits for the last word of the one before, with a weak load.
+	inRow("", `
+		setp.ne.u32 p0, t, 0;
+		setp.eq.or.u32 p0, blk, 0, p0;
+		@p0 bra MEET;
+	POLL:
+		ld.global.cv.u32 r0, [d0+-4];
+		setp.eq.u32 p0, r0, 0;
+		@p0 bra POLL;
+	MEET:
+		bar.sync 0;
+		st.global.u32 [d0], 1;`).gives(t, func(int) int { return 1 })
+}
+
+func TestFindingsNameTheFusedBlockAtFault(t *testing.T) {
+	const lateWarp = `
+		setp.eq.u32 p0, blk, 37;
+		setp.ge.and.u32 p0, t, 32, p0;`
+	for _, c := range []trial{
+		inRow("different barriers", lateWarp+`
+			@p0 bra OTHER;
+			bar.sync 0;
+			exit;
+		OTHER:
+			bar.sync 0;`),
+		inRow("different trips", lateWarp+`
+			mov.u32 r0, 0;
+		TRIP:
+			setp.eq.and.u32 p1, r0, 0, p0;
+			@p1 bra SKIP;
+			bar.sync 0;
+		SKIP:
+			add.u32 r0, r0, 1;
+			setp.lt.u32 p1, r0, 3;
+			@p1 bra TRIP;`),
+		inRow("a deadlock", `
+			setp.eq.u32 p0, blk, 37;
+			setp.lt.and.u32 p0, t, 16, p0;
+			@p0 bar.warp.sync -1;
+			bar.sync 0;`),
+	} {
+		c.everyWay(t, func(t *testing.T, _ []uint32, result engine.Result) {
+			if len(result.Findings) == 0 {
+				t.Fatal("got no finding")
+			}
+			for _, at := range result.Findings[0].Locations {
+				if at.Thread != nil && at.Thread.Block[0] != 37 {
+					t.Errorf("got a thread of block %v, want block 37", at.Thread.Block)
+				}
+			}
+		})
+	}
+}

@@ -112,6 +112,9 @@ func (b *Block) schedule() bool {
 		b.settle()
 	}
 	b.group = b.earliest()
+	if b.group == nil && b.passWholeBlocks() {
+		b.group = b.earliest()
+	}
 	if b.group == nil {
 		return false
 	}
