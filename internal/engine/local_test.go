@@ -52,7 +52,9 @@ func TestAPointerToAnotherThreadsLocal(t *testing.T) {
 		"stored":        `st.u64 [d2], d0;` + fetch,
 		"by a function": `call put, (d2, d0);` + fetch,
 		"exchanged":     `atom.exch.b64 d3, [d2], d0;` + fetch,
-		"shuffled":      `mov.b64 {r2, r3}, d0; shfl.sync.idx.b32 r2, r2, r1, 31, -1; shfl.sync.idx.b32 r3, r3, r1, 31, -1; mov.b64 d3, {r2, r3};`,
+		"read in halves": `st.u64 [d2], d0; bar.sync 0; mad.wide.u32 d2, r1, 8, d1; ld.u32 r2, [d2]; ld.u32 r3, [d2+4];
+			cvt.u64.u32 d2, r2; cvt.u64.u32 d3, r3; shl.b64 d3, d3, 32; or.b64 d3, d3, d2;`,
+		"shuffled": `mov.b64 {r2, r3}, d0; shfl.sync.idx.b32 r2, r2, r1, 31, -1; shfl.sync.idx.b32 r3, r3, r1, 31, -1; mov.b64 d3, {r2, r3};`,
 	} {
 		from := func(thread string) trial {
 			return trial{name: name, threads: 32, before: before, body: own + "mov.u32 r1, " + thread + ";" + pass + use}

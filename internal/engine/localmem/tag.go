@@ -24,13 +24,17 @@ func (o Owner) Thread() int { return int(o % threadsInBlock) }
 // SameBlock reports whether two owners are, as far as their hashes say, of one block of one launch.
 func (o Owner) SameBlock(other Owner) bool { return o/threadsInBlock == other/threadsInBlock }
 
-// Tag returns a generic pointer to one of o's locals with its tag.
+// Tag returns a generic pointer to one of o's locals with its tag, if it can have one.
 func (o Owner) Tag(pointer uint64) uint64 {
+	if uint32(pointer) == 0 {
+		return pointer
+	}
 	return tagMark<<markShift | uint64(o)<<ownerShift | uint64(uint32(pointer))
 }
 
-// IsTagged reports whether a value looks like a tagged pointer.
-func IsTagged(value uint64) bool { return value>>markShift == tagMark }
+// IsTagged reports whether a value looks like a tagged pointer. The upper half alone does not: it is met
+// while a pointer is put together from pieces, and does not say what it replaced.
+func IsTagged(value uint64) bool { return value>>markShift == tagMark && uint32(value) != 0 }
 
 // Untag is the reverse of Tag.
 func Untag(tagged uint64) (Owner, uint64) {
