@@ -115,7 +115,7 @@ func (u *update) isUse() bool {
 	case atomicCAS: // a loop compares with, and puts back, the undefined bits that it has read
 		return undefined&^u.compare.bits != 0 || undefined&u.data.bits&(u.value^u.compared) != 0
 	case atomicAnd:
-		return undefined == bytesMask(u.size)
+		return undefined == bytesMask(u.size) && u.value&undefined != 0
 	case atomicOr, atomicXor:
 		for i := range u.size {
 			if operand := byte(u.value >> (8 * i)); byte(undefined>>(8*i)) == 0xff && operand != 0 && (operand != 0xff || u.kind == atomicXor) {

@@ -120,6 +120,7 @@ func TestUndefinedBits(t *testing.T) {
 		skip + "sub.u32 x, x, 1; L: setp.lt.s32 q, x, 4;" + q:                  0,
 		"atom.exch.b32 x, [fresh], 0;":                                         0xffffffff,
 		"atom.exch.b32 z, [fresh], 0; atom.add.u32 x, [fresh], 1;":             0,
+		"atom.and.b32 z, [fresh], 0; atom.add.u32 x, [fresh], 1;":              0,
 	} {
 		t.Run(code, func(t *testing.T) {
 			module := kernels("ld.u32 u, [fresh]; and.b32 y, u, 0xffff0000; or.b32 y, y, 0x1234;" + code +
