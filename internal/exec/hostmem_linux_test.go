@@ -56,15 +56,20 @@ var hostMemoryBugs = []struct {
 	{"registered_unmapped", finding.APIMisuse, 1, "is unmapped while it is registered"},
 }
 
+// heapLayouts has a check for each: under race, larger blocks get pages of their own.
+var heapLayouts = []string{"sync", "race"}
+
 func TestHostMemoryBugs(t *testing.T) {
 	t.Parallel()
 	program := hostMemoryProgram(t, "-g")
 	for _, bug := range hostMemoryBugs {
 		t.Run(bug.name, func(t *testing.T) {
-			o := run(t, program, bug.name).expect(t, 1, bug.said)
-			o.printed(t, "done\n")
-			if f := o.only(t, bug.kind); f.Count != bug.count {
-				t.Errorf("seen %d times, want %d", f.Count, bug.count)
+			for _, check := range heapLayouts {
+				o := run(t, "--check", check, program, bug.name).expect(t, 1, bug.said)
+				o.printed(t, "done\n")
+				if f := o.only(t, bug.kind); f.Count != bug.count {
+					t.Errorf("under %s, seen %d times, want %d", check, f.Count, bug.count)
+				}
 			}
 		})
 	}
@@ -111,7 +116,9 @@ func TestRightUsesOfHostMemory(t *testing.T) {
 	for _, flags := range []string{"-g", "-g -O2 -fstack-protector-strong", "-s", "-g -fsanitize=address", "-g -DOWN_ALLOCATOR"} {
 		t.Run(flags, func(t *testing.T) {
 			env := []string{"ASAN_OPTIONS=detect_leaks=0"}
-			runWith(t, env, hostMemoryProgram(t, flags), "right").expect(t, 0).printed(t, "done\n")
+			for _, check := range heapLayouts {
+				runWith(t, env, "--check", check, hostMemoryProgram(t, flags), "right").expect(t, 0).printed(t, "done\n")
+			}
 		})
 	}
 }

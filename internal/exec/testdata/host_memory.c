@@ -336,6 +336,28 @@ static void right_heap(void) {
     upload(malloc(56), 56);
 }
 
+/* Every way to allocate gives a block that is aligned, holds what it should through each resizing, and can be freed. */
+static void right_resizings(void) {
+    EACH_SIZE {
+        if (size > 3 << 20) continue;
+        void *aligned;
+#ifndef __SANITIZE_ADDRESS__ /* which stops at a bad alignment */
+        must(!posix_memalign(&aligned, 24, size));
+#endif
+        must(posix_memalign(&aligned, 64, size));
+        char *blocks[] = {(char *)calloc(size, 1), (char *)malloc(size), (char *)aligned, (char *)memalign(4 * PAGE, size)};
+        must(blocks[0][0] || blocks[0][size - 1] || (size_t)blocks[2] % 64 || (size_t)blocks[3] % (4 * PAGE));
+        for (int j = 0; j < 4; j++) {
+            size_t resized[] = {size + 1, size / 4 + 1, 3 * size + PAGE, 2 * size}, kept = size / (j == 1 ? 4 : 1);
+            memset(blocks[j], j + 1, malloc_usable_size(blocks[j]));
+            char *block = (char *)realloc(blocks[j], resized[j]);
+            must(kept && (block[0] != j + 1 || block[kept - 1] != j + 1));
+            upload(block, resized[j]);
+            free(block);
+        }
+    }
+}
+
 APART void right_stack(int count) {
     struct { int head; float rows[4][4]; } whole = {0};
     float varying[count];
@@ -450,6 +472,7 @@ static void right_registrations(void) {
 
 APART void right(void) {
     right_heap();
+    right_resizings();
     right_stack(100 + !device);
     right_branches(!device), right_branches(!!device);
     right_graphs();

@@ -432,6 +432,29 @@ SCENARIO(registered_vector_with_threads) {
     cudaHostUnregister(h.data());
 }
 
+SCENARIO(registered_vector_between_locks) {
+    struct Neighbour { std::mutex lock; std::condition_variable woken; timespec pause = {0, 1000}; bool done = false; };
+    Neighbour *before = new Neighbour;
+    std::vector<int> h(5 * N + 1);
+    Neighbour *after = new Neighbour;
+    cudaHostRegister(h.data(), h.size() * sizeof(int), 0);
+    download(h.data(), h.size() * sizeof(int));
+    for (Neighbour *n : {before, after}) {
+        std::unique_lock<std::mutex> held(n->lock);
+        std::thread waker([n] {
+            std::lock_guard<std::mutex> taken(n->lock);
+            n->done = true;
+            n->woken.notify_one();
+        });
+        n->woken.wait(held, [n] { return n->done; });
+        waker.join();
+        REQUIRE(!nanosleep(&n->pause, nullptr));
+    }
+    waitIfRight();
+    REQUIRE(h.back() == 7);  // registered_vector_between_locks
+    cudaHostUnregister(h.data());
+}
+
 SCENARIO(registered_shared_mapping) {
     int *h = (int *)mmap(nullptr, 4 * BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cudaHostRegister(h, 4 * BYTES, 0);

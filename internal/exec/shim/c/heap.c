@@ -11,12 +11,15 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 int ptxemu_is_connected(void);
+int ptxemu_may_watch(void);
 
 #define INLINE static inline __attribute__((always_inline))
 #define SLOW_PATH static __attribute__((noinline, cold))
@@ -59,8 +62,9 @@ struct ptxemu_heap {
 #define LEAF_OF(address) heap.leaves[(address) >> LEAF_SHIFT & ((1 << (ADDRESS_BITS - LEAF_SHIFT)) - 1)]
 #define ENTRY(table, shift, address) (&(table)[((address) & ((1 << LEAF_SHIFT) - 1)) >> (shift)])
 
-/* glibc keeps a chunk's size, and three flags, in the word before the block. */
-INLINE word chunk_size(word block) { return ((word *)block)[-1] & ~(word)7; }
+/* glibc keeps a chunk's size, and three flags, in the word before the block. The fourth flag is ours. */
+enum { CHUNK_ALIGN = 16, IS_MMAPPED = 2, IS_ISOLATED = 8 };
+INLINE word chunk_size(word block) { return ((word *)block)[-1] & -CHUNK_ALIGN; }
 
 /* The allocator behind us. */
 
@@ -90,6 +94,25 @@ SLOW_PATH int start(void) {
 }
 
 INLINE int started(void) { return LIKELY(progress == STARTED) || start(); }
+
+/* Under the race check, a block that may become a buffer gets pages of its own, so that protecting them troubles no lock or system call.
+ * It is carved from a larger one, since glibc's memalign fragments the heap. The two words before it are that block and a chunk's header. */
+
+static word isolation_page; /* zero unless blocks are isolated */
+
+INLINE int isolates(size_t size) { return isolation_page && size >= isolation_page / 2 && size <= PTRDIFF_MAX / 2; }
+INLINE word whole_pages(word size) { return (size + isolation_page - 1) & -isolation_page; }
+INLINE size_t carrier_size(size_t size) { return whole_pages(size) + isolation_page + 2 * CHUNK_ALIGN; }
+INLINE int is_isolated(void *block) { return isolation_page && block && whole_pages((word)block) == (word)block && ((word *)block)[-1] & IS_ISOLATED; }
+INLINE void *carrier_of(void *block) { return is_isolated(block) ? ((void **)block)[-2] : block; }
+
+static void *isolate(void *carrier, size_t size) {
+    if (!carrier) return NULL;
+    word *block = (word *)whole_pages((word)carrier + 3 * CHUNK_ALIGN); /* glibc overwrites the start of a block that it frees */
+    block[-2] = (word)carrier;
+    block[-1] = whole_pages(size) | IS_ISOLATED | ((word *)carrier)[-1] & IS_MMAPPED;
+    return block;
+}
 
 /* The tables. */
 
@@ -176,11 +199,11 @@ enum { BY_FREE, BY_REALLOC, BY_MUNMAP, BY_MREMAP, BY_SHRINKING };
 /* Each thread keeps the small blocks that it frees, and hands them out again. That is quicker than glibc, and so pays for
  * the tables. */
 
-enum { MAX_CACHED_CHUNK = 1024, CACHE_BYTES = 1 << 20, CHUNK_ALIGN = 16, MIN_CHUNK = 32 };
+enum { MAX_CACHED_CHUNK = 1024, CACHE_BYTES = 1 << 20, MIN_CHUNK = 32 };
 
 /* The first blocks that it frees after each call of CUDA's are kept from reuse for a while, so that a copy through a stale pointer
  * does not find a new block there. The cost is so tied to that of the calls. */
-enum { QUARANTINE_BLOCKS = 64, QUARANTINE_BYTES = 4 << 20, IS_MMAPPED = 2 };
+enum { QUARANTINE_BLOCKS = 64, QUARANTINE_BYTES = 4 << 20 };
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
     word room; /* in bytes; zero until the thread first frees, and once it is ending */
@@ -199,7 +222,7 @@ static void free_oldest(void) {
     void *block = cache.quarantine.blocks[cache.quarantine.oldest++ % QUARANTINE_BLOCKS];
     cache.quarantine.count--;
     cache.quarantine.bytes -= chunk_size((word)block);
-    next.free(block);
+    next.free(carrier_of(block));
 }
 
 /* Says whether it has taken the block. One with a mapping of its own is better unmapped, which shows that it is free. */
@@ -233,7 +256,10 @@ static void close_cache(void *unused) {
 
 /* The replacements. */
 
-static __attribute__((noinline)) void *allocate(size_t size, word caller) { return started() ? list(next.malloc(size), size, caller, LIVE) : NULL; }
+static __attribute__((noinline)) void *allocate(size_t size, word caller) {
+    if (!started()) return NULL;
+    return list(isolates(size) ? isolate(next.malloc(carrier_size(size)), size) : next.malloc(size), size, caller, LIVE);
+}
 
 void *malloc(size_t size) {
     if (!LIKELY(size <= MAX_CACHED_CHUNK - sizeof(word))) return allocate(size, CALLER);
@@ -247,9 +273,26 @@ void *malloc(size_t size) {
     return block;
 }
 
-void *calloc(size_t count, size_t size) { return started() ? list(next.calloc(count, size), count * size, CALLER, LIVE) : NULL; }
-void *memalign(size_t align, size_t size) { return started() ? list(next.memalign(align, size), size, CALLER, LIVE) : NULL; }
-void *aligned_alloc(size_t align, size_t size) { return started() ? list(next.aligned_alloc(align, size), size, CALLER, LIVE) : NULL; }
+void *calloc(size_t count, size_t size) {
+    size_t bytes;
+    if (!started()) return NULL;
+    int isolated = !__builtin_mul_overflow(count, size, &bytes) && isolates(bytes);
+    return list(isolated ? isolate(next.calloc(1, carrier_size(bytes)), bytes) : next.calloc(count, size), bytes, CALLER, LIVE);
+}
+
+/* An isolated block has any valid alignment up to a page's. */
+INLINE int isolates_aligned(size_t align, size_t size) { return isolates(size) && align >= sizeof(void *) && isolation_page % align == 0; }
+
+void *memalign(size_t align, size_t size) {
+    if (isolates_aligned(align, size)) return allocate(size, CALLER);
+    return started() ? list(next.memalign(align, size), size, CALLER, LIVE) : NULL;
+}
+
+void *aligned_alloc(size_t align, size_t size) {
+    if (isolates_aligned(align, size)) return allocate(size, CALLER);
+    return started() ? list(next.aligned_alloc(align, size), size, CALLER, LIVE) : NULL;
+}
+
 void *valloc(size_t size) { return started() ? list(next.valloc(size), size, CALLER, LIVE) : NULL; }
 
 void *pvalloc(size_t size) {
@@ -258,6 +301,11 @@ void *pvalloc(size_t size) {
 }
 
 int posix_memalign(void **block, size_t align, size_t size) {
+    void *isolated = isolates_aligned(align, size) ? allocate(size, CALLER) : NULL;
+    if (isolated) {
+        *block = isolated;
+        return 0;
+    }
     int failed = started() ? next.posix_memalign(block, align, size) : ENOMEM;
     if (!failed) list(*block, size, CALLER, LIVE);
     return failed;
@@ -292,7 +340,7 @@ static __attribute__((noinline)) void release(void *block, word caller) {
         cache.recent_frees++;
         if ((was.state == LIVE || was.state == WATCHED) && quarantine(block)) return;
     }
-    next.free(block);
+    next.free(carrier_of(block));
 }
 
 void free(void *block) {
@@ -304,10 +352,20 @@ void free(void *block) {
     cache.room -= chunk;
 }
 
+/* realloc for an isolated block. One that outgrows its pages becomes an ordinary one, which glibc can go on growing in place. */
+static void *resize_isolated(void *block, size_t size) {
+    word room = chunk_size((word)block);
+    if (size <= room && size >= room / 2) return block;
+    void *resized = size ? next.malloc(size) : NULL;
+    if (resized) memcpy(resized, block, size < room ? size : room);
+    if (resized || !size) next.free(carrier_of(block));
+    return resized;
+}
+
 void *realloc(void *block, size_t size) {
     if (!started()) return NULL;
     struct record was = unlist(block, CALLER); /* first, since another thread may be given the address at once */
-    void *resized = next.realloc(block, size);
+    void *resized = is_isolated(block) ? resize_isolated(block, size) : next.realloc(block, size);
     if (!resized && size) {
         if (was.state != UNUSED) list(block, was.size, was.allocated_at, was.state);
         return NULL;
@@ -320,7 +378,7 @@ void *realloc(void *block, size_t size) {
 
 /* A program that asks may use all that it is told of. */
 size_t malloc_usable_size(void *block) {
-    size_t usable = started() ? next.malloc_usable_size(block) : 0;
+    size_t usable = !started() ? 0 : is_isolated(block) ? chunk_size((word)block) : next.malloc_usable_size(block);
     if (!usable) return 0;
     struct record was = unlist(block, FREED);
     if (was.state != UNUSED) list(block, usable, was.allocated_at, was.state);
@@ -396,6 +454,7 @@ __attribute__((constructor)) static void take_over_libc(void) {
     if (sees_calls()) {
         ptxemu_move_symbols(moves, sizeof moves / sizeof *moves);
         caching = !pthread_key_create(&cache_key, close_cache);
+        if (ptxemu_may_watch()) isolation_page = getpagesize();
     } else {
         heap.recording = 0;
     }
