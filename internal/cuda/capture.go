@@ -212,7 +212,7 @@ func (s *Stream) intercept(call Call, w Work) (bool, error) {
 	if err := cp.graph.adopt(s.ctx, call, w); err != nil {
 		return true, err
 	}
-	s.ctx.keepHostObjects(call, w)
+	keepHostObjects(w)
 	n := cp.graph.add(step{ctx: s.ctx, call: call, work: w, layout: s.ctx.process.heaps.Layout()}, nil)
 	for _, e := range s.tail {
 		cp.graph.shape.Connect(Edge{From: e.From, To: n, Data: capturedEdge(e, w)})

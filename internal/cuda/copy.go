@@ -29,8 +29,7 @@ type Copy struct {
 
 	Tag any // for whoever submitted it
 
-	hostDst, hostSrc         *hostend.End     // set by check
-	pageableDst, pageableSrc hostend.Pageable // set when it is put in a graph, if the host's accesses are checked
+	hostDst, hostSrc *hostend.End // set by check
 }
 
 // Write copies data to addr through the default stream, and waits.
@@ -110,9 +109,8 @@ func (cp *Copy) run(o *op) error {
 	if err != nil {
 		return err
 	}
-	touch := cp.touchPageable(o)
 	c.sys.unlocked(func() {
-		err = memcopy.Rows(cp.Dst, cp.Src, cp.Extent, func(to, from, n uint64) error { return memcopy.Move(touch, check.Touch{}, dst, src, to, from, n) })
+		err = memcopy.Rows(cp.Dst, cp.Src, cp.Extent, func(to, from, n uint64) error { return memcopy.Move(o.touch, check.Touch{}, dst, src, to, from, n) })
 	})
 	return c.explain(call, err)
 }

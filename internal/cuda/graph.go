@@ -114,7 +114,7 @@ func newStep(c *Context, call Call, w Work) (step, error) {
 	}
 	call.inGraph = true
 	err := w.check(c, call)
-	c.keepHostObjects(call, w)
+	keepHostObjects(w)
 	return step{ctx: c, call: call, work: w, layout: c.process.heaps.Layout()}, err
 }
 
@@ -368,7 +368,11 @@ func (s *Stream) scheduleNodes(nodes []*Node, after []*op) []*op {
 		if n.disabled {
 			w = Empty{}
 		}
-		ops[n] = s.schedule(n.ctx, n.call, w, n.layout, first)
+		if cp, ok := w.(*Copy); ok && s.launching != nil && !cp.Empty() {
+			ops[n] = s.scheduleGraphCopy(n, cp, first)
+		} else {
+			ops[n] = s.schedule(n.ctx, n.call, w, n.layout, first)
+		}
 		ends = append(ends, ops[n])
 	}
 	return ends

@@ -47,27 +47,13 @@ func hostEnds(w Work) []*hostend.End {
 }
 
 // keepHostObjects is called for work that is put in a graph.
-func (c *Context) keepHostObjects(call Call, w Work) {
+func keepHostObjects(w Work) {
 	for _, e := range hostEnds(w) {
 		e.Keep()
 	}
-	if cp, ok := w.(*Copy); ok && !cp.Empty() && c.process.watch != nil && call.Host != nil {
-		cp.pageableDst, cp.pageableSrc = c.pageable(call, cp.Dst, cp.Extent), c.pageable(call, cp.Src, cp.Extent)
-	}
 }
 
-// pageable returns an end of a copy, or zero unless it is pageable memory that can be watched.
-func (c *Context) pageable(call Call, p Place, e Extent) hostend.Pageable {
-	if p.Memory == nil && c.process.allocs.Find(p.Addr) == nil {
-		if known, onStack := call.Host.Locate(p.Addr); known {
-			return hostend.Pageable{Addr: p.Addr, Size: p.Span(e), OnStack: onStack}
-		}
-	}
-	return hostend.Pageable{}
-}
-
-// recheckHostObjects reports the copies of a graph that is being launched whose host memory has gone, and has that of the
-// others watched.
+// recheckHostObjects reports the copies of a graph that is being launched whose host memory has gone.
 func (g *Graph) recheckHostObjects(c *Context, launch Call) {
 	for _, n := range g.shape.Nodes() {
 		if n.disabled {
@@ -80,10 +66,6 @@ func (g *Graph) recheckHostObjects(c *Context, launch Call) {
 			if f := e.Recheck(launch.Host, n.call.Trace); f != nil {
 				c.reportAndContinue(launch, f)
 			}
-		}
-		if cp, ok := n.work.(*Copy); ok {
-			c.process.watch.watchPageable(cp.pageableDst, cp.hostDst)
-			c.process.watch.watchPageable(cp.pageableSrc, cp.hostSrc)
 		}
 	}
 }

@@ -3,14 +3,12 @@ package cuda
 import (
 	"os"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/check/hostrace"
 	"github.com/ptxemu/ptxemu/internal/check/race"
 	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
-	"github.com/ptxemu/ptxemu/internal/cuda/hostend"
 	"github.com/ptxemu/ptxemu/internal/cuda/settle"
 	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -28,11 +26,6 @@ type hostWatch struct {
 	settled  uint64 // the count of events when the work last settled
 	absence  settle.Absence
 	late     []lateCallback
-
-	pageable     map[hostend.Pageable]*memory.Region
-	timesWatched map[hostend.Pageable]int
-	newPageable  []Pageable
-	hasPageable  atomic.Bool
 }
 
 // observe gives a new process its observers.
@@ -40,10 +33,7 @@ func (p *Process) observe() {
 	p.observers = p.sys.observers
 	for _, observer := range p.sys.observers {
 		if races, ok := observer.(*race.Checker); ok && p.hooks.SeesAccesses {
-			p.watch = &hostWatch{
-				checker: hostrace.New(uint64(os.Getpagesize())), races: races, underWay: settle.NewTracker[*op](),
-				pageable: map[hostend.Pageable]*memory.Region{}, timesWatched: map[hostend.Pageable]int{},
-			}
+			p.watch = &hostWatch{checker: hostrace.New(uint64(os.Getpagesize())), races: races, underWay: settle.NewTracker[*op]()}
 			p.observers = append(slices.Clip(p.observers), p.watch.checker)
 		}
 	}
@@ -59,10 +49,8 @@ func (p *Process) HostRaces() *hostrace.Checker {
 	return p.watch.checker
 }
 
-// SharesMemory reports whether the process has managed, pinned or registered memory, or pageable memory that is being watched.
-func (p *Process) SharesMemory() bool {
-	return p.allocs.HostVisible.Load() > 0 || p.watch != nil && p.watch.hasPageable.Load()
-}
+// SharesMemory reports whether the process has managed, pinned or registered memory.
+func (p *Process) SharesMemory() bool { return p.allocs.HostVisible.Load() > 0 }
 
 // OrderAfter orders all that is submitted from now on after some operations, which the host has seen finish by polling memory.
 func (p *Process) OrderAfter(clock check.Clock) {
@@ -105,7 +93,7 @@ func (p *Process) settle(awaitCallbacks bool) {
 		Yield: p.sys.unlocked,
 	})
 	w.settled = p.progress.Events
-	if p.hasPendingWork() {
+	if slices.ContainsFunc(p.contexts, func(c *Context) bool { return c.pending > 0 }) {
 		w.checker.AssumeSignalsSeen() // it will go on while the host does
 	}
 }

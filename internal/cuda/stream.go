@@ -32,6 +32,8 @@ type Stream struct {
 	last      *op
 	destroyed bool
 
+	launching *graphLaunch // set while one is being scheduled
+
 	capture *capture
 	tail    []Edge // those that will lead to the next captured work
 }
@@ -156,6 +158,7 @@ func (s *Stream) submit(call Call, w Work) error {
 		if err := w.claimMemory(c, call); err != nil {
 			return err
 		}
+		return s.submitGraph(call, w)
 	case *Copy:
 		return s.submitCopy(call, w)
 	case *Memset:

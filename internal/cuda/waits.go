@@ -40,7 +40,7 @@ func (s *Stream) submitCopy(call Call, cp *Copy) error {
 	}
 	upload := cp.Blocking && src.Pageable() && !dst.HostVisible() && cp.Src.Memory == nil
 	switch {
-	case dst.Pageable(), dst.OnHost() && src.OnHost(), cp.Blocking && (c.syncsMemops(dst.Region) || c.syncsMemops(src.Region)):
+	case alwaysWaits(dst, src), cp.Blocking && (c.syncsMemops(dst.Region) || c.syncsMemops(src.Region)):
 		return s.complete(call, cp)
 	case upload: // it waits for the stream, but only until the bytes are in a staging buffer
 		before := s.ends()
@@ -52,7 +52,7 @@ func (s *Stream) submitCopy(call Call, cp *Copy) error {
 		return err
 	case cp.Blocking && (dst.HostVisible() || src.HostVisible()):
 		return s.complete(call, cp)
-	case src.Pageable() && (cp.SourceInOrder || cp.Width*cp.Height*cp.Depth > maxStaged):
+	case src.Pageable() && !cp.canBeStaged():
 		return s.completeUnordered(call, cp)
 	case src.Pageable(), cp.SourceAtCall && src.HostVisible():
 		if cp, err = cp.staged(src); err != nil {
@@ -61,6 +61,15 @@ func (s *Stream) submitCopy(call Call, cp *Copy) error {
 	}
 	s.append(call, cp)
 	return nil
+}
+
+// alwaysWaits reports whether even an asynchronous call waits for a copy.
+func alwaysWaits(dst, src memcopy.Endpoint) bool {
+	return dst.Pageable() || dst.OnHost() && src.OnHost()
+}
+
+func (cp *Copy) canBeStaged() bool {
+	return !cp.SourceInOrder && cp.Width*cp.Height*cp.Depth <= maxStaged
 }
 
 // staged returns the copy with the bytes that its source has now.

@@ -18,9 +18,7 @@ import (
 const hostRaces = "testdata/host_races.cu"
 
 // scenarioKinds gives the findings that are not races, by the first word of a scenario's name.
-var scenarioKinds = map[string]finding.Kind{
-	"set": finding.Uninitialized, "unset": finding.Uninitialized, "freed": finding.UseAfterFree, "ended": finding.UseAfterReturn,
-}
+var scenarioKinds = map[string]finding.Kind{"set": finding.Uninitialized, "unset": finding.Uninitialized}
 
 // Each scenario is clean, and with its mistake draws one finding that names the marked line.
 func TestTheHostsOwnAccesses(t *testing.T) {
@@ -50,6 +48,15 @@ func TestTheHostsOwnAccesses(t *testing.T) {
 				t.Errorf("want a report of line %d, and no output:\n%s%s", line, o.stdout, o.stderr)
 			}
 		})
+	}
+}
+
+// Under the race check work runs before each call returns, which would hide a launch that did not wait.
+func TestAGraphsLaunchIsDoneWithPageableMemory(t *testing.T) {
+	t.Parallel()
+	program := cudaProgram(t, nvcc(t), hostRaces, "-lcuda", "-w")
+	for _, name := range []string{"graph_of_pageable_memory", "graph_uploads_behind_a_poll"} {
+		run(t, program, name).expect(t, 0)
 	}
 }
 

@@ -89,10 +89,7 @@ func TestHostStackBugsInOtherBuilds(t *testing.T) {
 
 func TestCallsThatTwoBlocksShare(t *testing.T) {
 	t.Parallel()
-	program := hostMemoryProgram(t, "-g -O2")
-	for _, name := range []string{"right_merged_waits", "right_merged_launches"} {
-		run(t, "--check", "race", program, name).expect(t, 0).printed(t, "done\n")
-	}
+	run(t, hostMemoryProgram(t, "-g -O2"), "right_merged_launches").expect(t, 0).printed(t, "done\n")
 }
 
 func TestHostMemoryBugsUnderAddressSanitizer(t *testing.T) {

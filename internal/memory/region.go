@@ -118,9 +118,6 @@ func (r *Region) Protect(p Protection) { r.protection.Store(uint32(p)) }
 // Protection returns a live region's protection.
 func (r *Region) Protection() Protection { return Protection(r.protection.Load()) }
 
-// End marks as freed a region that no Space has.
-func (r *Region) End() { r.Protect(freed) }
-
 // Freed reports whether the region has been freed.
 func (r *Region) Freed() bool { return r.Protection() == freed }
 

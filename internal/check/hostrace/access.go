@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ptxemu/ptxemu/alloctable"
 	"github.com/ptxemu/ptxemu/internal/check"
 	"github.com/ptxemu/ptxemu/internal/frontend/demangle"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
@@ -69,14 +68,6 @@ func (c *Checker) Check(a Access) (v Verdict) {
 	}
 	v.ClearFrom, v.ClearTo = c.clearRound(a)
 	return v
-}
-
-// Written reports whether work that the host has not waited for writes any of some bytes of one page.
-func (c *Checker) Written(addr, size uint64) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	from, to := c.clearRound(Access{Addr: addr})
-	return addr < from || to < addr+size
 }
 
 // concerns reports whether the access would conflict with the source's, on the same bytes.
@@ -155,8 +146,6 @@ func (k conflict) describe(a Access) *finding.Finding {
 func (k conflict) advice() string {
 	const wait = "wait first, with cudaStreamSynchronize, cudaEventSynchronize or cudaDeviceSynchronize"
 	switch op := k.op; {
-	case k.region.Kind == alloctable.Host:
-		return "a graph uses even pageable memory after its launch has returned, so that must stay alive and be left alone; " + wait
 	case op.kernel == "":
 		return "the call only queues the work, which uses the memory later; " + wait
 	case k.writes && k.phase < op.readsAcquired:

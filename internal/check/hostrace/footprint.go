@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/ptxemu/ptxemu/alloctable"
-	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
@@ -15,9 +14,6 @@ type Footprint struct {
 
 	// Whole says that every access which Data forbids is a race, so that no correct program meets that guard.
 	Whole bool
-
-	// Pageable says that all of the data is in the pageable memory of a graph's copies.
-	Pageable bool
 
 	example *source // one that needs Data
 }
@@ -31,24 +27,20 @@ func (c *Checker) Footprint(addr uint64) (f Footprint) {
 	if p == nil {
 		return f
 	}
-	f.Pageable = true
 	for _, u := range p.uses {
 		switch {
 		case !u.pending():
 		case u.isSignal():
 			f.Signals = true
-		default:
-			f.Pageable = f.Pageable && u.region.Kind == alloctable.Host
-			if u.guard() > f.Data {
-				f.Data, f.example = u.guard(), u.source
-			}
+		case u.guard() > f.Data:
+			f.Data, f.example = u.guard(), u.source
 		}
 	}
 	if f.example == nil || f.Signals {
 		return f
 	}
 	rest := byteSet{to: c.pageSize}
-	if r := f.example.region; !SharesPages(r) {
+	if r := f.example.region; r.Kind != alloctable.Registered { // an allocation shares its pages with nothing
 		rest = byteSet{from: max(r.Base, addr) - addr, to: min(r.Base+r.Size-addr, c.pageSize)}
 	}
 	for _, u := range p.uses {
@@ -68,9 +60,4 @@ func (f Footprint) Describe() string {
 		text += " (" + at[0].Short() + ")"
 	}
 	return text
-}
-
-// SharesPages reports whether a region is of the program's own memory. An allocation has its pages to itself.
-func SharesPages(r *memory.Region) bool {
-	return r.Kind == alloctable.Registered || r.Kind == alloctable.Host
 }

@@ -1,5 +1,4 @@
-// Package hostrace finds races between a program's host code and its device work, on pinned, managed and registered memory,
-// and on the pageable memory of a graph's copies.
+// Package hostrace finds races between a program's host code and its device work, on pinned, managed and registered memory.
 //
 // A [Checker] keeps the bytes that each operation has touched until the host has waited for it. It says which pages
 // hold such bytes, and judges the host's accesses to those pages, which package exec/watch catches. Work runs as early as
@@ -118,18 +117,6 @@ func (c *Checker) reviewPages(op *operation) {
 	}
 }
 
-// Remembers reports whether any page still has a use of a region.
-func (c *Checker) Remembers(r *memory.Region) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for p := range c.pagesIn(r.Base, r.Size) {
-		if slices.ContainsFunc(p.uses, func(u use) bool { return u.region == r }) {
-			return true
-		}
-	}
-	return false
-}
-
 // Forget drops what is known of a region that is being freed.
 func (c *Checker) Forget(r *memory.Region) {
 	c.mu.Lock()
@@ -144,29 +131,23 @@ func (c *Checker) Forget(r *memory.Region) {
 func (c *Checker) Touching(op *check.Operation, t check.Touch) []*finding.Finding {
 	reads := t.Src.Region.HostVisible()
 	writes := t.Dst.Region.HostVisible() && (t.Action == check.Copy || t.Action == check.Write)
-	if reads {
-		key := sourceKey{region: t.Src.Region}
-		if t.Action == check.Await {
-			key.strength = systemScope
-		}
-		c.transfer(op, key, t.Src.Addr, t.Size)
+	if !reads && !writes {
+		return nil
 	}
-	if writes {
-		c.Transfer(op, t.Dst.Region, t.Dst.Addr, t.Size, true)
-	}
-	return nil
-}
-
-// Transfer notes that a copy or a memset uses some bytes of a region. Touching does so for all but pageable memory.
-func (c *Checker) Transfer(op *check.Operation, r *memory.Region, addr, size uint64, writes bool) {
-	c.transfer(op, sourceKey{region: r, writes: writes}, addr, size)
-}
-
-func (c *Checker) transfer(op *check.Operation, key sourceKey, addr, size uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lastTransfer == nil || c.lastTransfer.Operation != op {
 		c.lastTransfer = newOperation(op)
 	}
-	c.record(c.lastTransfer.source(key, nil), addr, size)
+	if reads {
+		key := sourceKey{region: t.Src.Region}
+		if t.Action == check.Await {
+			key.strength = systemScope
+		}
+		c.record(c.lastTransfer.source(key, nil), t.Src.Addr, t.Size)
+	}
+	if writes {
+		c.record(c.lastTransfer.source(sourceKey{region: t.Dst.Region, writes: true}, nil), t.Dst.Addr, t.Size)
+	}
+	return nil
 }

@@ -14,15 +14,6 @@ type Checker interface {
 	// CheckHost returns the finding for an access that leaves its object or outlives it. Otherwise it returns the
 	// object, if that can come to an end. later says that a graph will make the access, by when a vector may have grown.
 	CheckHost(a finding.Access, later bool) (Object, *finding.Finding)
-
-	// Locate says whether an address is in an object whose pages can be watched, and whether that is on the caller's stack.
-	Locate(addr uint64) (known, onStack bool)
-}
-
-// A Pageable is the bytes of such an object that one end of a copy spans.
-type Pageable struct {
-	Addr, Size uint64
-	OnStack    bool
 }
 
 // An Object is a heap block or a stack variable that a copy uses.
@@ -99,12 +90,9 @@ func (e *End) confine(f *finding.Finding) {
 	e.limit.Store(&writable)
 }
 
-// Confined reports whether there has been a finding about the end. e may be nil.
-func (e *End) Confined() bool { return e != nil && e.limit.Load() != nil }
-
 // Guard returns the endpoint, confined if there has been a finding. e may be nil.
 func (e *End) Guard(at memcopy.Endpoint) memcopy.Endpoint {
-	if at.Host != nil && e.Confined() {
+	if e != nil && at.Host != nil && e.limit.Load() != nil {
 		at.Host = e
 	}
 	return at

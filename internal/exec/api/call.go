@@ -122,7 +122,8 @@ func (t *thread) dispatch(request wire.Request) (reply wire.Order, err error) {
 		c.segmentationFault(request.Word(0), request.Word(1) != 0)
 		return reply, nil
 	case request.Entry == wire.Release:
-		return reply, c.released(request)
+		c.released(request)
+		return reply, nil
 	case request.Entry == wire.Watch && t.watch != nil:
 		return t.watch.Serve(request.WatchRequest(), c.Site), nil
 	case request.Entry == wire.Exit:

@@ -7,7 +7,6 @@ import (
 	"github.com/ptxemu/ptxemu/internal/cuda/errcode"
 	"github.com/ptxemu/ptxemu/internal/exec/hostmem"
 	"github.com/ptxemu/ptxemu/internal/exec/wire"
-	"github.com/ptxemu/ptxemu/internal/memory"
 	"github.com/ptxemu/ptxemu/internal/report/finding"
 )
 
@@ -50,19 +49,8 @@ func (c *Call) WatchRegistered(addr uint64) {
 var finalizers = []string{"exit", "Py_FinalizeEx"}
 
 // released answers a wire.Release.
-func (c *Call) released(request wire.Request) error {
-	start, size, how := request.Word(0), request.Word(1), request.Word(2)
-	f := c.hostMemory.Released(start, size, how, c.Site.Trace)
-	if f != nil || !hostmem.Frees(how) {
-		c.blameRelease(f)
-		return nil
-	}
-	if f = c.watch.CheckEnd(start, size); f == nil {
-		return nil
-	}
-	f.Kind, f.Message = finding.UseAfterFree, memory.Bytes(size)+" of host heap memory are freed while a graph may still be using them"
-	c.blameRelease(f)
-	return c.watch.Update(c.Give, false) // while its pages are still mapped
+func (c *Call) released(request wire.Request) {
+	c.blameRelease(c.hostMemory.Released(request.Word(0), request.Word(1), request.Word(2), c.Site.Trace))
 }
 
 // blameRelease reports f, unless it is nil.
@@ -75,12 +63,6 @@ func (c *Call) blameRelease(f *finding.Finding) {
 // checkSinceLastCall judges what the program has done that shows only when it next makes a call.
 func (c *Call) checkSinceLastCall() {
 	if caller, ok := c.Site.Host.(*hostmem.Caller); ok {
-		for _, local := range caller.EndedSinceLaunch(c.watch.Unwaited) {
-			if f := c.watch.CheckEnd(local.Address, local.Size); f != nil {
-				f.Kind, f.Message = finding.UseAfterReturn, "a graph may still be using "+local.Title+" after "+local.How
-				c.blameRelease(f)
-			}
-		}
 		c.blameRelease(caller.Returned())
 	}
 	c.watch.CheckSnapshots(c.Site)

@@ -56,7 +56,6 @@ type Thread struct {
 	low, high  uint64 // its stack; zero until one has been read
 	stacks     map[stackKey]*stack
 	registered []registeredLocal
-	launched   map[*stackObject]finding.Access // the ends of copies in the graphs that it has launched, until it waits
 }
 
 // A stackKey tells stacks apart as the stand-in does: by where they start, and by their return addresses.
@@ -68,9 +67,7 @@ type stackKey struct {
 var seed = maphash.MakeSeed()
 
 // NewThread returns a thread that has made no call yet.
-func (p *Process) NewThread() *Thread {
-	return &Thread{process: p, stacks: map[stackKey]*stack{}, launched: map[*stackObject]finding.Access{}}
-}
+func (p *Process) NewThread() *Thread { return &Thread{process: p, stacks: map[stackKey]*stack{}} }
 
 // A Caller is a thread during one call. It implements cuda.HostChecker.
 type Caller struct {
@@ -99,24 +96,6 @@ func (c *Caller) OnStack(addr uint64) bool {
 
 func (c *Caller) onStack(addr uint64) bool {
 	return max(c.low, c.record-min(c.record, deadFrameReach)) <= addr && addr < c.high
-}
-
-// Locate implements cuda.HostChecker. Any other mapping may be a thread's stack, and so may any object in a coroutine.
-func (c *Caller) Locate(addr uint64) (known, onStack bool) {
-	p := c.process
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !c.introduced() || !c.onStack(c.record) {
-		return false, false
-	}
-	if c.onStack(addr) {
-		return true, true
-	}
-	if b, found := p.heap.find(addr); found {
-		return b.live(), false
-	}
-	_, known = p.program.GlobalAt(addr)
-	return known, false
 }
 
 // CheckHost implements cuda.HostChecker.

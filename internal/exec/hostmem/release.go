@@ -165,9 +165,6 @@ const (
 
 var releaseVerbs = map[uint64]string{byFree: "freed", byRealloc: "moved by realloc", byMunmap: "unmapped", byMremap: "moved or cut short by mremap"}
 
-// Frees reports whether a wire.Release is of a whole heap block.
-func Frees(how uint64) bool { return how == byFree || how == byRealloc }
-
 // Released takes the words of a wire.Release. It returns the finding if the memory is still registered.
 func (p *Process) Released(start, size, how uint64, at memory.Trace) *finding.Finding {
 	p.mu.Lock()

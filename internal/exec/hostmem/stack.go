@@ -1,9 +1,7 @@
 package hostmem
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"runtime"
 	"slices"
@@ -237,7 +235,6 @@ func (o *stackObject) Recheck(by cuda.HostChecker, a finding.Access) *finding.Fi
 	}
 	how := o.ending(c.readStack())
 	if how == "" {
-		c.launched[o] = a
 		return nil
 	}
 	object := o.object()
@@ -246,39 +243,6 @@ func (o *stackObject) Recheck(by cuda.HostChecker, a finding.Access) *finding.Fi
 	return f
 }
 
-// An Ended is a local whose life has ended since a graph that uses it was launched.
-type Ended struct {
-	finding.Access
-	Title, How string
-}
-
-// EndedSinceLaunch returns each such local once. unwaited says whether a graph may still be using an address.
-func (c *Caller) EndedSinceLaunch(unwaited func(addr uint64) bool) (ended []Ended) {
-	maps.DeleteFunc(c.launched, func(_ *stackObject, a finding.Access) bool { return !unwaited(a.Address) })
-	if len(c.launched) == 0 {
-		return nil
-	}
-	c.process.mu.Lock()
-	defer c.process.mu.Unlock()
-	now := c.readStack()
-	for o, a := range c.launched {
-		if now != nil && o.ending(now) != "" && !o.mayShareCall(now) {
-			ended = append(ended, Ended{a, o.object().Title(), o.ending(now)})
-			delete(c.launched, o)
-		}
-	}
-	slices.SortFunc(ended, func(a, b Ended) int { return cmp.Compare(a.Address, b.Address) })
-	return ended
-}
-
-// mayShareCall reports whether only the scope of an optimised call says that the object has ended. Many paths end in the same wait,
-// so it may have been merged even with one that is outside any block.
-func (o *stackObject) mayShareCall(now *stack) bool {
-	return o.ending(now) == blockEnded && o.thread.process.localsAt(o.frames[0].pc).Optimised
-}
-
-const blockEnded = "its block has ended"
-
 // ending says how the object's life has ended, or returns "" unless the stack shows that it has.
 func (o *stackObject) ending(now *stack) string {
 	own := o.frames[0]
@@ -286,7 +250,7 @@ func (o *stackObject) ending(now *stack) string {
 	i := slices.IndexFunc(now.frames, func(f frame) bool { return f.cfa == own.cfa && o.thread.process.sameFunction(f, own) })
 	if i >= 0 {
 		if f := now.frames[i]; o.variable != nil && f.function == own.function && o.outOfScope(f) {
-			return blockEnded
+			return "its block has ended"
 		}
 		return ""
 	}

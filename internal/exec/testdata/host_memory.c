@@ -385,24 +385,20 @@ APART void right_branches(int large) {
 
 APART void capture_many(int *from) { begin(), must(cudaMemcpyAsync(device, from, 256, UP, stream)), end(); }
 APART void capture_few(int *from) { begin(), must(cudaMemcpyAsync(device, from, 32, UP, stream)), end(); }
-APART void start(void) { must(cudaGraphLaunch(runnable, stream)); }
-APART void start_few(int *from) { capture_few(from), start(); }
-APART void start_many(int *from) { capture_many(from), start(); }
 
 /* An optimiser merges the equal ends of two blocks, and puts the result in the scope of one. */
-#define TWO_BLOCKS(verb, ending)                      \
-    for (volatile int i = 0; i < 2; i++) {            \
-        if (i) {                                      \
-            int many[64] = {0};                       \
-            verb##_many(many), ending, ending, ending; \
-        } else {                                      \
-            int few[8] = {0};                         \
-            verb##_few(few), ending, ending, ending;  \
-        }                                             \
+#define RUN (cudaGraphLaunch(runnable, stream), cudaStreamSynchronize(stream))
+APART void right_merged_launches(void) {
+    for (volatile int i = 0; i < 2; i++) {
+        if (i) {
+            int many[64] = {0};
+            capture_many(many), RUN, RUN, RUN;
+        } else {
+            int few[8] = {0};
+            capture_few(few), RUN, RUN, RUN;
+        }
     }
-
-APART void right_merged_waits(void) { TWO_BLOCKS(start, cudaStreamSynchronize(stream)) }
-APART void right_merged_launches(void) { TWO_BLOCKS(capture, (cudaGraphLaunch(runnable, stream), cudaStreamSynchronize(stream))) }
+}
 
 static ucontext_t outside, inside;
 static int *outer_local;
@@ -494,7 +490,7 @@ int main(int argc, char **argv) {
     CASE(past_local_on_the_way_up) CASE(past_local_in_a_shared_slot) CASE(registered_local)
     CASE(past_another_threads_local) CASE(past_literal) CASE(past_varying) CASE(ended_block)
     CASE(registered_freed) CASE(registered_moved) CASE(registered_unmapped) CASE(right)
-    CASE(right_merged_waits) CASE(right_merged_launches)
+    CASE(right_merged_launches)
 #ifdef __cplusplus
     CASE(past_vector) CASE(past_size) CASE(past_local_in_lambda)
 #endif

@@ -556,73 +556,42 @@ template <class Work> static cudaGraphExec_t captured(Work work) {
     return exec;
 }
 
-AMD64_SCENARIO(graph_reads_a_vector) {
-    std::vector<int> h(N + 1);
-    cudaGraphExec_t exec = captured([&] { upload(h.data()); });
-    for (int round = 0; round < 3; round++) {
-        h[0] = round;  // graph_reads_a_vector
-        cudaGraphLaunch(exec, stream);
-        h[N] = h[0];
-        waitIfRight();
+// A launch is done with pageable memory when it returns, but does not wait for the nodes after a copy.
+SCENARIO(graph_of_pageable_memory) {
+    int *last = pinned();
+    for (size_t count : {N, LARGE}) {
+        std::vector<int> in(count), out(count);
+        size_t size = count * sizeof(int);
+        cudaGraphExec_t up = captured([&] { fill<<<1, N, 0, stream>>>(device, 0), upload(in.data(), size); });
+        cudaGraphExec_t down = captured([&] { download(out.data(), size), upload(out.data() + 1, 4), download(last, 4); });
+        for (int round = 1; round < 3; round++) {
+            in[1] = in.back() = round;
+            cudaGraphLaunch(up, stream);
+            in[1] = in.back() = -1;
+            cudaGraphLaunch(down, stream);
+            REQUIRE(out[1] == round && out.back() == round);
+            out[1] = -1;
+            waitIfRight();
+            sink = *last;  // graph_of_pageable_memory
+            wait();
+            REQUIRE(*last == round);
+        }
     }
+}
+
+__global__ void spinUntil(volatile int *flag) { while (!*flag) {} }
+
+// A small upload is set aside at the launch, which so returns while an earlier node still waits for the host.
+SCENARIO(graph_uploads_behind_a_poll) {
+    int *flag = cleared(pinned()), *result = pinned(), value = 5;
+    cudaGraphLaunch(captured([&] { spinUntil<<<1, 1, 0, stream>>>(flag), upload(&value, 4), download(result, 4); }), stream);
+    value = 6;
+    *(volatile int *)flag = 1;
     wait();
-}
-
-AMD64_SCENARIO(graph_writes_a_global) {
-    cudaGraphLaunch(captured([] { download(global); }), stream);
+    REQUIRE(*result == 5);
+    download(result, 4);
     waitIfRight();
-    REQUIRE(global[3] == 7);  // graph_writes_a_global
-}
-
-// None of these system calls is wrapped.
-AMD64_SCENARIO(graph_beside_system_calls) {
-    struct alignas(4096) Job { int result[N]; utsname names; timespec pause = {0, 1000}; int status; } *job = new Job;
-    cudaGraphLaunch(captured([&] { download(job->result); }), stream);
-    REQUIRE(!uname(&job->names) && !nanosleep(&job->pause, nullptr));
-    if (fork() == 0) _exit(0);
-    REQUIRE(wait(&job->status) > 0);
-    waitIfRight();
-    REQUIRE(job->result[3] == 7);  // graph_beside_system_calls
-}
-
-// Its page stays open, and has the result on it too.
-SCENARIO(graph_refilled_beside_its_result) {
-    struct alignas(4096) Job { int input[N], result[N]; } *job = new Job();
-    std::thread([] {}).join();
-    cudaGraphLaunch(captured([&] { upload(job->input), download(job->result); }), stream);
-    waitIfRight();
-    job->input[9] = 1;
-    cudaStreamSynchronize(stream);  // graph_refilled_beside_its_result
-}
-
-SCENARIO(graph_beside_a_thread) {
-    std::vector<int> h(LARGE);
-    cudaGraphLaunch(captured([&] { download(h.data(), LARGE * sizeof(int)); }), stream);
-    std::thread(waitIfRight).join();
-    REQUIRE(h[LARGE / 2] == 7);  // graph_beside_a_thread
-}
-
-AMD64_SCENARIO(graph_writes_a_local) {
-    int result = 0;
-    cudaGraphLaunch(captured([&] { download(&result, sizeof result); }), stream);
-    waitIfRight();
-    REQUIRE(result == 7);  // graph_writes_a_local
-}
-
-SCENARIO(freed_under_a_graph) {
-    void *h = calloc(LARGE, sizeof(int));
-    cudaGraphLaunch(captured([&] { upload(h, LARGE * sizeof(int)); }), stream);
-    waitIfRight();
-    free(h);  // freed_under_a_graph
-}
-
-SCENARIO(ended_under_a_graph) {
-    {
-        int step[4] = {};
-        cudaGraphLaunch(captured([&] { upload(step, sizeof step); }), stream);
-        waitIfRight();
-    }
-    cudaStreamSynchronize(stream);  // ended_under_a_graph
+    sink = *result;  // graph_uploads_behind_a_poll
 }
 
 // Flags.

@@ -36,8 +36,6 @@ func (w *Watch) plan(checker *hostrace.Checker) {
 	for _, gap := range gaps {
 		switch f := checker.Footprint(gap.page); {
 		case f.Data <= g.applied[gap.page], f.Data == hostrace.GuardWrites && w.snapshot(gap.page):
-		case f.Pageable: // which the program never asked CUDA to share
-			w.snapshot(gap.page) // for the bytes that the work only reads
 		case g.evict(gap.page):
 			w.evicted[gap.page] = breach{f.Describe(), gap.why}
 		default:
@@ -121,9 +119,6 @@ func (w *Watch) CheckSnapshots(site cuda.Call) {
 		}
 		w.snapshots[page] = changed[page]
 		for from, to := range differences(before, changed[page]) {
-			if checker.Written(page+from, to-from) { // the change may be the work's own
-				continue
-			}
 			if race := checker.Check(hostrace.Access{Addr: page + from, Size: to - from, Certain: to - from, Writes: true}).Race; race != nil {
 				race.Details = append(race.Details, fmt.Sprintf("the write came before this call of %s, and was found by its value, since its page could not be watched", site.Name))
 				w.host.BlameHostRace(site, race)

@@ -17,10 +17,6 @@ import (
 // process's mappings, of which Linux allows 65,530 by default.
 const maxRuns = 1 << 14
 
-// maxDispatched is how many pages may be protected with wire.Dispatched before pageable memory is given no more.
-// The library opens and closes them all at each step, and has room for twice as many.
-const maxDispatched = 32
-
 // guards works out which pages are protected: those that the checker wants, less those that must be open.
 type guards struct {
 	checker  *hostrace.Checker
@@ -30,8 +26,8 @@ type guards struct {
 	// wholePagesOnly, if set, says why the only pages to be protected are those that no correct program touches.
 	wholePagesOnly string
 
-	// undispatched, if set, says what the process does that keeps some of its system calls from being caught, or its stack in use.
-	undispatched string
+	// stackInUse, if set, says why the pages that frames lie on cannot be protected.
+	stackInUse string
 
 	wanted    map[uint64]wish
 	edges     map[uint64]struct{} // the wanted pages that registered memory shares with the program's other objects
@@ -42,11 +38,10 @@ type guards struct {
 
 	placements map[*memory.Region]placement
 
-	applied    map[uint64]hostrace.Guard
-	dispatched map[uint64]struct{} // the pages that are protected with wire.Dispatched
-	dirty      map[uint64]struct{}
-	due        []wire.Protection
-	runs       int
+	applied map[uint64]hostrace.Guard
+	dirty   map[uint64]struct{}
+	due     []wire.Protection
+	runs    int
 }
 
 type wish struct {
@@ -75,7 +70,6 @@ func newGuards(checker *hostrace.Checker) guards {
 		checker: checker, pageSize: uint64(os.Getpagesize()),
 		wanted: map[uint64]wish{}, edges: map[uint64]struct{}{}, reprieves: map[uint64]reprieve{},
 		placements: map[*memory.Region]placement{}, applied: map[uint64]hostrace.Guard{}, dirty: map[uint64]struct{}{},
-		dispatched: map[uint64]struct{}{},
 	}
 }
 
@@ -102,7 +96,7 @@ func (g *guards) want(changes []hostrace.Change) (some bool) {
 		g.wanted[c.Page] = wish{c.Guard, r}
 		g.dirty[c.Page] = struct{}{}
 		bounds := &g.bounds[wire.AllocatedBounds]
-		if hostrace.SharesPages(r) {
+		if r.Kind == alloctable.Registered {
 			bounds = &g.bounds[wire.RegisteredBounds]
 			if g.isEdge(c.Page, r) {
 				g.edges[c.Page] = struct{}{}
@@ -118,7 +112,7 @@ func (g *guards) want(changes []hostrace.Change) (some bool) {
 
 func (g *guards) isEdge(page uint64, r *memory.Region) bool {
 	slack := uint64(mallocHeader)
-	if g.placements[r].onStack || r.Kind == alloctable.Host {
+	if g.placements[r].onStack {
 		slack = 0
 	}
 	return r.Base > page+slack || r.Base+r.Size < page+g.pageSize
@@ -139,19 +133,12 @@ func (g *guards) restrict(process string) {
 	}
 }
 
-// endDispatch sets undispatched.
-func (g *guards) endDispatch(process string) {
-	if g.undispatched == "" {
-		g.undispatched = process
+// spareStack sets stackInUse.
+func (g *guards) spareStack(process string) {
+	if g.stackInUse == "" {
+		g.stackInUse = "it shares a page with the frames of a stack, and the process " + process + "; use cudaMallocHost"
 		maps.Copy(g.dirty, g.edges)
 	}
-}
-
-// needsDispatch reports whether a wanted page may be protected only while every system call is caught. A program that has registered
-// nothing must not find that a call of libc's fails on the objects beside a graph's pageable memory.
-func (g *guards) needsDispatch(page uint64) bool {
-	_, edge := g.edges[page]
-	return g.holdsFrames(page) || edge && g.wanted[page].region.Kind == alloctable.Host
 }
 
 // holdsFrames reports whether a wanted page is one that registered memory shares with the frames of a stack.
@@ -219,14 +206,11 @@ func (g *guards) forgetReprieves() {
 // whyOpen says why a wanted page cannot be protected, or returns "".
 func (g *guards) whyOpen(page uint64) string {
 	r := g.wanted[page].region
-	_, dispatched := g.dispatched[page]
 	switch {
-	case hostrace.SharesPages(r) && !g.placements[r].protectable:
+	case r.Kind == alloctable.Registered && !g.placements[r].protectable:
 		return "the pages of its mapping cannot be protected; use cudaMallocHost"
-	case g.undispatched != "" && g.holdsFrames(page):
-		return "it shares a page with the frames of a stack, and the process " + g.undispatched + "; use cudaMallocHost"
-	case r.Kind == alloctable.Host && g.needsDispatch(page) && (g.undispatched != "" || !dispatched && len(g.dispatched) >= maxDispatched):
-		return "it shares a page with pageable memory that a graph copies; give it pages of its own"
+	case g.stackInUse != "" && g.holdsFrames(page):
+		return g.stackInUse
 	case g.wholePagesOnly != "" && !g.checker.Footprint(page).Whole:
 		return g.wholePagesOnly
 	}
@@ -267,20 +251,16 @@ func (g *guards) plan() (gaps []gap) {
 				guard = before
 			}
 		}
-		_, wasDispatched := g.dispatched[page]
-		dispatched := guard != hostrace.GuardNothing && g.needsDispatch(page)
-		if guard == before && dispatched == wasDispatched {
+		if guard == before {
 			continue
 		}
 		g.runs += g.runsAt(page, guard) - g.runsAt(page, before)
 		g.applied[page] = guard
 		allows := allowed[guard]
-		delete(g.dispatched, page)
 		if guard == hostrace.GuardNothing {
 			delete(g.applied, page)
-		} else if dispatched {
-			g.dispatched[page] = struct{}{}
-			allows |= wire.Dispatched
+		} else if g.holdsFrames(page) {
+			allows |= wire.OnStack
 		}
 		if last := len(g.due) - 1; last >= 0 && g.due[last].To == page && g.due[last].Allows == allows {
 			g.due[last].To += g.pageSize
@@ -298,7 +278,7 @@ func (g *guards) plan() (gaps []gap) {
 // A page of registered memory may be private, and would lose its bytes.
 func (g *guards) evict(page uint64) bool {
 	r := g.wanted[page].region
-	if r == nil || hostrace.SharesPages(r) {
+	if r == nil || r.Kind == alloctable.Registered {
 		return false
 	}
 	g.due = append(g.due, wire.Protection{Range: wire.Range{From: page, To: page + g.pageSize}, Allows: wire.Evict})
@@ -332,5 +312,5 @@ func (g *guards) forbids(addr uint64, writes bool) bool {
 // mayStraddle reports whether a fault at addr may be that of an access which starts in the page before.
 func (g *guards) mayStraddle(addr uint64) bool {
 	r := g.wanted[addr].region
-	return addr == g.pageOf(addr) && (r == nil || r.Base != addr || hostrace.SharesPages(r))
+	return addr == g.pageOf(addr) && (r == nil || r.Base != addr || r.Kind == alloctable.Registered)
 }

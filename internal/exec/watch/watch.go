@@ -45,7 +45,7 @@ type Watch struct {
 	stale     bool // the library has yet to hear of some change
 	race      *finding.Finding
 	guards    guards
-	snapshots map[uint64][]byte // of the gaps that work only reads or that are pageable, by page
+	snapshots map[uint64][]byte // of the gaps that work only reads, by page
 	evicted   map[uint64]breach // the gaps that it writes, by page, with what to report if the host touches them
 	reported  map[string]bool   // the causes of the breaches so far
 	steps     uint64
@@ -86,13 +86,9 @@ func (w *Watch) Update(give wire.Giver, settle bool) error {
 	if w == nil {
 		return nil
 	}
-	for _, p := range w.host.NewPageable() {
-		w.Registered(p.Region, func() bool { return p.OnStack }, give)
-	}
 	if settle {
 		w.host.Settle()
 	}
-	defer w.host.EndPageable()
 	order, due := w.updateOrder()
 	if !due {
 		return nil
@@ -107,8 +103,8 @@ func (w *Watch) updateOrder() (order wire.Order, due bool) {
 	defer w.mu.Unlock()
 	w.refresh(checker)
 	g := &w.guards
-	if g.undispatched == "" && w.host.HasCallbacks() { // before any runs, since only a lone thread can change such pages
-		g.endDispatch("uses callbacks")
+	if g.stackInUse == "" && w.host.HasCallbacks() { // before any runs, since only a lone thread can change such pages
+		g.spareStack("uses callbacks")
 		w.stale = w.stale || len(g.edges) > 0
 	}
 	if w.stale && !g.begun {
@@ -149,19 +145,6 @@ func (w *Watch) CheckRead(site cuda.Call, addr, size uint64) {
 	}
 }
 
-// Unwaited reports whether work that the host has not waited for has used the page of an address. w may be nil.
-func (w *Watch) Unwaited(addr uint64) bool {
-	return w.Active() && w.host.HostRaces().Footprint(w.guards.pageOf(addr)).Data != hostrace.GuardNothing
-}
-
-// CheckEnd judges the end of an object's life as a write of it, and returns the race. w may be nil.
-func (w *Watch) CheckEnd(addr, size uint64) *finding.Finding {
-	if !w.Active() {
-		return nil
-	}
-	return w.host.HostRaces().Check(hostrace.Access{Addr: addr, Size: size, Certain: size, Writes: true}).Race
-}
-
 // Serve answers a wire.Watch request. site is where the thread is, if the request has its stack.
 func (w *Watch) Serve(request wire.WatchRequest, site cuda.Call) wire.Order {
 	if request.Event == wire.WatchSignalled {
@@ -181,10 +164,10 @@ func (w *Watch) Serve(request wire.WatchRequest, site cuda.Call) wire.Order {
 		g.restrict("was started without ptxemu's LD_PRELOAD")
 	}
 	if request.Flags&wire.WatchThreaded != 0 {
-		g.endDispatch("has a second thread")
+		g.spareStack("has a second thread")
 	}
 	if request.Flags&wire.WatchNeedsStack != 0 {
-		g.endDispatch("handles signals, or its system calls cannot be caught")
+		g.spareStack("handles signals, or its system calls cannot be caught")
 	}
 	g.spareSignalStack(request.SignalStack)
 	w.steps += request.Steps
@@ -275,10 +258,7 @@ func (w *Watch) fault(checker *hostrace.Checker, request wire.WatchRequest) (rep
 // maxSteps limits the accesses to the other bytes of protected pages, each of which takes microseconds. A page is given up sooner if
 // a snapshot can check it, or if its other bytes are in constant use, as a stack's are.
 func (w *Watch) maxSteps(page uint64) uint64 {
-	switch g := &w.guards; {
-	case g.checker.Footprint(page).Pageable:
-		return 1 << 16
-	case g.applied[page] == hostrace.GuardWrites, g.holdsFrames(page):
+	if g := &w.guards; g.applied[page] == hostrace.GuardWrites || g.holdsFrames(page) {
 		return 1 << 18
 	}
 	return 1 << 20

@@ -103,9 +103,8 @@ const (
 // Evict, as Protection.Allows, leaves the protection alone and takes the pages out of the page tables. They must be shared ones.
 const Evict = 1 << 8
 
-// Dispatched is set in Protection.Allows for pages that are to be protected only while the program's own code runs, with all its
-// system calls caught: those that frames lie on, and the first and last of pageable memory.
-const Dispatched = 1 << 9
+// OnStack is set in Protection.Allows for pages that frames lie on, which are to be protected only while the program's own code runs.
+const OnStack = 1 << 9
 
 // MaxProtections is how many changes one reply has room for.
 var MaxProtections = (MaxPayload - binary.Size(WatchReply{})) / binary.Size(Protection{})

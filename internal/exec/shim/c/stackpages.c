@@ -1,6 +1,5 @@
 /* The pages that a watched variable shares with the frames of a stack. They are closed only while the program's own code runs:
  * this library opens them on its way in, and so does each system call, which dispatch.c turns into a signal meanwhile.
- * The pages that a graph's pageable memory shares with other objects are listed as stack pages too.
  *
  * ptxemu lists such pages only while the process has one thread, so nothing here needs a lock. */
 #define _GNU_SOURCE

@@ -25,7 +25,7 @@ enum { GUARDED = 1, WANTS_STACK = 2, SIGNALS = 4, HAS_MORE = 8 }; /* of a reply 
 enum { REGISTERED_BOUNDS, ALLOCATED_BOUNDS, BOUNDS };
 enum { OPEN = PROT_READ | PROT_WRITE, MAX_HOLDS = 64, MAX_PYTHON_FRAMES = 128 };
 enum { EVICT = 1 << 8 };     /* in place of a protection */
-enum { DISPATCHED = 1 << 9 }; /* with one */
+enum { ON_STACK = 1 << 9 };  /* with one */
 enum { MAX_OPENED = 32 };    /* pages that one instruction can touch */
 enum { WIDEST_ACCESS = 64 }; /* in bytes */
 enum { LONGEST_MEMCPY = 2048 }; /* no less than the code of any of libc's memcpy or memset */
@@ -122,8 +122,8 @@ static void apply(const struct protection *change) {
     }
     word allows = change->allows & OPEN;
     ptxemu_unlist_stack_pages(change->pages.from, change->pages.to);
-    if (change->allows & DISPATCHED && !ptxemu_list_stack_pages(change->pages.from, change->pages.to, allows)) program_flags |= NEEDS_STACK;
-    protect(change->pages.from, change->pages.to - change->pages.from, change->allows & DISPATCHED ? OPEN : allows);
+    if (change->allows & ON_STACK && !ptxemu_list_stack_pages(change->pages.from, change->pages.to, allows)) program_flags |= NEEDS_STACK;
+    protect(change->pages.from, change->pages.to - change->pages.from, change->allows & ON_STACK ? OPEN : allows);
     changes++;
     for (int i = 0; i < step.pages; i++) {
         if (within(step.opened[i].page, change->pages)) step.opened[i].protection = allows;
