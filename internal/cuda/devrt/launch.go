@@ -58,7 +58,7 @@ func (c call) newLaunch(function uint64, cells []uint64) (*Launch, errcode.Code)
 // newBuffer returns the address of a parameter buffer, or zero.
 func (c call) newBuffer(size uint64, l *Launch) uint64 {
 	if size > arch.MaxParamBytes {
-		c.remember(c.refuse(errcode.InvalidValue, "a kernel cannot take %d bytes of parameters; the limit is %d", size, arch.MaxParamBytes))
+		_ = c.remember(c.refuse(errcode.InvalidValue, "a kernel cannot take %d bytes of parameters; the limit is %d", size, arch.MaxParamBytes))
 		return 0
 	}
 	context := c.Launch.Kernel.Module.Context()
