@@ -16,6 +16,7 @@ const idleRoundsBeforeCheck = 256
 type idleness struct {
 	idle     int               // rounds since a block finished
 	nextLook int               // the value of idle from which the next look is counted
+	workers  int               // that the launch had at the last of those rounds
 	waiting  bool              // counted in stalls.Waiting
 	stuck    bool              // counted in stalls.Stuck
 	livelock *livelockDetector // nil unless it is looking
@@ -46,6 +47,9 @@ func (w *worker) waitsForWorker() bool {
 		w.waiting = true
 		s.Waiting++
 		w.run.waited.Store(true)
+	}
+	if w.workers != s.Workers { // one that has just left may have released w's blocks since they last looked
+		w.workers, w.nextLook = s.Workers, w.idle
 	}
 	return s.Waiting < s.Workers && !w.stuck
 }
