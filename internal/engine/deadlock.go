@@ -48,9 +48,10 @@ func (w *worker) waitsForWorker() bool {
 		s.Waiting++
 		w.run.waited.Store(true)
 	}
-	if w.workers != s.Workers { // one that has just left may have released w's blocks since they last looked
-		w.workers, w.nextLook = s.Workers, w.idle
+	if s.Workers < w.workers { // one that has just left may have released w's blocks since they last looked
+		w.nextLook = w.idle
 	}
+	w.workers = s.Workers
 	return s.Waiting < s.Workers && !w.stuck
 }
 
