@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/ptxemu/ptxemu/internal/engine/interp/lanes"
@@ -28,10 +29,14 @@ const (
 // Mix adds x to a hash.
 func Mix(hash, x uint64) uint64 { return lanes.Mix(hash, x) }
 
+// Seen is one thread's part of what a load or an atomic gives Polled, which is their sum. That decides when threads yield, so it must not
+// depend on whether the addresses have a pattern, or the engines would run a racy program differently.
+func Seen(addr, value uint64) uint64 { return lanes.Mix(bits.RotateLeft64(addr, 32), value) }
+
 // Polled notes a hash of what the current instruction has read, and from where. If it keeps seeing the same,
 // its threads yield at their next backward branch.
 func (b Dispatch) Polled(seen uint64) {
-	seen = Mix(Mix(seen, uint64(b.pc)), uint64(b.Index)+b.run.grid<<32)
+	seen = Mix(Mix(seen, uint64(b.pc)<<32|uint64(b.Active.Lowest())), uint64(b.Index)+b.run.grid<<32)
 	b.pace = 0
 	// Each has two places, and takes either at random, so that the polls of one loop do not keep displacing each other.
 	places := [2]*uint64{&b.polls[seen%uint64(len(b.polls))], &b.polls[seen>>32%uint64(len(b.polls))]}

@@ -211,20 +211,22 @@ func (op *loadOp) strong(b *core, mem unsafe.Pointer) {
 	note := func(t int, p unsafe.Pointer) {
 		b.buffer = engine.Payload{}
 		copyWhole(held, p, p, op.Size)
-		seen = engine.Mix(engine.Mix(seen, b.Addr(&op.Address, t)+uint64(t)), b.buffer[0]^b.buffer[1]*3^b.buffer[2]*5^b.buffer[3]*7)
+		seen += engine.Seen(b.Addr(&op.Address, t), b.buffer[0]^b.buffer[1]*3^b.buffer[2]*5^b.buffer[3]*7)
 	}
 	if mem != nil && b.LastAccess().Pattern == lanes.Flat {
 		note(b.Active.Lowest(), mem)
+		seen *= uint64(b.Active.Count)
 		for i, dst := range op.data {
 			b.assign(dst, lanes.Uniform(op.value(unsafe.Add(held, i*op.element), dst)))
 		}
 	} else if a := b.LastAccess(); mem != nil && op.movesOneWord() {
+		origin := b.Addr(&op.Address, b.Active.Lowest()) - uint64(a.Offsets[b.Active.Lowest()])
 		out, _ := b.out(op.data[0])
 		for _, t := range b.list.Of(b.Active) {
 			offset := a.Offsets[t]
 			word := atomic.LoadUint32((*uint32)(unsafe.Add(mem, offset)))
 			*vec.At[uint32](out.data, int(t)) = word
-			seen += (a.Base + uint64(offset) + 1) * (uint64(word)<<10 | uint64(t))
+			seen += engine.Seen(origin+uint64(offset), uint64(word))
 		}
 	} else {
 		op.each(b, mem, func(t int, p unsafe.Pointer) {

@@ -138,9 +138,9 @@ func (op *atomicOp) combiner(b engine.Dispatch) *Combiner {
 func (op *atomicOp) general(b engine.Dispatch, mem unsafe.Pointer, unused bool) {
 	var seen uint64
 	b.EachAccess(op.site, mem, func(t int, p unsafe.Pointer) {
-		seen = engine.Mix(seen, b.Addr(&op.site.Address, t)+uint64(t))
+		addr := b.Addr(&op.site.Address, t)
 		if op.swaps {
-			seen = engine.Mix(seen, op.swap(b, t, p))
+			seen += engine.Seen(addr, op.swap(b, t, p))
 			return
 		}
 		for i, operand := range op.b {
@@ -149,7 +149,7 @@ func (op *atomicOp) general(b engine.Dispatch, mem unsafe.Pointer, unused bool) 
 				c = b.Get(op.c[i], t)
 			}
 			old := op.combiner(b).Update(unsafe.Add(p, i*op.element), op.element, b.Private(), b.Get(operand, t), c)
-			seen = engine.Mix(seen, old)
+			seen += engine.Seen(addr+uint64(i), old)
 			if !unused {
 				b.Set(op.dst[i], t, old)
 			}
@@ -164,7 +164,7 @@ func (op *atomicOp) general(b engine.Dispatch, mem unsafe.Pointer, unused bool) 
 func (op *atomicOp) combine(b engine.Dispatch, mem unsafe.Pointer, unused bool) {
 	a, private, combine := b.LastAccess(), b.Private(), op.combiner(b)
 	first, second := op.operands(b)
-	seen := a.Base
+	seen, origin := uint64(0), op.origin(b)
 	width := max(op.element, 4) // of a lane
 	var out unsafe.Pointer
 	if !unused {
@@ -175,12 +175,18 @@ func (op *atomicOp) combine(b engine.Dispatch, mem unsafe.Pointer, unused bool) 
 		old := combine.Update(unsafe.Add(mem, a.Offsets[t]), op.element, private, x, y)
 		if !unused {
 			hostmem.WriteWord(unsafe.Add(out, int(t)*width), width, old)
-			seen = engine.Mix(seen+uint64(a.Offsets[t]), old+uint64(t))
+			seen += engine.Seen(origin+uint64(a.Offsets[t]), old)
 		}
 	}
 	if !unused {
 		b.Polled(seen)
 	}
+}
+
+// origin returns the address that the offsets of good accesses count from. Call it before the results are written.
+func (op *atomicOp) origin(b engine.Dispatch) uint64 {
+	t := b.Active.Lowest()
+	return b.Addr(&op.site.Address, t) - uint64(b.LastAccess().Offsets[t])
 }
 
 // operands returns the lanes of b and c. If there is no c, it gives b twice.
@@ -243,9 +249,10 @@ func (op *atomicOp) addToCounter(b engine.Dispatch, mem unsafe.Pointer) {
 		sum += *vec.At[uint32](values, int(t))
 	}
 	old := atomic.AddUint32((*uint32)(mem), sum) - sum
-	seen := engine.Mix(b.LastAccess().Base+uint64(threads[0]), uint64(old)<<32|uint64(sum))
+	seen, addr := uint64(0), b.Addr(&op.site.Address, int(threads[0]))
 	out := b.Overwrite(op.dst[0])
 	for _, t := range threads {
+		seen += engine.Seen(addr, uint64(old))
 		old, *vec.At[uint32](out, int(t)) = old+*vec.At[uint32](values, int(t)), old
 	}
 	b.Polled(seen)

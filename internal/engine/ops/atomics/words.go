@@ -40,6 +40,7 @@ var wordOps = map[string]wordOp{
 // updateWords is combine for a wordOp.
 func (op *atomicOp) updateWords(b engine.Dispatch, mem unsafe.Pointer, unused bool) {
 	first, second := op.operands(b)
+	origin := op.origin(b)
 	var out unsafe.Pointer
 	if !unused {
 		out = b.Overwrite(op.dst[0])
@@ -47,9 +48,9 @@ func (op *atomicOp) updateWords(b engine.Dispatch, mem unsafe.Pointer, unused bo
 	if a := b.LastAccess(); a.Space == ir.Global && a.Pattern == nil {
 		runtime.KeepAlive(touch(mem, a.Offsets, b.ActiveThreads()))
 	}
-	seen := op.word.update(mem, unsafe.Pointer(&b.LastAccess().Offsets[0]), first, second, out, b.ActiveThreads(), b.Private())
+	seen := op.word.update(mem, unsafe.Pointer(&b.LastAccess().Offsets[0]), first, second, out, origin, b.ActiveThreads(), b.Private())
 	if !unused {
-		b.Polled(engine.Mix(b.LastAccess().Base, seen))
+		b.Polled(seen)
 	}
 }
 
@@ -61,8 +62,8 @@ func touch(mem unsafe.Pointer, offsets []uint32, threads []uint16) (sum uint32) 
 	return sum
 }
 
-// update returns a hash of what the threads found. If out is not nil, that gets the old values.
-func (op wordOp) update(mem, offsets, first, second, out unsafe.Pointer, threads []uint16, private bool) (seen uint64) {
+// update applies op. If out is not nil, that gets the old values, and update returns what the threads have seen.
+func (op wordOp) update(mem, offsets, first, second, out unsafe.Pointer, origin uint64, threads []uint16, private bool) (seen uint64) {
 	for i := 0; i < len(threads); {
 		t := int(threads[i])
 		offset, x := *vec.At[uint32](offsets, t), *vec.At[uint32](first, t)
@@ -96,8 +97,8 @@ func (op wordOp) update(mem, offsets, first, second, out unsafe.Pointer, threads
 		i++
 		if out != nil {
 			*vec.At[uint32](out, t) = old
+			seen += engine.Seen(origin+uint64(offset), uint64(old))
 		}
-		seen = seen*3 + (uint64(old)<<32 | uint64(offset) + uint64(t))
 	}
 	return seen
 }
